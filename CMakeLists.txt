@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.20)
+project(slurm-sharedio VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+option(BUILD_TESTING "Build the tests and benchmarks" ON)
+option(SHAREDIO_WERROR "Treat compiler warnings as errors" OFF)
+set(SLURM_PLUGIN_DIR "lib/slurm" CACHE STRING "Slurm's PluginDir, absolute or under the prefix")
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<BOOL:${SHAREDIO_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ibverbs REQUIRED IMPORTED_TARGET libibverbs)
+pkg_check_modules(munge REQUIRED IMPORTED_TARGET munge)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
+find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
+find_library(SLURM_LIBRARY slurm REQUIRED)
+find_program(SLURM_SCONTROL scontrol REQUIRED)
+
+# A folder is a static library of its sources. The arguments are what it may use.
+function(sharedio_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# Programs find each other relative to their own path, so the build tree mirrors the prefix.
+function(sharedio_program name directory)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${name} DESTINATION ${directory})
+endfunction()
+
+# Adds every folder under the current one that has a CMakeLists.txt.
+function(sharedio_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+add_subdirectory(common)
+add_subdirectory(daemon)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

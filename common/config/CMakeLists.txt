@@ -1,0 +1,1 @@
+sharedio_library(sharedio_config sharedio_core sharedio_os)

@@ -1,0 +1,220 @@
+#include "common/config/config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/os/file.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::size_t max_clients = 16;
+
+const Pair* find(const Line& line, std::string_view key) {
+  const auto found = std::ranges::find_if(line, [&](const Pair& pair) { return pair.is(key); });
+  return found == line.end() ? nullptr : &*found;
+}
+
+const Pair& require(const Line& line, std::string_view key, std::string_view beside) {
+  const Pair* pair = find(line, key);
+  if (pair == nullptr) throw InputError(fmt::format("{}= needs {}= on its line", beside, key));
+  return *pair;
+}
+
+void allow_only(const Line& line, const Names& keys) {
+  for (const auto& pair : line) {
+    if (std::ranges::none_of(keys, [&](const auto& key) { return pair.is(key); })) {
+      throw InputError(fmt::format("unknown key '{}' on a {}= line, which takes {}", pair.key,
+                                   keys.front(), join(keys, ", ")));
+    }
+    if (find(line, pair.key) != &pair) throw InputError(pair.key + " is given twice");
+  }
+}
+
+Tray tray_options(const Line& line) {
+  Tray tray;
+  if (const Pair* pair = find(line, "Adapter")) {
+    tray.adapter = pair->choice<Adapter>({{"shared", Adapter::shared}, {"split", Adapter::split}});
+  }
+  if (const Pair* pair = find(line, "ClientPolicy")) {
+    using enum ClientPolicy;
+    tray.policy = pair->choice<ClientPolicy>(
+        {{"drain", drain}, {"reboot", reboot}, {"power-off", power_off}});
+  }
+  return tray;
+}
+
+// "mlx5_0/1,mlx5_1" or "none". A bare device means its first port.
+Names port_names(const Pair& pair) {
+  Names ports;
+  if (lower(pair.value) == "none") return ports;
+  for (const auto item : split(pair.value, ',')) {
+    const auto port = trim(item);
+    const auto slash = port.find_first_of("/:");
+    const auto number = slash == std::string_view::npos
+                            ? std::optional<std::uint8_t>(1)
+                            : parse_number<std::uint8_t>(port.substr(slash + 1));
+    if (!number || !is_node_name(port.substr(0, slash))) pair.reject("like mlx5_0/1, or none");
+    ports.push_back(fmt::format("{}/{}", port.substr(0, slash), *number));
+  }
+  return ports;
+}
+
+class Reader {
+ public:
+  void read(const Line& line, int number) {
+    line_ = number;
+    if (find(line, "Trays")) return read_pairs(line);
+    if (find(line, "HostNode") || find(line, "ClientNodes")) return read_tray(line);
+    if (find(line, "Nodes") || find(line, "Ports")) return read_ports(line);
+    for (const auto& pair : line) read_setting(pair);
+  }
+
+  Config finish(const std::string& file) {
+    const Settings& settings = config_.settings;
+    const bool can_power =
+        !settings.power_on_command.empty() && !settings.power_off_command.empty();
+    for (std::size_t i = 0; i < config_.trays.size() && !can_power; ++i) {
+      if (config_.trays[i].policy != ClientPolicy::power_off) continue;
+      throw InputError(
+          fmt::format("{}:{}: ClientPolicy=power-off needs PowerOnCommand and PowerOffCommand",
+                      file, tray_lines_[i]));
+    }
+    return std::move(config_);
+  }
+
+ private:
+  Names nodes_of(const Pair& pair) const {
+    return expand_hostlist(pair.value, max_nodes - config_.tray_index.size());
+  }
+
+  void add(Tray tray) {
+    tray_lines_.push_back(line_);
+    for (const auto& node : tray.nodes()) {
+      const auto [entry, added] = config_.tray_index.emplace(lower(node), config_.trays.size());
+      if (added) continue;
+      if (entry->second == config_.trays.size()) throw InputError(node + " is twice in one tray");
+      throw InputError(
+          fmt::format("{} is in two trays: here and on line {}", node, tray_lines_[entry->second]));
+    }
+    if (config_.tray_index.size() > max_nodes) {
+      throw InputError(fmt::format("more than {} nodes, which is the limit", max_nodes));
+    }
+    config_.trays.push_back(std::move(tray));
+  }
+
+  void read_pairs(const Line& line) {
+    allow_only(line, {"Trays", "Host", "Adapter", "ClientPolicy"});
+    const Pair* host = find(line, "Host");
+    const bool host_first = host && host->choice<bool>({{"first", true}, {"second", false}});
+    const Names nodes = nodes_of(*find(line, "Trays"));
+    if (nodes.size() % 2 != 0) {
+      throw InputError(fmt::format("Trays names an odd number of nodes ({}): {} has no partner",
+                                   nodes.size(), nodes.back()));
+    }
+    Tray tray = tray_options(line);
+    for (std::size_t i = 0; i < nodes.size(); i += 2) {
+      tray.host = nodes[host_first ? i : i + 1];
+      tray.clients = {nodes[host_first ? i + 1 : i]};
+      add(tray);
+    }
+  }
+
+  void read_tray(const Line& line) {
+    allow_only(line, {"HostNode", "ClientNodes", "Adapter", "ClientPolicy"});
+    const Pair& host = require(line, "HostNode", "ClientNodes");
+    const Pair& clients = require(line, "ClientNodes", "HostNode");
+    const Names hosts = nodes_of(host);
+    if (hosts.size() != 1) host.reject("one node");
+    Tray tray = tray_options(line);
+    tray.host = hosts.front();
+    tray.clients = nodes_of(clients);
+    if (tray.clients.size() > max_clients) {
+      clients.reject(fmt::format("at most {} nodes", max_clients));
+    }
+    add(std::move(tray));
+  }
+
+  void read_ports(const Line& line) {
+    allow_only(line, {"Nodes", "Ports"});
+    const Pair& nodes = require(line, "Nodes", "Ports");
+    Names ports = port_names(require(line, "Ports", "Nodes"));
+    for (const auto& node :
+         expand_hostlist(nodes.value, max_nodes - config_.port_list_index.size())) {
+      if (!config_.port_list_index.emplace(lower(node), config_.port_lists.size()).second) {
+        throw InputError(node + " is given its ports twice");
+      }
+    }
+    config_.port_lists.push_back(std::move(ports));
+  }
+
+  void read_setting(const Pair& pair) {
+    if (pair.is("Host") || pair.is("Adapter") || pair.is("ClientPolicy")) {
+      throw InputError(pair.key + "= belongs on the line of its trays");
+    }
+    if (!apply_setting(config_.settings, pair)) {
+      throw InputError(fmt::format("unknown key '{}'", pair.key));
+    }
+    if (const auto [first, added] = setting_lines_.emplace(lower(pair.key), line_); !added) {
+      throw InputError(
+          fmt::format("{} is set twice: here and on line {}", pair.key, first->second));
+    }
+  }
+
+  Config config_;
+  int line_ = 0;
+  std::vector<int> tray_lines_;
+  std::map<std::string, int> setting_lines_;
+};
+
+}  // namespace
+
+Tray Config::tray_of(std::string_view node) const {
+  const auto found = tray_index.find(lower(node));
+  if (found == tray_index.end()) return {.host = std::string(node)};
+  Tray tray = trays[found->second];
+  // The caller's spelling is Slurm's.
+  if (lower(tray.host) == found->first) tray.host = node;
+  for (auto& client : tray.clients) {
+    if (lower(client) == found->first) client = node;
+  }
+  return tray;
+}
+
+std::vector<Tray> Config::trays_of(const Names& nodes) const {
+  std::vector<Tray> result;
+  std::unordered_set<std::string> hosts;
+  for (const auto& node : nodes) {
+    Tray tray = tray_of(node);
+    if (hosts.insert(lower(tray.host)).second) result.push_back(std::move(tray));
+  }
+  return result;
+}
+
+NodeConfig Config::for_node(std::string_view node) const {
+  NodeConfig result{.node = std::string(node),
+                    .tray = tray_of(node),
+                    .settings = settings,
+                    .configured_nodes = std::max(tray_index.size(), port_list_index.size())};
+  if (const auto found = port_list_index.find(lower(node)); found != port_list_index.end()) {
+    result.ports = port_lists[found->second];
+  }
+  return result;
+}
+
+Config parse_config(std::string_view text, const std::string& file) {
+  Reader reader;
+  for_each_line(text, file, [&](const Line& line, int number) { reader.read(line, number); });
+  return reader.finish(file);
+}
+
+Config load_config(const std::string& path) {
+  return parse_config(read_file(path, max_config_size), path);
+}
+
+}  // namespace sharedio

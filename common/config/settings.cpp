@@ -1,0 +1,55 @@
+#include "common/config/settings.h"
+
+#include "common/os/pattern.h"
+
+namespace sharedio {
+
+bool apply_setting(Settings& settings, const Pair& pair) {
+  if (pair.is("Mode")) {
+    settings.mode = pair.choice<Mode>({{"enforce", Mode::enforce}, {"observe", Mode::observe}});
+  } else if (pair.is("RebootCommand")) {
+    settings.reboot_command = pair.command();
+  } else if (pair.is("LinkStableTime")) {
+    settings.link_stable_time = pair.seconds();
+  } else if (pair.is("LaunchWaitTime")) {
+    settings.launch_wait_time = pair.seconds();
+  } else if (pair.is("Port")) {
+    settings.port = static_cast<std::uint16_t>(pair.number(1, UINT16_MAX));
+  } else if (pair.is("KeyFile")) {
+    settings.key_file = pair.absolute_path();
+  } else if (pair.is("MungeSocket")) {
+    settings.munge_socket = pair.absolute_path();
+  } else if (pair.is("Backfill")) {
+    settings.backfill = pair.yes_or_no();
+  } else if (pair.is("AsapCheckTime")) {
+    settings.asap_check_time = pair.seconds();
+  } else if (pair.is("CheckCommand")) {
+    settings.check_command = pair.command();
+  } else if (pair.is("ServiceOnReason")) {
+    check_pattern(pair.value);
+    settings.service_on_reason = pair.value;
+  } else if (pair.is("AdapterWaitTime")) {
+    settings.adapter_wait_time = pair.seconds();
+  } else if (pair.is("ResetWaitTime")) {
+    settings.reset_wait_time = pair.seconds();
+  } else if (pair.is("ControllerRebootCommand")) {
+    settings.controller_reboot_command = pair.command();
+  } else if (pair.is("PowerOnCommand")) {
+    settings.power_on_command = pair.command();
+  } else if (pair.is("PowerOffCommand")) {
+    settings.power_off_command = pair.command();
+  } else if (pair.is("SuspendCommand")) {
+    settings.suspend_command = pair.command();
+  } else if (pair.is("ResumeCommand")) {
+    settings.resume_command = pair.command();
+  } else if (pair.is("CommandTimeout")) {
+    settings.command_timeout = pair.seconds(1);
+  } else if (pair.is("HostBootTime")) {
+    settings.host_boot_time = pair.seconds();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace sharedio

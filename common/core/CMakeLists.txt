@@ -1,0 +1,1 @@
+sharedio_library(sharedio_core fmt::fmt)

@@ -1,0 +1,130 @@
+// What Slurm says about nodes, jobs, reservations and itself, free of its headers and releases.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/core/text.h"
+#include "common/core/time.h"
+
+namespace sharedio {
+
+enum class NextState { none, resume, down };
+
+struct Node {
+  std::string name;
+  std::string address;   // NodeAddr
+  std::string hostname;  // NodeHostname
+  bool allocated = false;
+  bool down = false;
+  bool future = false;
+  bool drain = false;
+  bool fail = false;
+  bool completing = false;
+  bool not_responding = false;
+  bool reboot_requested = false;
+  bool reboot_issued = false;
+  bool powering_up = false;
+  bool powered_down = false;  // Or on its way there.
+  NextState next = NextState::none;
+  std::string reason;
+  WallTime reason_time{};
+  WallTime boot_time{};
+  WallTime slurmd_start{};
+  std::string features;  // The available ones, with commas between.
+
+  bool drained() const { return drain || fail; }
+  // Slurm has sent the node a reboot, and counts towards ResumeTimeout.
+  bool boot_awaited() const { return reboot_issued || powering_up; }
+};
+
+using JobId = std::uint32_t;
+
+enum class JobState { pending, configuring, running, suspended, completing };
+
+struct Job {
+  JobId id = 0;
+  std::string user;
+  JobState state = JobState::running;
+  Names nodes;     // Of the nodes asked about, those that it occupies.
+  WallTime end{};  // The latest that it can end. The epoch if that is not known.
+  bool wants_reboot = false;
+};
+
+struct Reservation {
+  std::string name;
+  Names nodes;
+  WallTime start{};
+  WallTime end{};
+};
+
+struct SlurmSettings {
+  int return_to_service = 0;
+  std::chrono::seconds resume_timeout = 60s;
+  WallTime controller_started{};
+  std::uint32_t slurm_user = 0;
+  bool reboot_from_controller = false;
+  std::size_t node_count = 0;
+  std::map<std::string, std::string> partitions;  // Name to host list.
+};
+
+// One reading of Slurm. Its parts are read in the order that they stand here.
+struct SlurmQuery {
+  Names nodes;
+  bool all_nodes = false;
+  bool jobs = false;  // Those that occupy the nodes.
+  // While this job is pending or occupies one of the nodes, it alone is read, which spares the
+  // controller from sending its whole job table.
+  JobId watched_job = 0;
+  bool reservations = false;
+  bool settings = false;
+};
+
+struct SlurmView {
+  std::vector<Node> nodes;  // Names that Slurm does not know are left out.
+  std::optional<std::vector<Job>> jobs;
+  std::optional<std::vector<Reservation>> reservations;
+  std::optional<SlurmSettings> settings;
+
+  const Node* find(std::string_view name) const {
+    for (const auto& node : nodes) {
+      if (node.name == name) return &node;
+    }
+    return nullptr;
+  }
+};
+
+// One write to Slurm. Each can be repeated safely.
+struct Change {
+  enum class Kind {
+    drain,
+    fail,
+    down,
+    undrain,
+    resume,
+    set_reason,
+    reboot,
+    cancel_reboot,
+    end_power_up,  // The node is running already: stop waiting for it to boot.
+    cancel_job,
+    reserve,  // Creates the reservation, or moves it.
+    unreserve,
+  };
+  Kind kind = Kind::drain;
+  std::string node;  // A host list for `reserve`.
+  std::string reason;
+  NextState next = NextState::none;
+  JobId job = 0;
+  std::string reservation;
+  WallTime start{};
+  WallTime end{};
+
+  bool operator==(const Change&) const = default;
+};
+
+using Changes = std::vector<Change>;
+
+}  // namespace sharedio

@@ -1,0 +1,36 @@
+// Taking text apart, and making outside text safe to show.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sharedio {
+
+using Names = std::vector<std::string>;
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+// Empty pieces are kept.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const Names& pieces, std::string_view separator);
+bool contains(std::string_view text, std::string_view piece);
+bool contains(const Names& names, std::string_view name);
+
+// One line that cannot steer a terminal: control characters and broken UTF-8 become \xNN. Text
+// past `limit` bytes is cut at a whole character and ends in "...".
+std::string printable(std::string_view text, std::size_t limit = std::string::npos);
+
+// The whole of `text` as a number.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_library(sharedio_os sharedio_core)

@@ -1,0 +1,79 @@
+#include "common/os/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "common/core/error.h"
+#include "common/core/text.h"
+#include "common/os/descriptor.h"
+
+namespace sharedio {
+namespace {
+
+[[noreturn]] void reject_unreadable(const std::string& name) {
+  throw InputError(
+      fmt::format("{}: cannot read: {}", name, std::generic_category().message(errno)));
+}
+
+}  // namespace
+
+std::string read_descriptor(int fd, const std::string& name, std::size_t limit) {
+  const auto check_size = [&](std::size_t size) {
+    if (size > limit) {
+      throw InputError(fmt::format("{}: larger than the limit of {} bytes", name, limit));
+    }
+  };
+  std::string text;
+  if (struct stat status{}; ::fstat(fd, &status) == 0) {
+    check_size(status.st_size);
+    text.reserve(status.st_size);
+  }
+  std::array<char, 16384> buffer;
+  while (const auto count = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()))) {
+    if (count < 0) reject_unreadable(name);
+    check_size(text.size() + count);
+    text.append(buffer.data(), count);
+  }
+  return text;
+}
+
+std::string read_file(const std::filesystem::path& path, std::size_t limit) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) reject_unreadable(path);
+  return read_descriptor(file.get(), path, limit);
+}
+
+std::optional<std::string> read_attribute(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return std::nullopt;
+  std::array<char, 4096> buffer;  // sysfs gives at most a page, in one read.
+  const auto count = ::read(file.get(), buffer.data(), buffer.size());
+  if (count < 0) return std::nullopt;
+  return std::string(trim(std::string_view(buffer.data(), count)));
+}
+
+void write_all(int fd, std::string_view text, const std::string& name) {
+  while (!text.empty()) {
+    const auto count = TEMP_FAILURE_RETRY(::write(fd, text.data(), text.size()));
+    if (count < 0) throw_errno("write " + name);
+    text.remove_prefix(count);
+  }
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view text) {
+  std::string draft = path.string() + ".XXXXXX";
+  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC), "write " + path.string());
+  try {
+    ::fchmod(file.get(), 0644);
+    write_all(file.get(), text, path);
+    std::filesystem::rename(draft, path);
+  } catch (...) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
+}  // namespace sharedio

@@ -1,0 +1,24 @@
+#include "common/os/log.h"
+
+#include <syslog.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+
+#include "common/core/text.h"
+
+namespace sharedio {
+namespace {
+std::atomic<bool> to_syslog = false;
+}
+
+void log_line(std::string_view line) {
+  const auto text = printable(line);
+  std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, text.c_str());
+  if (to_syslog) ::syslog(LOG_DAEMON | LOG_NOTICE, "%s", text.c_str());
+}
+
+void log_to_syslog_too() { to_syslog = true; }
+
+}  // namespace sharedio

@@ -1,0 +1,19 @@
+// What this machine is called, which boot it is in, and its clocks.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "common/core/time.h"
+
+namespace sharedio {
+
+std::string short_hostname();
+std::string boot_id();
+Now now();
+// 2026-12-25T18:40:00, as Slurm writes times.
+std::string local_time(WallTime time);
+// A path under the prefix that the running program was installed to.
+std::filesystem::path installed_path(const std::filesystem::path& relative);
+
+}  // namespace sharedio

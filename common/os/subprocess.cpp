@@ -1,0 +1,123 @@
+#include "common/os/subprocess.h"
+
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "common/os/file.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::size_t max_output = std::size_t{1} << 30;
+// A killed process that is stuck in a driver never ends.
+constexpr Duration kill_patience = 1s;
+
+Descriptor memory_file() { return {::memfd_create("stream", MFD_CLOEXEC), "create a memory file"}; }
+
+std::string text_of(const Descriptor& file) {
+  if (!file) return {};
+  ::lseek(file.get(), 0, SEEK_SET);
+  return read_descriptor(file.get(), "a command's output", max_output);
+}
+
+struct SpawnSetup {
+  posix_spawnattr_t attributes{};
+  posix_spawn_file_actions_t actions{};
+
+  // slurmd starts the gate with signals blocked, and we ignore some ourselves.
+  explicit SpawnSetup(bool own_session) {
+    ::posix_spawnattr_init(&attributes);
+    ::posix_spawn_file_actions_init(&actions);
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    ::posix_spawnattr_setsigmask(&attributes, &signals);
+    ::sigfillset(&signals);
+    ::posix_spawnattr_setsigdefault(&attributes, &signals);
+    const int flags =
+        POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (own_session ? POSIX_SPAWN_SETSID : 0);
+    ::posix_spawnattr_setflags(&attributes, static_cast<short>(flags));
+  }
+  SpawnSetup(const SpawnSetup&) = delete;
+  SpawnSetup& operator=(const SpawnSetup&) = delete;
+  ~SpawnSetup() {
+    ::posix_spawn_file_actions_destroy(&actions);
+    ::posix_spawnattr_destroy(&attributes);
+  }
+};
+
+}  // namespace
+
+std::string Outcome::describe() const {
+  const auto how = timed_out   ? std::string("did not finish in time")
+                   : signalled ? fmt::format("was ended by signal {}", exit_code - 128)
+                               : fmt::format("exited with {}", exit_code);
+  const auto last_line = trim(split(trim(errors), '\n').back());
+  return last_line.empty() ? how : fmt::format("{}: {}", how, printable(last_line, 200));
+}
+
+Child::Child(const Names& argv, Streams streams, std::string_view input) : streams_(streams) {
+  SpawnSetup setup(streams == Streams::captured);
+  Descriptor input_file;
+  if (streams == Streams::captured) {
+    input_file = memory_file();
+    write_all(input_file.get(), input, "a command's input");
+    ::lseek(input_file.get(), 0, SEEK_SET);
+    output_ = memory_file();
+    errors_ = memory_file();
+    ::posix_spawn_file_actions_adddup2(&setup.actions, input_file.get(), STDIN_FILENO);
+    ::posix_spawn_file_actions_adddup2(&setup.actions, output_.get(), STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&setup.actions, errors_.get(), STDERR_FILENO);
+  }
+  std::vector<char*> words;
+  for (const auto& word : argv) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  if (const int error = ::posix_spawnp(&pid_, argv.at(0).c_str(), &setup.actions, &setup.attributes,
+                                       words.data(), environ)) {
+    throw std::system_error(error, std::generic_category(), "run " + printable(argv.front()));
+  }
+}
+
+Outcome Child::collect(int status) const {
+  const bool signalled = WIFSIGNALED(status);
+  return {.exit_code = signalled ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+          .signalled = signalled,
+          .output = text_of(output_),
+          .errors = text_of(errors_)};
+}
+
+std::optional<Outcome> Child::wait_for(Duration limit) {
+  using Clock = std::chrono::steady_clock;
+  const auto start = Clock::now();
+  // EL8's kernel has no pidfd to wait on. Naps of a twentieth of the time so far cost as little.
+  for (;;) {
+    int status = 0;
+    const pid_t ended = ::waitpid(pid_, &status, WNOHANG);
+    if (ended == pid_) return collect(status);
+    if (ended < 0) throw_errno("wait for a command");
+    const auto elapsed = Clock::now() - start;
+    if (elapsed >= limit) return std::nullopt;
+    std::this_thread::sleep_for(std::clamp<Clock::duration>(elapsed / 20, 1ms, 100ms));
+  }
+}
+
+Outcome Child::finish(Duration limit) {
+  if (auto outcome = wait_for(limit)) return *outcome;
+  ::kill(streams_ == Streams::captured ? -pid_ : pid_, SIGKILL);
+  Outcome outcome = wait_for(kill_patience).value_or(Outcome{.exit_code = 128 + SIGKILL});
+  outcome.timed_out = true;
+  return outcome;
+}
+
+Outcome Child::wait() {
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(::waitpid(pid_, &status, 0)) < 0) throw_errno("wait for a command");
+  return collect(status);
+}
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_library(sharedio_fabric sharedio_core sharedio_os PkgConfig::ibverbs)

@@ -1,0 +1,28 @@
+// Ports as /sys/class/infiniband shows them. Any file there may be missing or unreadable.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/core/port.h"
+#include "common/core/text.h"
+
+namespace sharedio {
+
+inline constexpr const char* default_sysfs = "/sys/class/infiniband";
+
+// The names in a directory, sorted. None if it does not exist.
+Names list_directory(const std::string& path);
+
+std::string port_directory(const std::string& sysfs, const Port& port);
+
+// Every port, by device and number, without counters.
+std::vector<Port> read_ports(const std::string& sysfs);
+
+// The one file that is cheap enough to read every second.
+std::string read_port_state(const std::string& sysfs, const Port& port);
+
+// On mlx5 each of these reads is a firmware command. A counter that gives no number is left out.
+void read_counters(const std::string& sysfs, Port& port);
+
+}  // namespace sharedio

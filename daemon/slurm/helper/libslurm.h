@@ -1,0 +1,49 @@
+// libslurm, with the differences between its releases.
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+#include <cerrno>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "common/core/slurm_facts.h"
+
+namespace sharedio {
+
+[[noreturn]] inline void throw_slurm_error(const std::string& action) {
+  throw std::runtime_error("cannot " + action + ": " + slurm_strerror(errno));
+}
+
+template <typename Message>
+using Owned = std::unique_ptr<Message, void (*)(Message*)>;
+
+// How job calls name a job.
+inline auto job_handle(JobId id) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  slurm_step_id_t handle{};
+  handle.job_id = id;
+  handle.step_id = NO_VAL;
+  handle.step_het_comp = NO_VAL;
+  return handle;
+#else
+  return id;
+#endif
+}
+
+inline JobId job_id(const slurm_job_info_t& job) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  return job.step_id.job_id;
+#else
+  return job.job_id;
+#endif
+}
+
+SlurmView read_view(const SlurmQuery& query);
+void apply_change(const Change& change);
+// Its standard output. No release has a public call for a reboot.
+std::string scontrol(Names arguments);
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_unit_tests(core_test sharedio_core)
