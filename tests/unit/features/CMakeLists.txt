@@ -1,0 +1,1 @@
+sharedio_unit_tests(features_test sharedio_features)

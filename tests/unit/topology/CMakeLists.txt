@@ -1,0 +1,1 @@
+sharedio_unit_tests(topology_test sharedio_topology)
