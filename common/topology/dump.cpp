@@ -150,6 +150,10 @@ class Reader {
   }
 
   void check_substance() const {
+    if (sightings_.empty() && scan_errors_ > 0) {
+      reject(first_scan_error_.first,
+             "the scan failed: " + printable(first_scan_error_.second, 160));
+    }
     if (open_preamble_ != 0) reject(open_preamble_, "the dump is cut off inside this record");
     for (std::uint32_t index = 0; index < devices_.size(); ++index) {
       if (devices_[index].record_line == 0 || devices_[index].linked) continue;
@@ -159,10 +163,6 @@ class Reader {
                          name_of(index)));
     }
     if (!sightings_.empty()) return;
-    if (scan_errors_ > 0) {
-      reject(first_scan_error_.first,
-             "the scan failed: " + printable(first_scan_error_.second, 160));
-    }
     throw InputError(file_ +
                      ": no switch and no link in it: it is cut off, or is not the output of "
                      "ibnetdiscover or ibnetdiscover -p");
