@@ -21,7 +21,9 @@ class Cursor {
 
   // Moves past `word` if it comes next.
   bool take(std::string_view word) {
-    if (!rest().starts_with(word)) return false;
+    skip_blanks();
+    // Most tries fail at the first character, and a large dump makes millions.
+    if (rest_.empty() || rest_.front() != word.front() || !rest_.starts_with(word)) return false;
     rest_.remove_prefix(word.size());
     return true;
   }

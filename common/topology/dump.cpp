@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
+#include <optional>
 #include <unordered_map>
 
 #include "common/core/error.h"
@@ -28,18 +28,19 @@ struct End {
   unsigned port;
   Guid port_guid;
 
-  auto place() const { return std::pair(device, port); }
+  // A port's number has 8 bits, and a dump within the size limit has fewer than 2^24 devices.
+  std::uint64_t place() const { return std::uint64_t{device} << 8U | port; }
 };
 
 // A link as one line gives it.
 struct Sighting {
   End near;
   End far;
-  std::size_t line;
+  std::uint32_t line;
   bool plain;
-
-  auto forward() const { return std::pair(near.place(), far.place()); }
-  auto backward() const { return std::pair(far.place(), near.place()); }
+  // The same from either end.
+  std::uint64_t link =
+      std::min(near.place(), far.place()) << 32U | std::max(near.place(), far.place());
 };
 
 class Reader {
@@ -80,7 +81,7 @@ class Reader {
 
   Fabric finish() {
     Fabric fabric;
-    check_ends(fabric);
+    pair_ends(fabric);
     check_substance();
     if (scan_errors_ > 0) {
       fabric.gaps.push_back(fmt::format(
@@ -120,7 +121,8 @@ class Reader {
     // ibnetdiscover applies its node name map to links, and not to an adapter's own record.
     if (!far.description.empty()) devices_[index].description = far.description;
     devices_[index].linked = devices_[near.device].linked = true;
-    sightings_.push_back({near, {index, far.port, far.port_guid}, line, plain});
+    sightings_.push_back(
+        {near, {index, far.port, far.port_guid}, static_cast<std::uint32_t>(line), plain});
   }
 
   std::string name_of(std::uint32_t index) const {
@@ -128,19 +130,27 @@ class Reader {
     return fmt::format("'{}' ({:#018x})", printable(device.description, 64), device.guid);
   }
 
-  // Looks for links that only one of their ends lists.
-  void check_ends(Fabric& fabric) {
-    std::ranges::sort(sightings_, {}, &Sighting::forward);
-    const Sighting* first = nullptr;
+  // Leaves one sighting of each link, and looks for links that only one of their ends lists.
+  void pair_ends(Fabric& fabric) {
+    std::ranges::stable_sort(sightings_, {}, &Sighting::link);
+    std::optional<Sighting> first;
     std::size_t count = 0;
     bool plain = false;
-    for (const auto& link : sightings_) {
-      if (std::ranges::binary_search(sightings_, link.backward(), {}, &Sighting::forward)) continue;
+    auto kept = sightings_.begin();
+    for (auto next = kept; next != sightings_.end();) {
+      const Sighting seen = *next;
+      bool both = false;
+      for (; next != sightings_.end() && next->link == seen.link; ++next) {
+        both = both || next->near.place() == seen.far.place();
+      }
+      *kept++ = seen;
+      if (both) continue;
       ++count;
-      plain = plain || link.plain;
-      if (first == nullptr || link.line < first->line) first = &link;
+      plain = plain || seen.plain;
+      if (!first || seen.line < first->line) first = seen;
     }
-    if (first == nullptr) return;
+    sightings_.erase(kept, sightings_.end());
+    if (!first) return;
     const auto detail =
         fmt::format("port {} of {} is never listed{}", first->far.port, name_of(first->far.device),
                     count > 1 ? fmt::format(", nor are {} more", count - 1) : "");
@@ -181,11 +191,11 @@ class Reader {
     if (near.kind == DeviceKind::router || far.kind == DeviceKind::router) return;
     if (near.kind == DeviceKind::switch_chip && far.kind == DeviceKind::switch_chip) {
       fabric.cables.push_back({here, there});
-      if (!link.plain) fabric.cables.push_back({there, here});
+      fabric.cables.push_back({there, here});
     } else if (near.kind == DeviceKind::switch_chip) {
       plug(link.far, here);
     } else if (far.kind == DeviceKind::switch_chip) {
-      if (!link.plain) plug(link.near, there);
+      plug(link.near, there);
     } else {
       // Two adapters on one cable: the cable stands in for their switch.
       const Guid cable = std::min(link.near.port_guid, link.far.port_guid);

@@ -113,6 +113,7 @@ DumpLine parse_port_line(Cursor cursor) {
 
 // What libibnetdisc and libibmad print when a query fails.
 bool is_scan_error(std::string_view text) {
+  if (text.find(' ') == std::string_view::npos) return false;  // devid=0x1003, and its like.
   // Attribute 0xff90 only tells FDR10 from QDR, and many devices refuse it.
   if (contains(text, "Attr 0xff90")) return false;
   return contains(text, ") bad status ") || contains(text, "discover failed") ||

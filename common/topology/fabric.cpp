@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "common/core/error.h"
+#include "common/topology/keep_one.h"
 
 namespace sharedio::topology {
 namespace {
@@ -14,21 +15,6 @@ namespace {
   throw InputError(fmt::format(
       "port {} of switch {:#018x} leads to two different places: give one dump of each fabric",
       port.number, port.guid));
-}
-
-// Leaves one item for each key. `absorb` gets the item that stays and each that goes.
-template <typename Item, typename Key, typename Absorb>
-void keep_one_of_each(std::vector<Item>& items, Key Item::*key, Absorb absorb) {
-  std::ranges::sort(items, {}, key);
-  std::size_t kept = 0;
-  for (auto& item : items) {
-    if (kept > 0 && items[kept - 1].*key == item.*key) {
-      absorb(items[kept - 1], item);
-    } else if (auto& place = items[kept++]; &place != &item) {
-      place = std::move(item);
-    }
-  }
-  items.resize(kept);
 }
 
 template <typename Item>

@@ -23,12 +23,22 @@ struct Use {
   std::size_t peer = 0;  // At the end of the last cable.
 };
 
-std::vector<Use> count_uses(const Fabric& fabric) {
+// The ends of each cable, once, as positions in Fabric::switches.
+using Cables = std::vector<std::pair<std::size_t, std::size_t>>;
+
+Cables index_cables(const Fabric& fabric) {
+  Cables cables;
+  for (const auto& [from, to] : fabric.cables) {
+    if (from < to) cables.emplace_back(fabric.index_of(from.guid), fabric.index_of(to.guid));
+  }
+  return cables;
+}
+
+std::vector<Use> count_uses(const Fabric& fabric, const Cables& cables) {
   std::vector<Use> uses(fabric.switches.size());
-  for (const auto& cable : fabric.cables) {
-    Use& use = uses[fabric.index_of(cable.from.guid)];
-    ++use.cables;
-    use.peer = fabric.index_of(cable.to.guid);
+  for (const auto& [a, b] : cables) {
+    uses[a] = {.cables = uses[a].cables + 1, .peer = b};
+    uses[b] = {.cables = uses[b].cables + 1, .peer = a};
   }
   for (const auto& adapter : fabric.adapters) {
     if (read_description(adapter.description).kind == Description::Kind::aggregation_node) continue;
@@ -81,7 +91,8 @@ Names name_switches(const Fabric& fabric, const std::vector<std::size_t>& chosen
 }  // namespace
 
 Graph make_graph(const Fabric& fabric) {
-  const auto uses = count_uses(fabric);
+  const Cables cables = index_cables(fabric);
+  const auto uses = count_uses(fabric, cables);
   const auto real = find_real_switches(fabric, uses);
   std::vector<std::size_t> chosen;
   for (std::size_t i = 0; i < real.size(); ++i) {
@@ -98,16 +109,20 @@ Graph make_graph(const Fabric& fabric) {
     ids[chosen[i]] = graph.switches.size();
     graph.switches.push_back({.name = names[i]});
   }
-  const auto id_of = [&](SwitchPort port) { return ids[real[fabric.index_of(port.guid)]]; };
-  for (std::size_t i = 0; i < real.size(); ++i) graph.switches[ids[real[i]]].hosts += uses[i].hosts;
-  for (const auto& adapter : fabric.adapters) graph.leaf_of.push_back(id_of(adapter.at));
+  for (std::size_t i = 0; i < real.size(); ++i) {
+    ids[i] = ids[real[i]];
+    graph.switches[ids[i]].hosts += uses[i].hosts;
+  }
+  for (const auto& adapter : fabric.adapters) {
+    graph.leaf_of.push_back(ids[fabric.index_of(adapter.at.guid)]);
+  }
 
   DisjointSets fabrics(graph.switches.size());
-  for (const auto& cable : fabric.cables) {
-    const SwitchId from = id_of(cable.from);
-    const SwitchId to = id_of(cable.to);
-    if (from != to) graph.switches[from].neighbours.push_back(to);
-    fabrics.join(from, to);
+  for (const auto& [a, b] : cables) {
+    if (ids[a] == ids[b]) continue;
+    graph.switches[ids[a]].neighbours.push_back(ids[b]);
+    graph.switches[ids[b]].neighbours.push_back(ids[a]);
+    fabrics.join(ids[a], ids[b]);
   }
   for (SwitchId id = 0; id < graph.switches.size(); ++id) {
     auto& neighbours = graph.switches[id].neighbours;

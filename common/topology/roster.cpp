@@ -10,6 +10,7 @@
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/topology/description.h"
+#include "common/topology/keep_one.h"
 
 namespace sharedio::topology {
 namespace {
@@ -27,6 +28,7 @@ bool plug_less(const Plug& a, const Plug& b) {
 
 // Everything on the fabric that goes by one name.
 struct Host {
+  std::string key;  // The name in lower case.
   std::string_view spelling;
   std::vector<Plug> plugs;
   bool filtered = false;
@@ -43,7 +45,7 @@ bool passes(const Names& patterns, const Plug& plug) {
 }
 
 void sort_names(Names& names) {
-  std::ranges::sort(names, node_name_less);
+  std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
 }
 
@@ -61,10 +63,11 @@ class Matcher {
       for (const auto& node : tray.nodes()) trays_[lower(node)] = &tray;
     }
     for (const auto& [node, hostname] : selection.hostnames) hostnames_[lower(node)] = hostname;
+    hosts_.reserve(fabric.adapters.size());
     for (std::size_t i = 0; i < fabric.adapters.size(); ++i) {
       add(fabric.adapters[i], graph.leaf_of[i], graph);
     }
-    for (auto& [key, host] : hosts_) std::ranges::sort(host.plugs, plug_less);
+    merge_hosts();
     if (!any_passed_ && !refused_labels_.empty()) {
       throw InputError(fmt::format(
           "no adapter matches '{}': the fabric has {}", printable(join(selection.adapters, ",")),
@@ -73,17 +76,17 @@ class Matcher {
   }
 
   // The hosts that passed the filter, and the nodes known to be beside them.
-  Names fabric_nodes() const {
+  Names fabric_nodes() {
     Names nodes;
     std::set<std::string> unseen;
     const auto add_unless_seen = [&](const std::string& node) {
-      const auto host = hosts_.find(lower(shorten(node)));
-      if (host == hosts_.end() || host->second.plugs.empty()) unseen.insert(node);
+      const Host* const host = find(node);
+      if (host == nullptr || host->plugs.empty()) unseen.insert(node);
     };
-    for (const auto& [key, host] : hosts_) {
+    for (const auto& host : hosts_) {
       if (host.plugs.empty()) continue;
       nodes.emplace_back(host.spelling);
-      if (const auto tray = trays_.find(key); tray != trays_.end()) {
+      if (const auto tray = trays_.find(host.key); tray != trays_.end()) {
         std::ranges::for_each(tray->second->nodes(), add_unless_seen);
       }
     }
@@ -112,7 +115,7 @@ class Matcher {
   }
 
   LeftOut take_left_out() {
-    for (const auto& [key, host] : hosts_) {
+    for (const auto& host : hosts_) {
       if (host.claimed) continue;
       (selection_.nodes ? left_out_.unknown : left_out_.filtered).emplace_back(host.spelling);
     }
@@ -147,8 +150,7 @@ class Matcher {
           fmt::format("{:#018x} on {}", adapter.port_guid, graph.switches[leaf].name));
       return;
     }
-    Host& host = hosts_[lower(name)];
-    host.spelling = std::max(host.spelling, name);  // Lower case, if both occur.
+    Host& host = hosts_.emplace_back(Host{lower(name), name});
     const Plug plug{description.label, adapter.number, leaf};
     if (passes(selection_.adapters, plug)) {
       host.plugs.push_back(plug);
@@ -159,14 +161,23 @@ class Matcher {
     }
   }
 
+  // From one entry for each adapter to one for each name.
+  void merge_hosts() {
+    keep_one_of_each(hosts_, &Host::key, [](Host& kept, const Host& other) {
+      kept.spelling = std::max(kept.spelling, other.spelling);  // Lower case, if both occur.
+      kept.filtered = kept.filtered || other.filtered;
+      kept.plugs.insert(kept.plugs.end(), other.plugs.begin(), other.plugs.end());
+    });
+    for (auto& host : hosts_) std::ranges::sort(host.plugs, plug_less);
+  }
+
   Host* find(const std::string& node) {
     const std::string key = lower(node);
     const auto alias = hostnames_.find(key);
     const std::string hostname = alias == hostnames_.end() ? key : lower(alias->second);
     for (const auto name : {std::string_view(hostname), shorten(hostname), std::string_view(key)}) {
-      if (const auto host = hosts_.find(std::string(name)); host != hosts_.end()) {
-        return &host->second;
-      }
+      const auto host = std::ranges::lower_bound(hosts_, name, std::less(), &Host::key);
+      if (host != hosts_.end() && host->key == name) return &*host;
     }
     return nullptr;
   }
@@ -176,8 +187,8 @@ class Matcher {
   std::set<std::string> dotted_;
   std::unordered_map<std::string, const Tray*> trays_;
   std::unordered_map<std::string, std::string> hostnames_;
-  std::unordered_map<std::string, Host> hosts_;
 
+  std::vector<Host> hosts_;  // Sorted by key.
   std::set<std::string> refused_labels_;
   bool any_passed_ = false;
   LeftOut left_out_;
@@ -201,6 +212,7 @@ Roster make_roster(const Fabric& fabric, const Graph& graph, const Selection& se
   for (const auto& node : selection.ethernet) ethernet.insert(lower(node));
 
   Roster roster;
+  roster.members.reserve(nodes.size());
   for (const auto& node : nodes) {
     roster.members.push_back(matcher.claim(node));
     roster.members.back().ethernet = ethernet.contains(lower(node));

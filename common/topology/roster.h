@@ -35,7 +35,7 @@ struct LeftOut {
 };
 
 struct Roster {
-  std::vector<Member> members;  // Sorted by name. The nodes of a tray have the same leaves.
+  std::vector<Member> members;  // Sorted as text. The nodes of a tray have the same leaves.
   LeftOut left_out;
 };
 

@@ -129,17 +129,18 @@ Tree make_tree(const Graph& graph, const std::vector<Member>& members, const Pla
                const std::vector<NamedSet>& splits) {
   const auto holders = match_splits(members, splits);
   std::map<std::vector<std::size_t>, Part> parts;
+  Names alone;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (const auto leaf = placement[i]) parts[holders[i]].nodes[*leaf].push_back(members[i].name);
+    const auto leaf = placement[i];
+    (leaf ? parts[holders[i]].nodes[*leaf] : alone).push_back(members[i].name);
   }
   Builder builder(graph);
   for (auto& [held_by, part] : parts) {
     for (const auto split : held_by) part.suffix += "-" + splits[split].name;
     builder.add_part(part);
   }
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    if (!placement[i]) builder.add_alone(members[i].name);
-  }
+  std::ranges::sort(alone, node_name_less);
+  for (const auto& node : alone) builder.add_alone(node);
   return builder.take_tree();
 }
 

@@ -9,6 +9,9 @@
 
 namespace {
 
+// As OpenSM does by default. These packets have no flow control, so many more would be dropped.
+constexpr unsigned queries_in_flight = 4;
+
 struct DestroyFabric {
   void operator()(ibnd_fabric_t* fabric) const noexcept { ibnd_destroy_fabric(fabric); }
 };
@@ -40,7 +43,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "This is a helper of `sharedio topology`, not a command.\n");
     return 2;
   }
-  ibnd_config_t config{};
+  ibnd_config_t config{.max_smps = queries_in_flight};
   const std::unique_ptr<ibnd_fabric_t, DestroyFabric> fabric(
       ibnd_discover_fabric(*argv[1] == '\0' ? nullptr : argv[1], *port, nullptr, &config));
   if (!fabric) return 1;
