@@ -127,7 +127,7 @@ Graph make_graph(const Fabric& fabric) {
   for (SwitchId id = 0; id < graph.switches.size(); ++id) {
     auto& neighbours = graph.switches[id].neighbours;
     std::ranges::sort(neighbours);
-    neighbours.erase(std::ranges::unique(neighbours).begin(), neighbours.end());
+    neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
     graph.switches[id].fabric = fabrics.find(id);
   }
   return graph;

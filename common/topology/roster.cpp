@@ -46,7 +46,7 @@ bool passes(const Names& patterns, const Plug& plug) {
 
 void sort_names(Names& names) {
   std::ranges::sort(names);
-  names.erase(std::ranges::unique(names).begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
 }
 
 class Matcher {

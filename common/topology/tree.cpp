@@ -164,7 +164,7 @@ void add_join(Tree& tree, const NamedSet& join) {
     }
   }
   std::ranges::sort(children, node_name_less);
-  children.erase(std::ranges::unique(children).begin(), children.end());
+  children.erase(std::unique(children.begin(), children.end()), children.end());
   tree.push_back({.name = join.name, .children = std::move(children)});
 }
 
