@@ -22,6 +22,7 @@ struct SwitchPort {
   Guid guid = 0;
   unsigned number = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a 0 in the generated code.
   auto operator<=>(const SwitchPort&) const = default;
 };
 
