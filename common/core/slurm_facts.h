@@ -30,6 +30,7 @@ struct Node {
   bool powering_up = false;
   bool powered_down = false;  // Or on its way there.
   NextState next = NextState::none;
+  bool asap_drain = false;  // The drain came with `reboot ASAP`, and was not there before.
   std::string reason;
   WallTime reason_time{};
   WallTime boot_time{};
@@ -49,8 +50,9 @@ struct Job {
   JobId id = 0;
   std::string user;
   JobState state = JobState::running;
-  Names nodes;     // Of the nodes asked about, those that it occupies.
-  WallTime end{};  // The latest that it can end. The epoch if that is not known.
+  Names nodes;          // Of the nodes asked about, those that it occupies.
+  WallTime end{};       // The latest that it can end. The epoch if that is not known.
+  WallTime eligible{};  // A requeued job may not start before this.
   bool wants_reboot = false;
 };
 
@@ -67,6 +69,7 @@ struct SlurmSettings {
   WallTime controller_started{};
   std::uint32_t slurm_user = 0;
   bool reboot_from_controller = false;
+  bool power_saving = false;
   std::size_t node_count = 0;
   std::map<std::string, std::string> partitions;  // Name to host list.
 };

@@ -70,6 +70,15 @@ bool contains(const Names& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+std::uint32_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0;
+  for (const char c : text) {
+    hash = (hash + static_cast<unsigned char>(c)) * 0x9e3779b97f4a7c15U;
+    hash ^= hash >> 32U;
+  }
+  return static_cast<std::uint32_t>(hash);
+}
+
 std::string printable(std::string_view text, std::size_t limit) {
   std::string result;
   while (!text.empty()) {

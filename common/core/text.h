@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ bool contains(const Names& names, std::string_view name);
 // One line that cannot steer a terminal: control characters and broken UTF-8 become \xNN. Text
 // past `limit` bytes is cut at a whole character and ends in "...".
 std::string printable(std::string_view text, std::size_t limit = std::string::npos);
+
+// The same for the same text, in every build and on every node.
+std::uint32_t stable_hash(std::string_view text);
 
 // The whole of `text` as a number.
 template <typename Number>

@@ -23,7 +23,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(JobState, {{JobState::running, "running"},
                                         {JobState::suspended, "suspended"},
                                         {JobState::completing, "completing"}})
 
-SHAREDIO_JSON(Job, id, user, state, nodes, end, wants_reboot)
+SHAREDIO_JSON(Job, id, user, state, nodes, end, eligible, wants_reboot)
 
 // What could not be read is null.
 void to_json(Json& out, const Port& port);

@@ -11,8 +11,8 @@ inline auto wire_members(auto& node) {
   return std::tie(node.name, node.address, node.hostname, node.allocated, node.down, node.future,
                   node.drain, node.fail, node.completing, node.not_responding,
                   node.reboot_requested, node.reboot_issued, node.powering_up, node.powered_down,
-                  node.next, node.reason, node.reason_time, node.boot_time, node.slurmd_start,
-                  node.features);
+                  node.next, node.asap_drain, node.reason, node.reason_time, node.boot_time,
+                  node.slurmd_start, node.features);
 }
 inline void to_json(Json& out, const Node& node) {
   std::apply([&](const auto&... member) { (out.emplace_back(member), ...); }, wire_members(node));
@@ -24,7 +24,7 @@ inline void from_json(const Json& in, Node& node) {
 
 SHAREDIO_JSON(Reservation, name, nodes, start, end)
 SHAREDIO_JSON(SlurmSettings, return_to_service, resume_timeout, controller_started, slurm_user,
-              reboot_from_controller, node_count, partitions)
+              reboot_from_controller, power_saving, node_count, partitions)
 SHAREDIO_JSON(SlurmQuery, nodes, all_nodes, jobs, watched_job, reservations, settings)
 SHAREDIO_JSON(SlurmView, nodes, jobs, reservations, settings)
 SHAREDIO_JSON(Change, kind, node, reason, next, job, reservation, start, end)

@@ -45,6 +45,7 @@ Node to_node(const node_info_t& info) {
           .powering_up = has(NODE_STATE_POWERING_UP),
           .powered_down = has(NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN),
           .next = next_state(info.next_state),
+          .asap_drain = info.next_state != NO_VAL && (info.next_state & NODE_STATE_UNDRAIN) != 0,
           .reason = text(info.reason),
           .reason_time = wall(info.reason_time),
           .boot_time = wall(info.boot_time),
@@ -110,7 +111,10 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
     const slurm_job_info_t& info = message->job_array[i];
     const auto state = job_state(info.job_state);
     if (!state) continue;
-    Job job{.id = job_id(info), .state = *state, .wants_reboot = info.reboot == 1};
+    Job job{.id = job_id(info),
+            .state = *state,
+            .eligible = wall(info.eligible_time),
+            .wants_reboot = info.reboot == 1};
     if (*state != JobState::pending) job.nodes = expand(info.nodes);
     if (!query.all_nodes) std::erase_if(job.nodes, [&](auto& n) { return !wanted.contains(n); });
     const bool awaited = *state == JobState::pending && job.id == query.watched_job;
@@ -156,12 +160,14 @@ SlurmSettings read_settings() {
   slurm_conf_t* loaded_conf = nullptr;
   if (slurm_load_ctl_conf(0, &loaded_conf) != SLURM_SUCCESS) throw_slurm_error("read the settings");
   const Owned<slurm_conf_t> conf(loaded_conf, slurm_free_ctl_conf);
-  SlurmSettings settings{.return_to_service = conf->ret2service,
-                         .resume_timeout = std::chrono::seconds(conf->resume_timeout),
-                         .controller_started = wall(conf->boot_time),
-                         .slurm_user = conf->slurm_user_id,
-                         .reboot_from_controller = contains(lower(text(conf->slurmctld_params)),
-                                                            "reboot_from_controller")};
+  SlurmSettings settings{
+      .return_to_service = conf->ret2service,
+      .resume_timeout = std::chrono::seconds(conf->resume_timeout),
+      .controller_started = wall(conf->boot_time),
+      .slurm_user = conf->slurm_user_id,
+      .reboot_from_controller =
+          contains(lower(text(conf->slurmctld_params)), "reboot_from_controller"),
+      .power_saving = !text(conf->suspend_program).empty() && !text(conf->resume_program).empty()};
 
   // The partitions give the cluster's size for a few bytes, where the node table takes megabytes.
   partition_info_msg_t* loaded = nullptr;

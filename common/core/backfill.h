@@ -1,0 +1,31 @@
+// Keeping a tray at work until its reboot. A reservation from the end of its last job lets short
+// jobs in and keeps long ones out. It is no lock: the reset itself always follows a drain.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/core/slurm_facts.h"
+
+namespace sharedio {
+
+// A backfill pass takes 0.26 s with 200 reservations, and 2 s with 5,000.
+inline constexpr std::size_t max_reservations = 200;
+// The drain takes over this long before the reservation starts, since a started one cannot move.
+inline constexpr std::chrono::seconds drain_lead = 10s;
+
+// sharedio_HOST_TAG, where the tag says whose it is.
+std::string reservation_name(std::string_view host, std::string_view tag);
+bool is_our_reservation(const Reservation& reservation);
+
+// When the nodes will be empty, if a reservation from then is of use. It is not where a job has no
+// time limit, where someone else's reservation has one of the nodes, or where they are empty or
+// nearly so.
+std::optional<WallTime> backfill_start(const Names& nodes, const std::vector<Job>& jobs,
+                                       const std::vector<Reservation>& reservations, WallTime now);
+
+// It ends by itself, so one that is forgotten blocks nothing for ever.
+Change reserve(const std::string& name, const Names& nodes, WallTime start);
+
+}  // namespace sharedio

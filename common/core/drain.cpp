@@ -1,0 +1,125 @@
+#include "common/core/drain.h"
+
+namespace sharedio {
+namespace {
+
+using Kind = Change::Kind;
+
+bool returns_by_itself(const Node& node, const SlurmSettings& settings) {
+  return node.reboot_issued || node.reboot_requested || settings.return_to_service == 2 ||
+         (settings.return_to_service == 1 && node.reason == "Not responding");
+}
+
+// What Slurm alone would show on a node that went DOWN behind our reason.
+std::string reason_for_down(const Node& node) {
+  return node.not_responding ? "Not responding" : "Node unexpectedly rebooted";
+}
+
+}  // namespace
+
+bool is_held(const Node& node, const SlurmSettings& settings) {
+  return node.drained() || node.future || node.powering_up ||
+         (node.down && !returns_by_itself(node, settings));
+}
+
+Record on_top_of(const Node& node, Record wanted) {
+  if (const auto present = record_of(node)) {
+    wanted.earlier = present->earlier;
+    wanted.off = present->off;
+    wanted.cycled = wanted.cycled || present->cycled;
+    // A reboot with a next state has erased the earlier drain along with ours.
+    if (!node.drained() && !reboot_timed_out(node)) wanted.earlier.drain = false;
+    return wanted;
+  }
+  const bool rebooting = node.reboot_requested || node.reboot_issued;
+  const bool reason_counts =
+      (node.drained() || node.down || rebooting) && !parse_record(node.reason);
+  wanted.earlier = {.reason = reason_counts ? node.reason : "",
+                    .drain = node.drain && !node.asap_drain,
+                    .fail = node.fail,
+                    .down = node.down && !rebooting};
+  return wanted;
+}
+
+Change put_record(const std::string& node, const Record& record) {
+  return {.kind = record.earlier.fail ? Kind::fail : Kind::drain,
+          .node = node,
+          .reason = format_record(record)};
+}
+
+Changes undo_record(const Node& node, const Record& record) {
+  const Earlier& earlier = record.earlier;
+  const auto change = [&](Kind kind, std::string reason) {
+    return Change{.kind = kind, .node = node.name, .reason = std::move(reason)};
+  };
+  // Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
+  const std::string reason = !earlier.reason.empty() ? earlier.reason
+                             : node.down             ? reason_for_down(node)
+                                                     : "resumed";
+  if (record.next == NextState::down) {
+    return {change(Kind::down, reason), change(Kind::undrain, reason)};
+  }
+  // RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
+  const bool down_is_ours = node.down && record.cycled && !earlier.down && !node.reboot_requested &&
+                            !node.reboot_issued && !earlier.reason.ends_with("reboot complete");
+  Changes changes;
+  if (down_is_ours) changes.push_back(change(Kind::resume, "resumed"));
+  if (earlier.drain || earlier.fail) {
+    changes.push_back(change(earlier.fail ? Kind::fail : Kind::drain, reason));
+  } else if (!down_is_ours) {
+    changes.push_back(change(node.drain ? Kind::undrain : Kind::set_reason, reason));
+  }
+  return changes;
+}
+
+Record released(Record record, std::string text) {
+  return {.cause = Cause::released,
+          .text = std::move(text),
+          .earlier = std::move(record.earlier),
+          .off = record.off,
+          .cycled = record.cycled};
+}
+
+std::optional<Record> outage_in(const Record& record) {
+  for (auto layer = std::optional(record); layer; layer = parse_record(layer->earlier.reason)) {
+    if (is_outage(layer->cause)) return layer;
+  }
+  return std::nullopt;
+}
+
+Record request_from(const Node& node) {
+  Record request{.cause = Cause::request,
+                 .earlier = {.reason = without_reboot_marks(node.reason),
+                             .drain = node.drain && !node.asap_drain,
+                             .fail = node.fail},
+                 .next = node.next};
+  Earlier& earlier = request.earlier;
+  // `scontrol reconfigure` loses the next state of a pending reboot, but not this reason.
+  if (earlier.reason == "Reboot ASAP") {
+    earlier.drain = false;
+    if (request.next == NextState::none) request.next = NextState::resume;
+  }
+  const bool stale = parse_record(earlier.reason) && !earlier.drain && !earlier.fail;
+  const bool slurms_own = earlier.reason == "Reboot ASAP" || earlier.reason == "reboot requested";
+  if (stale || (slurms_own && request.next != NextState::down)) earlier.reason.clear();
+  // Only its own command ends a service.
+  if (outage_in(request)) request.next = NextState::none;
+  return request;
+}
+
+Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings) {
+  Changes changes;
+  // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
+  // has registered again, which keeps jobs off it until the drain that follows.
+  if (node.reboot_issued || reboot_timed_out(node)) {
+    changes.push_back({.kind = Kind::resume, .node = node.name});
+  }
+  changes.push_back(put_record(node.name, request));
+  // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
+  if (node.powering_up && settings.power_saving) {
+    changes.push_back({.kind = Kind::end_power_up, .node = node.name});
+  }
+  return changes;
+}
+
+}  // namespace sharedio

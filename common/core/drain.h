@@ -1,0 +1,40 @@
+// Putting a record on a node and taking it off again, so that whatever was there survives.
+#pragma once
+
+#include <optional>
+
+#include "common/core/record.h"
+
+namespace sharedio {
+
+// No new job can land on the node, or it is one that we must not drain: a drain would requeue the
+// job that a POWERING_UP node boots for.
+bool is_held(const Node& node, const SlurmSettings& settings);
+
+// `wanted`, carrying what it replaces: the node's own state, or what our present record carries.
+Record on_top_of(const Node& node, Record wanted);
+
+// Drains the node with the record as its reason. A node that was FAIL stays so.
+Change put_record(const std::string& node, const Record& record);
+
+// Returns the node to the state that the record found it in.
+Changes undo_record(const Node& node, const Record& record);
+
+// The record that has the node's own daemon undo our drain, once its link is good.
+Record released(Record record, std::string text);
+
+// A drain that an admin's command ends, and that the node's daemon puts back until then.
+inline bool is_outage(Cause cause) {
+  return cause == Cause::service || cause == Cause::guard || cause == Cause::power;
+}
+// The outage that this record is, or stands on.
+std::optional<Record> outage_in(const Record& record);
+
+// The request that a reboot which Slurm has issued stands for.
+Record request_from(const Node& node);
+
+// Takes an issued reboot away from Slurm, which stops the ResumeTimeout clock, and stores it as the
+// record.
+Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings);
+
+}  // namespace sharedio

@@ -1,0 +1,167 @@
+#include "common/core/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace sharedio {
+namespace {
+
+constexpr std::string_view prefix = "sharedio: ";
+constexpr std::string_view tail_start = " [sio1 ";
+constexpr std::string_view earlier_start = "; ";
+constexpr std::string_view mark_start = " : ";
+constexpr std::size_t max_text = 400;
+
+constexpr std::array cause_names{"request", "host_reset", "link",  "health", "partner_fault",
+                                 "service", "guard",      "power", "roll",   "released"};
+constexpr std::array stage_names{"waiting", "asked", "resetting", "failed"};
+constexpr std::array next_names{"none", "resume", "down"};
+
+// Slurm appends these during a reboot, but replaces a whole reason that contains one already. So a
+// record stores them as letters.
+constexpr std::array<std::pair<char, std::string_view>, 3> marks{
+    {{'i', "reboot issued"}, {'c', "reboot complete"}, {'t', "reboot timed out"}}};
+
+void append_mark(std::string& reason, std::string_view mark) {
+  if (!reason.empty()) reason += mark_start;
+  reason += mark;
+}
+
+// Takes the marks off the end of `reason`, and returns their letters.
+std::string take_marks(std::string_view& reason) {
+  std::string letters;
+  for (;;) {
+    const auto at = reason.rfind(mark_start);
+    const auto last = at == std::string_view::npos ? reason : reason.substr(at + mark_start.size());
+    const auto* mark = std::ranges::find(marks, last, [](const auto& m) { return m.second; });
+    if (mark == marks.end()) return letters;
+    letters.insert(letters.begin(), mark->first);
+    reason = reason.substr(0, at == std::string_view::npos ? 0 : at);
+  }
+}
+
+template <typename Enum>
+bool read_enum(const auto& names, std::string_view word, Enum& value) {
+  const auto found = std::ranges::find(names, word);
+  if (found != names.end()) value = static_cast<Enum>(found - names.begin());
+  return found != names.end();
+}
+
+// The words of a tail that stand alone.
+auto flags_of(auto& record) {
+  using Flag = std::pair<std::string_view, decltype(&record.off)>;
+  return std::array{Flag{"drain", &record.earlier.drain},
+                    Flag{"fail", &record.earlier.fail},
+                    Flag{"down", &record.earlier.down},
+                    Flag{"spans", &record.spans},
+                    Flag{"off", &record.off},
+                    Flag{"cycled", &record.cycled},
+                    Flag{"forget", &record.forget}};
+}
+
+// Words that this release does not know are skipped, so a later one may add some.
+void read_field(Record& record, std::string_view key, std::string_view value) {
+  for (const auto& [name, flag] : flags_of(record)) *flag = *flag || key == name;
+  if (key == "stage") read_enum(stage_names, value, record.stage);
+  if (key == "next") read_enum(next_names, value, record.next);
+  if (key == "boot") record.boot = boot_tag(value);
+  if (key == "job") record.job = parse_number<JobId>(value).value_or(0);
+  if (key == "port") record.port = value;
+  if (key == "until") {
+    record.until = WallTime(std::chrono::seconds(parse_number<std::uint32_t>(value).value_or(0)));
+  }
+}
+
+}  // namespace
+
+const char* name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)); }
+const char* name_of(Stage stage) { return stage_names.at(static_cast<std::size_t>(stage)); }
+
+std::string format_record(const Record& record) {
+  std::string_view earlier = record.earlier.reason;
+  const std::string letters = take_marks(earlier);
+  std::string tail = name_of(record.cause);
+  const auto add = [&](bool wanted, std::string_view key, const auto& value) {
+    if (wanted) tail += fmt::format(" {}={}", key, value);
+  };
+  add(record.stage != Stage::waiting, "stage", name_of(record.stage));
+  add(record.next != NextState::none, "next", next_names.at(static_cast<std::size_t>(record.next)));
+  add(!record.boot.empty(), "boot", record.boot);
+  add(record.job != 0, "job", record.job);
+  add(!record.port.empty() && record.port.find_first_of(" []") == std::string::npos, "port",
+      record.port);
+  add(record.until != WallTime{}, "until", record.until.time_since_epoch().count());
+  for (const auto& [name, flag] : flags_of(record)) {
+    if (*flag) tail += fmt::format(" {}", name);
+  }
+  add(!letters.empty(), "marks", letters);
+  add(!earlier.empty(), "was", earlier.size());
+  return fmt::format("{}{}{}{}{}{}]", prefix, printable(record.text, max_text),
+                     earlier.empty() ? "" : earlier_start, earlier, tail_start, tail);
+}
+
+std::optional<Record> parse_record(std::string_view reason) {
+  const std::string appended = take_marks(reason);
+  const auto tail_at = reason.rfind(tail_start);
+  if (!reason.starts_with(prefix) || !reason.ends_with(']') || tail_at == std::string_view::npos ||
+      tail_at < prefix.size()) {
+    return std::nullopt;
+  }
+  auto text = reason.substr(prefix.size(), tail_at - prefix.size());
+  auto tail = reason.substr(tail_at + tail_start.size());
+  tail.remove_suffix(1);
+
+  Record record;
+  const auto words = split(tail, ' ');
+  if (!read_enum(cause_names, words.front(), record.cause)) return std::nullopt;
+  std::string letters;
+  for (const auto word : words) {
+    const auto key = word.substr(0, word.find('='));
+    const auto value = word.substr(std::min(key.size() + 1, word.size()));
+    read_field(record, key, value);
+    if (key == "marks") letters = value;
+    if (key != "was") continue;
+    const auto length = parse_number<std::uint32_t>(value);
+    if (!length || *length + earlier_start.size() > text.size()) return std::nullopt;
+    record.earlier.reason = text.substr(text.size() - *length);
+    text.remove_suffix(*length + earlier_start.size());
+  }
+  record.text = text;
+  for (const char letter : letters + appended) {
+    for (const auto& [known, mark] : marks) {
+      if (letter == known && !contains(record.earlier.reason, mark)) {
+        append_mark(record.earlier.reason, mark);
+      }
+    }
+  }
+  return record;
+}
+
+std::optional<Record> record_of(const Node& node) {
+  // A reboot's end or timeout erases the drain, but leaves the node DOWN with a mark on our text.
+  const bool left_down = node.down && !node.reboot_issued && !node.reason.ends_with(']');
+  return node.drained() || left_down ? parse_record(node.reason) : std::nullopt;
+}
+
+std::string without_reboot_marks(std::string_view reason) {
+  take_marks(reason);
+  return std::string(reason);
+}
+
+bool reboot_timed_out(const Node& node) {
+  return node.down && !node.reboot_issued && node.reason.ends_with("reboot timed out");
+}
+
+std::string boot_tag(std::string_view boot_id) {
+  std::string tag;
+  for (const char c : boot_id) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0) tag += c;
+  }
+  constexpr std::size_t length = 8;
+  if (tag.size() <= length) return tag;
+  return fmt::format("{:08x}", stable_hash(tag));
+}
+
+}  // namespace sharedio

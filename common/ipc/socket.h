@@ -1,0 +1,19 @@
+// The daemon's Unix socket, as its callers see it: one JSON object per line, in each direction.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "common/core/time.h"
+
+namespace sharedio {
+
+inline constexpr const char* run_directory = "/run/sharedio";
+inline constexpr const char* socket_path = "/run/sharedio/sharediod.sock";
+inline constexpr int message_version = 1;
+inline constexpr std::size_t max_request_size = std::size_t{64} << 10;
+inline constexpr std::size_t max_reply_size = std::size_t{4} << 20;
+
+// Throws if no daemon answers in time, or if it answers with an error.
+nlohmann::json ask_daemon(const nlohmann::json& request, Duration deadline = 2s);
+
+}  // namespace sharedio

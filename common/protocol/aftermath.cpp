@@ -1,0 +1,119 @@
+// After a request: its outcome on this node, and what is left of it on the clients and in Slurm.
+#include <fmt/core.h>
+
+#include "common/core/backfill.h"
+#include "common/core/drain.h"
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+using Kind = Change::Kind;
+
+std::string with_marks(const std::string& reason, std::string_view marks) {
+  return reason.empty() ? std::string(marks) : fmt::format("{} : {}", reason, marks);
+}
+
+// A request from an earlier boot has been served, whether that boot was ours or a crash.
+Decision settle(const Facts& facts, Memory& memory, const Record& request) {
+  const Node& self = facts.self;
+  if (request.job != 0) {
+    memory.request = {.phase = Phase::offering,
+                      .record = request,
+                      .began = facts.now.wall,
+                      .entered = facts.now.uptime};
+    return Look{};
+  }
+  const bool ends_down = request.next == NextState::down;
+  const bool ends_drained =
+      (request.next == NextState::none && request.earlier.drain) || request.earlier.fail;
+  const std::string issued = with_marks(request.earlier.reason, "reboot issued");
+
+  if (self.reboot_issued && !memory.registered) {
+    // Slurm is about to give the right outcome itself, and needs only the admin's reason back.
+    const bool in_hand =
+        ends_down ? self.next == NextState::down : ends_drained && self.next == NextState::none;
+    if (!in_hand) return std::nullopt;
+    return Write{{{.kind = Kind::set_reason, .node = self.name, .reason = issued}}};
+  }
+
+  Record outcome =
+      released(request, self.name + " has rebooted, and returns once its link is good");
+  outcome.earlier.drain = ends_drained && !request.earlier.fail;
+  outcome.earlier.reason = ends_down ? with_marks(issued, "reboot complete") : issued;
+  outcome.next = ends_down ? NextState::down : NextState::none;
+  outcome.cycled = true;
+  // A boot later than ResumeTimeout leaves the node DOWN, as Slurm alone would.
+  if (reboot_timed_out(self)) {
+    outcome.earlier.reason = with_marks(issued, "reboot timed out");
+    outcome.earlier.down = true;
+  }
+  Changes changes;
+  if (request.stage == Stage::asked && (self.reboot_requested || self.reboot_issued)) {
+    changes.push_back({.kind = Kind::resume, .node = self.name});
+  }
+  changes.push_back(put_record(self.name, outcome));
+  return Write{changes};
+}
+
+Decision drop_reservations(const Facts& facts, const Memory& memory) {
+  if (!facts.view.reservations) return std::nullopt;
+  const std::string prefix = reservation_name(facts.rules.node, "");
+  const Reservation* in_use =
+      memory.request.reserved_from != WallTime{} ? own_reservation(facts, memory) : nullptr;
+  for (const auto& reservation : *facts.view.reservations) {
+    const bool from_a_boot = reservation.name.starts_with(prefix) &&
+                             reservation.name.size() == prefix.size() + memory.boot.size() &&
+                             contains(reservation.nodes, facts.rules.node);
+    if (from_a_boot && &reservation != in_use) {
+      return Write{{{.kind = Kind::unreserve, .reservation = reservation.name}}};
+    }
+  }
+  return std::nullopt;
+}
+
+// A client releases itself. The host steps in only for one that cannot.
+Decision free_clients(const Facts& facts, const Memory& memory) {
+  Names dark;
+  Changes changes;
+  for (const auto& name : facts.rules.dependants()) {
+    const Node* client = facts.view.find(name);
+    const auto record = client != nullptr ? record_of(*client) : std::nullopt;
+    if (!record) continue;
+    if (record->off) dark.push_back(name);
+    if (record->off || record->cause != Cause::host_reset || client->boot_awaited()) continue;
+    // After a reset, only the client knows whether its link is back.
+    const bool silent = facts.called && facts.peer(name) == nullptr;
+    const bool keeps_for_reboot = client->reboot_requested && client->next != NextState::none;
+    if (client->powered_down || (silent && memory.cancelled && !keeps_for_reboot)) {
+      const Changes undo = undo_record(*client, *record);
+      changes.insert(changes.end(), undo.begin(), undo.end());
+    }
+  }
+  if (!dark.empty()) return Power{.nodes = dark, .on = true};
+  return changes.empty() ? Decision() : Write{changes};
+}
+
+}  // namespace
+
+Decision decide_aftermath(const Facts& facts, Memory& memory) {
+  const Node& self = facts.self;
+  const Phase phase = memory.request.phase;
+  if (phase == Phase::none) {
+    if (const auto request = stored_request(self)) {
+      if (!is_from_this_boot(*request, memory)) {
+        if (auto step = settle(facts, memory, *request)) return step;
+      } else {
+        return Write{
+            {put_record(self.name, released(*request, self.name + "'s reboot is cancelled"))}};
+      }
+    }
+    if (auto step =
+            self.reboot_issued && memory.registered ? Decision() : free_clients(facts, memory)) {
+      return step;
+    }
+  }
+  return drop_reservations(facts, memory);
+}
+
+}  // namespace sharedio

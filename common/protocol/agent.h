@@ -1,0 +1,111 @@
+// One node's part in the protocol, with no clock and no I/O. Its owner reports events, asks for the
+// next step, carries it out, and reports the result. One step is under way at a time. Events may
+// come at any moment.
+#pragma once
+
+#include "common/protocol/round.h"
+
+namespace sharedio {
+
+struct Verdict {
+  bool ready = true;
+  std::string why_not;
+};
+
+class Agent {
+ public:
+  // `memory` is from the last run in this boot, or new with only its boot tag set.
+  Agent(Rules rules, Memory memory);
+
+  void on_rules(Rules rules, Now now);
+  void on_ports(std::vector<Port> ports, const Names& blinked, Now now);
+  // Evidence that the link is unfit for jobs. Empty when it is fit.
+  void on_health(std::string fault);
+  void on_gate(Now now);
+  void on_hint();
+  void on_prepare(const std::string& host_boot, Now now);
+  // A partner has called us, and said this of itself.
+  void on_peer(const std::string& name, const Peer& peer, Now now);
+  void on_launch(JobId job, Now now);
+  void on_refusal(JobId job, Now now);
+  void on_job_end(JobId job);
+  void on_boot_wait_over(Now now);
+  // The node is going down, and nothing can stop it.
+  void on_shutdown(Now now);
+  void on_reset_failed(const std::string& error);
+
+  Step next(Now now);
+  void done(Result result, Now now);
+
+  // Whether slurmd may start, and whether a job may.
+  Verdict may_open(Now now) const;
+  Verdict may_launch(Now now) const;
+  Peer describe(Now now) const;
+
+  struct Partner {
+    std::optional<Peer> peer;  // Nothing while it is silent.
+    WallTime heard{};
+  };
+  const Rules& rules() const { return rules_; }
+  const Memory& memory() const { return memory_; }
+  const std::vector<Port>& ports() const { return ports_; }
+  const std::map<std::string, Partner>& partners() const { return partners_; }
+  // The last that was read. It is old on an idle node, which asks Slurm nothing.
+  const SlurmView& view() const { return view_; }
+  const std::optional<SlurmSettings>& settings() const { return settings_; }
+  // By when slurmd must have started, if Slurm is waiting for this boot.
+  WallTime boot_deadline() const { return boot_deadline_; }
+
+ private:
+  enum class Purpose { round, heartbeat, probe };
+
+  void wake();
+  void judge_link(const Names& blinked, Now now);
+  Names partner_names() const;
+  Look plan_round(Now now);
+  void absorb(const Look& look, Result& result, Now now);
+  void note_obstacles(const SlurmQuery& query, const std::vector<Job>& jobs);
+  void absorb_action(const Step& step, const std::string& error, Now now);
+  Decision decide(const Result& reading, Now now);
+  bool has_work(Now now) const;
+  void schedule(Now now);
+  void back_off(Now now);
+  std::size_t cluster_size() const;
+  Duration poll_interval() const;
+
+  Rules rules_;
+  Memory memory_;
+  std::vector<Port> ports_;
+  std::string health_fault_;
+  std::map<std::string, Partner> partners_;
+  SlurmView view_;
+  std::optional<SlurmSettings> settings_;
+  WallTime boot_deadline_{};
+  std::vector<Job> obstacles_;
+
+  Step step_;  // The last one handed out.
+  Purpose purpose_ = Purpose::round;
+  bool busy_ = false;
+  std::optional<Result> reading_;
+  Changes queued_;
+  bool outdated_ = false;  // An event has overtaken the reading that is under way.
+  bool informed_ = false;  // One round has been tried since the start, or since our last undrain.
+  bool jobs_failed_ = false;
+  bool lists_all_jobs_ = true;
+  bool link_first_ = false;  // The drain for a lost link must not wait for a silent host.
+  bool owes_hint_ = false;
+  Phase hinted_phase_ = Phase::none;
+
+  Uptime due_{};
+  bool woken_ = true;
+  Duration pace_{};  // The next wait. It doubles up to the poll interval.
+  Duration retry_{};
+  Uptime recheck_ = never;
+  Uptime link_slot_{};
+  Uptime last_link_write_ = Uptime::min();
+  Uptime heartbeat_ = never;
+  Uptime probe_ = never;
+  Uptime settings_read_{};
+};
+
+}  // namespace sharedio

@@ -1,0 +1,196 @@
+// What events mean to the agent, and what it answers.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/protocol/agent.h"
+
+namespace sharedio {
+namespace {
+// After an event the world changes within moments: a job that has ended is still completing.
+constexpr Duration first_pace = 200ms;
+}  // namespace
+
+Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
+  Request& request = memory_.request;
+  // We were killed between deciding on the reset and starting it, so the tray is checked again.
+  if (request.phase == Phase::resetting && !request.started) request.phase = Phase::committing;
+  pace_ = first_pace;
+}
+
+void Agent::wake() {
+  woken_ = true;
+  pace_ = first_pace;
+}
+
+void Agent::on_rules(Rules rules, Now now) {
+  const bool same_tray = rules.tray == rules_.tray && rules.node == rules_.node;
+  rules_ = std::move(rules);
+  if (!same_tray) {
+    partners_.clear();
+    outdated_ = true;
+  }
+  judge_link({}, now);
+  wake();
+}
+
+void Agent::judge_link(const Names& blinked, Now now) {
+  Link& link = memory_.link;
+  if (now.uptime >= link.stable_at(rules_.link_stable_time)) link.lost = false;
+  const Link before = link;
+  update_link(link, {.expected = rules_.ports, .required = !rules_.tray.clients.empty()}, ports_,
+              blinked, now.uptime);
+  if (memory_.promise && !link.up) memory_.promise->link_dropped = true;
+  if (!before.seen || (link.since == before.since && link.fault == before.fault)) return;
+
+  const Duration delay = spread_delay(rules_.node, cluster_size());
+  const bool fresh_loss = before.up && !before.lost;
+  const Uptime from = link.up && !fresh_loss ? link.stable_at(rules_.link_stable_time) : now.uptime;
+  // A flapping link neither puts its write off, nor gets more than one in each window.
+  if (link_slot_ <= now.uptime) {
+    link_slot_ = std::max(from + delay, last_link_write_ + spread_window(cluster_size()));
+  }
+  if (delay == Duration{}) link_slot_ = now.uptime;
+  due_ = std::min(due_, link_slot_);
+  if (!fresh_loss) return;
+  link_first_ = true;
+  if (rules_.borrows_adapter() && delay != Duration{}) heartbeat_ = now.uptime;
+}
+
+void Agent::on_ports(std::vector<Port> ports, const Names& blinked, Now now) {
+  ports_ = std::move(ports);
+  judge_link(blinked, now);
+}
+
+void Agent::on_health(std::string fault) {
+  if (fault != health_fault_) woken_ = true;
+  health_fault_ = std::move(fault);
+}
+
+void Agent::on_gate(Now now) {
+  memory_.gate_called = true;
+  memory_.gate_time = now.wall;
+  memory_.registered = true;
+  memory_.cancelled = false;
+  outdated_ = true;
+  wake();
+}
+
+void Agent::on_hint() {
+  if (memory_.request.phase == Phase::waiting) lists_all_jobs_ = true;
+  wake();
+}
+
+void Agent::on_prepare(const std::string& host_boot, Now now) {
+  if (!rules_.borrows_adapter()) return;
+  if (!memory_.promise || memory_.promise->host_boot != host_boot) {
+    memory_.promise = {.host_boot = host_boot, .given = now.wall, .link_dropped = !memory_.link.up};
+  }
+  outdated_ = true;
+  wake();
+}
+
+void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
+  if (!contains(partner_names(), name)) return;
+  const auto before = std::exchange(partners_[name], {.peer = peer, .heard = now.wall}).peer;
+  const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;
+  const bool matters = memory_.promise || memory_.host_has_request || peer.phase != Phase::none;
+  if (rules_.borrows_adapter() && changed && matters) wake();
+}
+
+void Agent::on_launch(JobId job, Now now) {
+  memory_.registered = true;
+  if (!memory_.jobs.insert(job).second) return;
+  if (memory_.jobs.size() == 1 && rules_.borrows_adapter()) heartbeat_ = now.uptime;
+  // Our drain should have kept it away. A lost link waits for its slot all the same.
+  if (memory_.promise || memory_.host_has_request || memory_.outage) wake();
+  if (!memory_.link.up) due_ = std::min(due_, link_slot_);
+}
+
+void Agent::on_refusal(JobId job, Now now) {
+  memory_.jobs.erase(job);
+  memory_.refused = now.wall;
+  recheck_ = now.uptime + state_save_delay;
+  wake();
+}
+
+void Agent::on_job_end(JobId job) {
+  memory_.jobs.erase(job);
+  if (memory_.request.phase != Phase::none || memory_.outage) wake();
+  if (!rules_.borrows_adapter()) return;
+  const auto& host = partners_[rules_.tray.host].peer;
+  owes_hint_ = memory_.host_has_request || (host && host->phase != Phase::none);
+  if (owes_hint_ || memory_.jobs.empty()) heartbeat_ = {};
+}
+
+void Agent::on_boot_wait_over(Now now) {
+  memory_.boot_wait_over = true;
+  if (now.uptime < memory_.link.stable_at(rules_.link_stable_time)) memory_.link.lost = true;
+  wake();
+}
+
+void Agent::on_shutdown(Now now) {
+  if (rules_.dependants().empty() || memory_.request.phase == Phase::resetting) return;
+  memory_.request = {
+      .phase = Phase::resetting, .began = now.wall, .started = true, .unplanned = true};
+  outdated_ = true;
+  wake();
+}
+
+void Agent::on_reset_failed(const std::string& error) {
+  Request& request = memory_.request;
+  if (request.phase != Phase::resetting && request.phase != Phase::committing) return;
+  request.phase = Phase::handing_back;
+  request.started = false;
+  request.record.stage = Stage::failed;
+  request.record.text = fmt::format("{} cannot reboot: {}", rules_.node, error);
+  outdated_ = true;
+  wake();
+}
+
+Verdict Agent::may_open(Now now) const {
+  const auto wait = [](std::string why) { return Verdict{false, std::move(why)}; };
+  const Link& link = memory_.link;
+  const std::string& host = rules_.tray.host;
+  const Phase phase = memory_.request.phase;
+  if (phase == Phase::committing || phase == Phase::resetting)
+    return wait("this node is rebooting");
+  if (memory_.promise || memory_.host_going_down) {
+    return wait(host + " is rebooting, which resets the adapter");
+  }
+  if (!link.up) return wait(link.fault);
+  if (now.uptime < link.stable_at(rules_.link_stable_time)) {
+    return wait(fmt::format("the link has been up for less than LinkStableTime ({} s)",
+                            rules_.link_stable_time / 1s));
+  }
+  if (!informed_ && rules_.borrows_adapter()) return wait("checking whether " + host + " reboots");
+  return {};
+}
+
+Verdict Agent::may_launch(Now now) const {
+  if (memory_.sealed && memory_.outage) return {false, memory_.outage->text};
+  return may_open(now);
+}
+
+Peer Agent::describe(Now now) const {
+  const Request& request = memory_.request;
+  const bool lets_jobs_in =
+      request.reserved_from != WallTime{} ||
+      (request.phase == Phase::pending && view_.find(rules_.node) != nullptr &&
+       !view_.find(rules_.node)->drained());
+  const bool announced = memory_.gate_called && request.phase != Phase::resetting;
+  return {.boot = memory_.boot,
+          .phase = announced      ? Phase::looking
+                   : lets_jobs_in ? Phase::reserved
+                                  : request.phase,
+          .registered = memory_.registered,
+          .link_up_for =
+              memory_.link.up ? std::optional(now.uptime - memory_.link.since) : std::nullopt,
+          .busy = !memory_.jobs.empty(),
+          .began = request.began,
+          .obstacles = request.phase == Phase::none ? std::vector<Job>() : obstacles_,
+          .acknowledged = !rules_.borrows_adapter() ||
+                          (memory_.promise && !(busy_ && std::holds_alternative<Write>(step_)))};
+}
+
+}  // namespace sharedio

@@ -1,0 +1,62 @@
+// A client's picture of its host: the host's own word where it answers, else Slurm's record of it.
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+bool is_committed(Phase phase) { return phase == Phase::committing || phase == Phase::resetting; }
+
+// Slurm goes on showing the reboot as issued until slurmd has started again.
+bool is_coming_up(const Peer& peer) {
+  return !peer.registered && (peer.phase == Phase::none || peer.phase == Phase::offering);
+}
+
+// Time alone proves nothing: a host may take any time to shut down.
+bool reset_is_over_or_off(const Promise& promise, const Node& host, const Peer* peer) {
+  if (peer == nullptr) return !host.boot_awaited() && host.boot_time > promise.given;
+  if (is_committed(peer->phase)) return false;
+  const bool rebooted =
+      promise.host_boot.empty() ? is_coming_up(*peer) : peer->boot != promise.host_boot;
+  // With the gate on the controller, the host's daemon does not know that a reset is coming.
+  const bool daemon_decides = peer->phase == Phase::looking || peer->phase == Phase::waiting;
+  return rebooted || daemon_decides || !(host.boot_awaited() || reboot_timed_out(host));
+}
+
+}  // namespace
+
+void follow_host(const Facts& facts, Memory& memory) {
+  const Node* host =
+      facts.rules.borrows_adapter() ? facts.view.find(facts.rules.tray.host) : nullptr;
+  if (host == nullptr) {
+    memory.promise.reset();
+    memory.host_has_request = memory.host_going_down = false;
+    return;
+  }
+  if (!facts.called) return;
+  const Peer* peer = facts.peer(host->name);
+  const auto own = record_of(facts.self);
+  const auto stored = stored_request(*host);
+
+  const bool withdrawn = own && own->cause == Cause::released && own->forget;
+  if (memory.promise && (withdrawn || reset_is_over_or_off(*memory.promise, *host, peer))) {
+    memory.promise.reset();
+  }
+
+  if (peer != nullptr) {
+    if (is_committed(peer->phase) && !memory.promise) {
+      memory.promise = {.host_boot = peer->boot, .given = facts.now.wall};
+    }
+    const bool drains_us = peer->phase != Phase::none && peer->phase != Phase::reserved;
+    memory.host_going_down = host->reboot_issued && !is_coming_up(*peer);
+    memory.host_has_request =
+        drains_us || memory.host_going_down || (stored && stored->boot == peer->boot);
+    return;
+  }
+  const bool drained_for_it = own && own->cause == Cause::host_reset;
+  memory.host_going_down = host->boot_awaited() || (stored && stored->stage == Stage::resetting);
+  memory.host_has_request =
+      memory.host_going_down || stored ||
+      (drained_for_it && (reboot_timed_out(*host) || (host->reboot_requested && host->drained())));
+}
+
+}  // namespace sharedio

@@ -1,0 +1,222 @@
+// Slurm is the authority on whether a reboot is wanted. This file keeps our phase in line with it.
+#include "common/core/drain.h"
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+bool is_in_record(Phase phase) {
+  return phase == Phase::waiting || phase == Phase::asked || phase == Phase::failed;
+}
+
+// What we stored is gone because the controller crashed before saving it.
+bool lost_in_crash(const Facts& facts, const Request& request) {
+  return !request.saved && facts.settings.controller_started >= request.stored;
+}
+
+void begin_looking(const Facts& facts, Request& request) {
+  request.phase = Phase::looking;
+  request.entered = facts.now.uptime;
+  request.stored = facts.now.wall;
+  request.saved = false;
+  request.record.stage = Stage::waiting;
+}
+
+// An admin has drained the waiting host, or set it DOWN, over our record. Both are to be kept.
+void adopt_admins_drain(const Node& self, Record& record) {
+  record.earlier = {.reason = without_reboot_marks(self.reason),
+                    .drain = true,
+                    .fail = self.fail,
+                    .down = self.down && !self.reboot_issued};
+  if (record.next == NextState::resume) record.next = NextState::none;
+}
+
+void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
+  Request& request = memory.request;
+  if (request.phase == Phase::resetting) return;
+  // The controller lost the news of our boot, and repeats a reboot that has happened.
+  const auto old = stored_request(self);
+  if (old && !stored && old->stage == Stage::asked) return;
+
+  const bool lost = facts.settings.controller_started >= memory.gate_time && !stored &&
+                    !self.reboot_requested && !facts.rules.on_controller;
+  if (!self.boot_awaited() && !reboot_timed_out(self) && !lost) return;
+
+  const bool drain_is_ours = is_in_record(request.phase) && self.drain && !self.asap_drain;
+  if (stored) {
+    request.record = *stored;
+  } else if (old) {
+    request.record = *old;
+  } else if (drain_is_ours && request.phase == Phase::asked) {
+    adopt_admins_drain(self, request.record);
+  } else if (drain_is_ours) {
+    request.record.earlier.reason = without_reboot_marks(self.reason);
+  } else {
+    request = {.record = request_from(self), .began = request.began};
+  }
+  // A second request joins the first, and DOWN is the outcome that must not be missed.
+  if (self.next == NextState::down && !outage_in(request.record)) {
+    request.record.next = NextState::down;
+  }
+  if (!self.powering_up) request.record.job = 0;
+  if (request.began == WallTime{}) request.began = facts.now.wall;
+  begin_looking(facts, request);
+  if (!self.boot_awaited()) request.phase = Phase::handing_back;
+}
+
+Phase phase_of(Stage stage) {
+  switch (stage) {
+    case Stage::waiting:
+      return Phase::waiting;
+    case Stage::asked:
+      return Phase::asked;
+    case Stage::resetting:
+      return Phase::resetting;
+    case Stage::failed:
+      return Phase::failed;
+  }
+  return Phase::waiting;
+}
+
+void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  Request& request = memory.request;
+  const Node& self = facts.self;
+  const bool fires_when_empty = self.reboot_requested && (self.drained() || facts.rules.backfill);
+  if (stored) {
+    request = {.phase = phase_of(stored->stage), .record = *stored, .began = self.reason_time};
+    request.stored = self.reason_time;
+    request.started = request.phase == Phase::resetting;
+  } else if (fires_when_empty && !facts.rules.dependants().empty() && !stored_request(self)) {
+    request = {.phase = Phase::pending, .began = self.reason_time};
+  } else if (own_reservation(facts, memory) != nullptr && !memory.cancelled) {
+    request = {.phase = Phase::reserved,
+               .record = {.cause = Cause::request},
+               .began = facts.now.wall,
+               .saved = true};
+  }
+}
+
+// In these phases the ResumeTimeout clock runs.
+void follow_issued(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
+  Request& request = memory.request;
+  const bool late = facts.now.uptime - request.entered > facts.settings.resume_timeout / 3;
+  if (self.boot_awaited()) {
+    // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
+    if (late && self.reboot_issued) request.phase = Phase::handing_back;
+  } else if (reboot_timed_out(self)) {
+    request.phase = Phase::handing_back;
+  } else if (stored) {
+    request.phase = phase_of(stored->stage);
+  } else if (self.reboot_requested) {
+    request.phase = Phase::pending;
+  } else if (lost_in_crash(facts, request)) {
+    request.phase = Phase::handing_back;
+  } else {
+    end_request(memory);
+  }
+}
+
+void follow_record(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
+  Request& request = memory.request;
+  if (stored) {
+    request.record = *stored;
+    request.saved = request.saved || facts.now.wall >= request.stored + state_save_delay;
+  }
+  if (self.reboot_issued) {
+    // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
+    if (!facts.settings.reboot_from_controller) take_from_gate(facts, memory, stored);
+  } else if (reboot_timed_out(self)) {
+    request.phase = Phase::handing_back;
+  } else if (stored) {
+    // Slurm sets the reason and the flag together, so only `cancel_reboot` parts them.
+    if (stored->stage == Stage::asked && !self.reboot_requested) return end_request(memory);
+    request.phase = phase_of(stored->stage);
+    request.clock_runs = self.powering_up;
+  } else if (self.reboot_requested && self.drained() && request.phase == Phase::waiting) {
+    return;  // A second request has replaced the reason. The gate will join the two.
+  } else if (lost_in_crash(facts, request) || request.clock_runs) {
+    request.phase = self.reboot_requested ? Phase::pending : Phase::handing_back;
+  } else if (self.drained() && !record_of(self)) {
+    adopt_admins_drain(self, request.record);
+    // A pending reboot would erase that drain on its return, so it is asked for anew.
+    request.phase = request.phase == Phase::failed ? Phase::failed : Phase::handing_back;
+  } else {
+    end_request(memory);
+  }
+}
+
+void follow_reservation(const Facts& facts, Memory& memory) {
+  Request& request = memory.request;
+  if (own_reservation(facts, memory) != nullptr) {
+    request.saved = request.saved || facts.now.wall >= request.stored + state_save_delay;
+    return;
+  }
+  const bool expired =
+      request.reserved_from != WallTime{} && request.reserved_from < facts.now.wall;
+  const bool never_made = facts.self.reboot_issued || request.no_backfill;
+  if (facts.view.reservations && !expired && !never_made && !lost_in_crash(facts, request))
+    end_request(memory);
+}
+
+}  // namespace
+
+std::optional<Record> stored_request(const Node& node) {
+  auto record = record_of(node);
+  if (!record || record->cause != Cause::request) return std::nullopt;
+  record->earlier.reason = without_reboot_marks(record->earlier.reason);
+  return record;
+}
+
+bool is_from_this_boot(const Record& request, const Memory& memory) {
+  // The gate on the controller does not know the host's boot.
+  return request.boot.empty() || memory.boot.empty() || request.boot == memory.boot;
+}
+
+void end_request(Memory& memory) {
+  memory.cancelled = !memory.request.started && memory.request.phase != Phase::offering;
+  memory.request = {};
+}
+
+void follow_slurm(const Facts& facts, Memory& memory) {
+  const Node& self = facts.self;
+  Request& request = memory.request;
+  auto stored = stored_request(self);
+  if (stored && !is_from_this_boot(*stored, memory)) stored.reset();
+
+  if (std::exchange(memory.gate_called, false)) take_from_gate(facts, memory, stored);
+
+  const auto own = record_of(self);
+  const bool withdrawn = own && own->cause == Cause::released && !self.boot_awaited();
+  switch (request.phase) {
+    case Phase::none:
+      return adopt(facts, memory, stored);
+    case Phase::pending:
+      if (!self.reboot_requested && !self.boot_awaited()) end_request(memory);
+      // The gate on the controller has handed it back.
+      if (request.phase == Phase::none) adopt(facts, memory, stored);
+      return;
+    case Phase::looking:
+    case Phase::committing:
+      return follow_issued(facts, memory, stored);
+    case Phase::reserved:
+      return follow_reservation(facts, memory);
+    case Phase::handing_back:
+      if (withdrawn && own->forget) end_request(memory);
+      return;
+    case Phase::waiting:
+    case Phase::asked:
+    case Phase::failed:
+      if (withdrawn && !lost_in_crash(facts, request)) return end_request(memory);
+      return follow_record(facts, memory, stored);
+    case Phase::resetting:
+      if (withdrawn && own->forget && !request.unplanned) end_request(memory);
+      return;
+    case Phase::offering:
+      return;
+  }
+}
+
+}  // namespace sharedio

@@ -1,0 +1,175 @@
+// A node's own drain: set while a cause lasts, and undone when the last one has gone.
+#include <fmt/core.h>
+
+#include "common/core/drain.h"
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+using Kind = Change::Kind;
+
+// Slurm reports the failed prolog within seconds. A later "Prolog error" is someone else's.
+constexpr std::chrono::seconds refusal_echo = 30s;
+
+bool has_lapsed(const Record& record, WallTime now) {
+  return record.until != WallTime{} && record.until <= now;
+}
+
+bool link_is_stable(const Facts& facts, const Memory& memory) {
+  return facts.now.uptime >= memory.link.stable_at(facts.rules.link_stable_time);
+}
+
+bool is_our_prolog_error(const Node& self, const Memory& memory) {
+  return self.drain && self.reason == "Prolog error" && memory.refused != WallTime{} &&
+         std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
+}
+
+void follow_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
+  if (const auto outage = own ? outage_in(*own) : std::nullopt) {
+    memory.outage = outage;
+  } else if (own && (own->cause == Cause::released || own->cause == Cause::request)) {
+    memory.outage.reset();
+  }
+  if (memory.outage && has_lapsed(*memory.outage, facts.now.wall)) memory.outage.reset();
+  const Node& self = facts.self;
+  const bool closed_and_empty = own && !self.allocated && !self.completing;
+  memory.sealed = memory.outage && (memory.sealed || closed_and_empty);
+}
+
+Record link_record(const Facts& facts, const Link& link) {
+  const Rules& rules = facts.rules;
+  const std::string fault = link.up ? "it has only just come back" : link.fault;
+  return {
+      .cause = Cause::link,
+      .text = fmt::format("{} link down: {}{}", rules.node, fault,
+                          rules.borrows_adapter() ? ", on the adapter of " + rules.tray.host : ""),
+      .port = link.faulty_port};
+}
+
+Record host_record(const Facts& facts) {
+  const std::string& host = facts.rules.tray.host;
+  Record record = host_reset_record(host, facts.rules.node);
+  if (const Node* node = facts.view.find(host); node != nullptr && reboot_timed_out(*node)) {
+    record.text =
+        fmt::format("{0} is not back from its reboot; to give up: sharedio cancel {0}", host);
+  }
+  return record;
+}
+
+std::optional<Record> partner_fault_record(const Facts& facts) {
+  for (const auto& node : facts.view.nodes) {
+    if (!facts.rules.is_hardware_reason || node.name == facts.self.name) continue;
+    if ((node.drained() || node.down) && !contains(node.reason, "sharedio:") &&
+        facts.rules.is_hardware_reason(node.reason)) {
+      return Record{.cause = Cause::partner_fault,
+                    .text = fmt::format("{} is drained for hardware, and shares the tray of {}",
+                                        node.name, facts.self.name)};
+    }
+  }
+  return std::nullopt;
+}
+
+// The strongest cause to keep this node drained, short of an outage.
+std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
+                                    const std::optional<Record>& own) {
+  if (memory.promise || memory.host_has_request) return host_record(facts);
+  if (own && own->off) return own;
+  if (!link_is_stable(facts, memory)) {
+    // While the link settles, the record that is there will do.
+    if (own && (memory.link.up || own->next == NextState::down)) return own;
+    // Every port is down for a while at boot. A drain then would also hide an unexpected reboot.
+    const bool open_for_jobs = memory.registered || memory.boot_wait_over;
+    if (own || (memory.link.lost && open_for_jobs)) return link_record(facts, memory.link);
+  }
+  if (!facts.health_fault.empty()) {
+    return Record{.cause = Cause::health, .text = facts.self.name + " " + facts.health_fault};
+  }
+  return partner_fault_record(facts);
+}
+
+// The host has its link, but the adapter has not come back on this side.
+Decision reboot_for_adapter(const Facts& facts, const Memory& memory, Record own) {
+  const Node& self = facts.self;
+  const Peer* host = facts.peer(facts.rules.tray.host);
+  const bool due = facts.rules.borrows_adapter() &&
+                   facts.rules.tray.policy == ClientPolicy::reboot && !memory.link.up &&
+                   host != nullptr && host->link_up_for &&
+                   *host->link_up_for >= facts.rules.adapter_wait_time &&
+                   facts.now.uptime - memory.link.since >= facts.rules.adapter_wait_time;
+  if (!due || own.cause != Cause::link || own.cycled || self.reboot_requested || self.down) {
+    return std::nullopt;
+  }
+  own.cycled = true;  // Once only.
+  return Write{{{.kind = Kind::reboot, .node = self.name, .reason = format_record(own)}}};
+}
+
+Decision keep(const Facts& facts, const Memory& memory, const Record& wanted,
+              const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  if (self.powering_up || (!own && is_held(self, facts.settings))) return std::nullopt;
+  const Change change = put_record(self.name, on_top_of(self, wanted));
+  // The time of a rebooting node's reason tells `sharedio wait` how long it has.
+  if (self.drained() && (self.reason == change.reason || self.reboot_issued)) {
+    return own ? reboot_for_adapter(facts, memory, *own) : Decision();
+  }
+  if (wanted.cause == Cause::link && !facts.link_may_write) return std::nullopt;
+  return Write{{change}};
+}
+
+Decision release(const Facts& facts, const Memory& memory, const Record& own) {
+  const Node& self = facts.self;
+  // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
+  if (!memory.registered || self.boot_awaited()) return std::nullopt;
+  if (own.cause == Cause::link && !facts.link_may_write) return std::nullopt;
+  // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
+  if (self.reboot_requested && self.next != NextState::none && self.drain) {
+    return keep(facts, memory, released(own, self.name + " stays drained for its own reboot"), own);
+  }
+  Record record = on_top_of(self, own);
+  return Write{undo_record(self, record)};
+}
+
+Decision restore_outage(const Facts& facts, const Record& outage,
+                        const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  if (self.powering_up ||
+      (own && self.drained() && outage_in(*own) && own->cause != Cause::released)) {
+    return std::nullopt;
+  }
+  // An admin's resume has ended the drain that the outage stood on, and a new drain replaces it.
+  return Write{{put_record(self.name, on_top_of(self, outage))}};
+}
+
+}  // namespace
+
+Decision decide_hold(const Facts& facts, Memory& memory) {
+  const Node& self = facts.self;
+  const auto own = record_of(self);
+  follow_outage(facts, memory, own);
+  const Phase phase = memory.request.phase;
+  const bool reason_is_free = phase == Phase::none || phase == Phase::pending ||
+                              phase == Phase::reserved || phase == Phase::offering;
+  if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
+
+  if (is_our_prolog_error(self, memory)) {
+    return Write{
+        {put_record(self.name, {.text = self.name + " refused a job, and returns shortly"})}};
+  }
+  if (own && own->cause == Cause::released && outage_in(*own) && !self.boot_awaited()) {
+    return Write{undo_record(self, *own)};
+  }
+  if (memory.outage) return restore_outage(facts, *memory.outage, own);
+  if (own && own->cause == Cause::roll && !has_lapsed(*own, facts.now.wall)) return std::nullopt;
+  if (const auto wanted = wanted_record(facts, memory, own))
+    return keep(facts, memory, *wanted, own);
+  if (own) return release(facts, memory, *own);
+
+  // A record left on a resumed node would come back to life with the next drain.
+  if (parse_record(self.reason) && !self.down && !self.reboot_requested && !self.powering_up) {
+    return Write{{{.kind = Kind::set_reason, .node = self.name, .reason = "resumed"}}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,71 @@
+// What a daemon remembers. It survives a restart of the daemon, and is lost with the boot: whatever
+// must outlive that is in Slurm.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "common/core/link.h"
+#include "common/core/record.h"
+#include "common/protocol/steps.h"
+
+namespace sharedio {
+
+struct Request {
+  Phase phase = Phase::none;
+  Record record;
+  WallTime began{};
+  Uptime entered{};  // When it last began to look, or to offer.
+
+  // The controller saves its state up to 5 s late. Until what we last stored has been seen to
+  // outlast that, its absence after a restart of the controller is no cancel.
+  WallTime stored{};
+  bool saved = false;
+
+  bool clock_runs = false;  // The host is POWERING_UP, and the timeout will erase our drain.
+  bool clients_off = false;
+  bool started = false;    // RebootCommand has been.
+  bool unplanned = false;  // The node shuts down without Slurm's knowledge.
+  bool no_backfill = false;
+  WallTime reserved_from{};
+  JobId watched_job = 0;
+  std::string obstacle;
+
+  bool operator==(const Request&) const = default;
+};
+
+// A client's word that it keeps jobs off until its host has reset.
+struct Promise {
+  std::string host_boot;
+  WallTime given{};
+  bool link_dropped = false;
+
+  bool operator==(const Promise&) const = default;
+};
+
+struct Memory {
+  std::string boot;
+  Link link;
+  bool registered = false;
+  bool boot_wait_over = false;
+
+  bool gate_called = false;
+  WallTime gate_time{};
+  Request request;
+  bool cancelled = false;  // The last request ended without a reset.
+
+  std::optional<Promise> promise;
+  bool host_has_request = false;
+  bool host_going_down = false;
+
+  std::optional<Record> outage;
+  bool sealed = false;  // In an outage and empty, so launches are refused.
+
+  WallTime refused{};    // When we last failed a prolog.
+  std::set<JobId> jobs;  // Between their prolog and epilog.
+
+  bool operator==(const Memory&) const = default;
+};
+
+}  // namespace sharedio

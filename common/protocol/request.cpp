@@ -1,0 +1,267 @@
+// The way from a request to the reset: drain, then look, then tell the clients, then look again.
+#include "common/protocol/request.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/core/drain.h"
+#include "common/core/occupancy.h"
+
+namespace sharedio {
+namespace {
+
+// Longer than Slurm keeps a requeued job from starting, which is 2 minutes by default.
+constexpr Duration max_offer = 5min;
+
+Record& restate(const Facts& facts, Memory& memory, Stage stage) {
+  Request& request = memory.request;
+  Record& record = request.record;
+  const std::string& node = facts.rules.node;
+  record.cause = Cause::request;
+  record.stage = stage;
+  record.boot = memory.boot;
+  switch (stage) {
+    case Stage::waiting:
+      record.text = request.obstacle.empty()
+                        ? node + " reboots once its tray is empty"
+                        : fmt::format("{}, the reboot of {} waits", request.obstacle, node);
+      if (record.job != 0) record.text += fmt::format(" (job {} asked for it)", record.job);
+      break;
+    case Stage::asked:
+    case Stage::resetting:
+      record.text = node + " reboots now";
+      break;
+    case Stage::failed:
+      break;  // The text is the failure.
+  }
+  return record;
+}
+
+Step store(const Facts& facts, Memory& memory) {
+  Request& request = memory.request;
+  const Node& self = facts.self;
+  request.phase = Phase::handing_back;
+  request.stored = facts.now.wall;
+  request.saved = false;
+  request.clock_runs = self.powering_up;
+  const bool failed = request.record.stage == Stage::failed;
+  Changes changes = hand_back(self, restate(facts, memory, failed ? Stage::failed : Stage::waiting),
+                              facts.settings);
+  if (self.reboot_requested && !self.down && request.record.next == NextState::none &&
+      self.next == NextState::resume) {
+    changes.push_back({.kind = Change::Kind::cancel_reboot, .node = self.name});
+  }
+  return Write{changes};
+}
+
+Decision keep_record(const Facts& facts, Memory& memory, Stage stage) {
+  const Change change = put_record(facts.self.name, restate(facts, memory, stage));
+  if (facts.self.drained() && facts.self.reason == change.reason) return std::nullopt;
+  return Write{{change}};
+}
+
+Decision drain_clients(const Facts& facts) {
+  Changes changes;
+  for (const auto& name : facts.rules.dependants()) {
+    const Node* client = facts.view.find(name);
+    if (client == nullptr || is_held(*client, facts.settings)) continue;
+    changes.push_back(
+        put_record(name, on_top_of(*client, host_reset_record(facts.rules.node, name))));
+  }
+  return changes.empty() ? Decision() : Write{changes};
+}
+
+Step ask_slurm(const Facts& facts, Memory& memory) {
+  const Record& record = restate(facts, memory, Stage::asked);
+  // Any next state erases our drain on the node's return, and none keeps an earlier one. ASAP would
+  // add nothing, as the node is drained already.
+  const bool keeps_drain = record.next == NextState::none && record.earlier.drain;
+  const NextState next = record.next == NextState::down ? NextState::down
+                         : keeps_drain                  ? NextState::none
+                                                        : NextState::resume;
+  return Write{{{.kind = Change::Kind::reboot,
+                 .node = facts.self.name,
+                 .reason = format_record(record),
+                 .next = next}}};
+}
+
+Decision power_clients_off(const Facts& facts, const Request& request) {
+  if (facts.rules.tray.policy != ClientPolicy::power_off || request.clients_off)
+    return std::nullopt;
+  Changes marks;
+  Names running;
+  for (const auto& name : facts.rules.dependants()) {
+    const Node& client = *facts.view.find(name);
+    const auto present = record_of(client);
+    if (present && present->off) {
+      running.push_back(name);
+    } else if (!client.powered_down && !client.powering_up && !client.future &&
+               !(client.down && client.not_responding && facts.peer(name) == nullptr &&
+                 !client.reboot_issued)) {
+      // The mark comes first, so that after our reboot we know whom we owe power.
+      Record record =
+          present.value_or(on_top_of(client, host_reset_record(facts.rules.node, name)));
+      record.off = record.cycled = true;
+      marks.push_back(put_record(name, record));
+    }
+  }
+  if (!marks.empty()) return Write{marks};
+  return running.empty() ? Decision() : Power{.nodes = running, .on = false};
+}
+
+// The tray is empty, as read after the clients were told.
+Decision commit(const Facts& facts, Memory& memory) {
+  const bool told =
+      facts.rules.dependants().empty() || (facts.called && facts.call == Call::prepare);
+  const bool all_agree =
+      std::ranges::all_of(facts.peers, [](const auto& peer) { return peer.second.acknowledged; });
+  if (!told || !all_agree) return Look{};
+  if (auto step = power_clients_off(facts, memory.request)) return step;
+  memory.request.phase = Phase::resetting;
+  return Reset{};
+}
+
+Decision on_empty(const Facts& facts, Memory& memory) {
+  Request& request = memory.request;
+  const Node& self = facts.self;
+  if (request.phase == Phase::committing) return commit(facts, memory);
+  if (request.phase == Phase::looking || self.powering_up) {
+    request.phase = Phase::committing;
+    request.entered = facts.now.uptime;
+    return Look{};
+  }
+  if (request.record.job != 0) {
+    request.phase = Phase::offering;
+    request.entered = facts.now.uptime;
+    return Look{};
+  }
+  if (self.reboot_requested || self.reboot_issued) return std::nullopt;
+  return ask_slurm(facts, memory);
+}
+
+Decision on_busy(const Facts& facts, Memory& memory) {
+  Request& request = memory.request;
+  if (request.phase == Phase::waiting) {
+    return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::waiting);
+  }
+  // Any drain requeues the job that a POWERING_UP host boots for, so it first waits where it is.
+  const bool early = facts.now.uptime - request.entered < facts.settings.resume_timeout / 3;
+  if (facts.self.powering_up && !facts.self.drained() && early) {
+    request.phase = Phase::looking;
+    return std::nullopt;
+  }
+  if (Decision decision; !facts.self.drained() || facts.self.asap_drain) {
+    if (request.phase == Phase::looking && backfills(facts, memory, decision)) return decision;
+  }
+  return store(facts, memory);
+}
+
+Decision look_at_tray(const Facts& facts, Memory& memory) {
+  Request& request = memory.request;
+  if (!facts.view.jobs && !facts.jobs_failed) return Look{};
+  if (const Job* job = facts.view.jobs ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
+    request.record.job = job->id;
+    request.record.spans = job->nodes.size() > 1;
+  }
+  Tray tray = facts.rules.tray;
+  tray.host = facts.rules.node;
+  tray.clients = facts.rules.dependants();
+  const Occupancy found = occupancy(tray, facts.view);
+  // With one job watched the list is partial, which can prove the tray busy but never empty.
+  const bool partial = request.watched_job != 0 && facts.view.jobs &&
+                       facts.view.jobs->size() == 1 &&
+                       facts.view.jobs->front().id == request.watched_job;
+  request.watched_job = request.phase == Phase::waiting ? found.last_job : 0;
+  if (partial && found.last_job == 0) return Look{};
+  request.obstacle = found.obstacle;
+  return found.empty ? on_empty(facts, memory) : on_busy(facts, memory);
+}
+
+// Keeps the clients drained until the requeued job has had its chance at the host.
+Decision offer(const Facts& facts, Memory& memory) {
+  const Request& request = memory.request;
+  const Node& self = facts.self;
+  if (!facts.view.jobs) return facts.jobs_failed ? Decision() : Look{};
+  const auto job = std::ranges::find(*facts.view.jobs, request.record.job, &Job::id);
+  const bool pending = job != facts.view.jobs->end() && job->state == JobState::pending;
+  const bool in_time = facts.now.uptime - request.entered < max_offer;
+  const auto own = record_of(self);
+  if (own && own->cause == Cause::request) {
+    if (pending && in_time && job->eligible > facts.now.wall) return std::nullopt;
+    Record record = released(*own, fmt::format("{} opens for job {}", self.name, own->job));
+    record.cycled = true;
+    return Write{{put_record(self.name, record)}};
+  }
+  if (self.powering_up && in_time) return std::nullopt;
+  if (!pending || !in_time || self.allocated || request.record.spans || (own && own->forget)) {
+    end_request(memory);
+  }
+  return std::nullopt;
+}
+
+// An admin's resume, or a crash of the controller, must not open a host that is shutting down.
+Decision keep_host_closed(const Facts& facts, Memory& memory) {
+  const Node& self = facts.self;
+  if (memory.request.unplanned || self.boot_awaited() || reboot_timed_out(self) || self.drained()) {
+    return std::nullopt;
+  }
+  return keep_record(facts, memory, Stage::resetting);
+}
+
+}  // namespace
+
+const char* name_of(Phase phase) {
+  constexpr std::array names{"none",         "pending", "looking", "reserved",
+                             "handing_back", "waiting", "asked",   "committing",
+                             "resetting",    "failed",  "offering"};
+  return names.at(static_cast<std::size_t>(phase));
+}
+
+Record host_reset_record(const std::string& host, const std::string& client) {
+  return {.cause = Cause::host_reset,
+          .text = fmt::format("{} reboots, and {} shares its adapter", host, client)};
+}
+
+Decision decide_request(const Facts& facts, Memory& memory) {
+  follow_slurm(facts, memory);
+  Request& request = memory.request;
+  if (request.phase == Phase::none) return std::nullopt;
+
+  if (request.phase == Phase::pending || request.phase == Phase::reserved) {
+    if (Decision decision; backfills(facts, memory, decision)) return decision;
+    if (request.phase == Phase::reserved) {
+      request.record = on_top_of(facts.self, request.record);
+      if (auto own = record_of(facts.self)) request.record.earlier = {facts.self.reason, true};
+      request.phase = Phase::handing_back;
+    } else if (!facts.self.drained()) {
+      return std::nullopt;  // The host still takes jobs, so its clients may too.
+    }
+  }
+  // Without the drain, a job can start between our reading "empty" and the reset.
+  if (auto step = drain_clients(facts)) return step;
+
+  switch (request.phase) {
+    case Phase::looking:
+    case Phase::committing:
+    case Phase::waiting:
+      return look_at_tray(facts, memory);
+    case Phase::handing_back:
+      return store(facts, memory);
+    case Phase::failed:
+      return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::failed);
+    case Phase::resetting:
+      return keep_host_closed(facts, memory);
+    case Phase::offering:
+      return offer(facts, memory);
+    case Phase::none:
+    case Phase::pending:
+    case Phase::reserved:
+    case Phase::asked:
+      break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sharedio

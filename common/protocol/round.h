@@ -1,0 +1,69 @@
+// One round of the protocol: a fresh reading of Slurm in, at most one step out. Every step is
+// followed by a new reading, so each decision may be repeated, or cut off, at any point.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "common/core/tray.h"
+#include "common/protocol/memory.h"
+
+namespace sharedio {
+
+struct Rules {
+  std::string node;
+  Tray tray;
+  std::optional<Names> ports;
+  std::size_t configured_nodes = 0;
+  Duration link_stable_time = 10s;
+  Duration adapter_wait_time = 120s;
+  Duration asap_check_time = 300s;
+  bool backfill = false;
+  // Whether a reason is one for which the whole tray is taken out. Empty if the site has none.
+  std::function<bool(const std::string&)> is_hardware_reason;
+  // This is the gate on the controller, acting for the host.
+  bool on_controller = false;
+
+  bool borrows_adapter() const { return tray.shares_adapter() && node != tray.host; }
+  // The nodes that lose their link when this one resets.
+  Names dependants() const {
+    return tray.shares_adapter() && node == tray.host ? tray.clients : Names();
+  }
+};
+
+struct Facts {
+  const Rules& rules;
+  Now now;
+  const SlurmView& view;
+  const Node& self;
+  const SlurmSettings& settings;
+  const std::map<std::string, Peer>& peers;  // Those that answered in this round.
+  Call call = Call::status;
+  bool called = false;       // Whether the peers were called at all.
+  bool jobs_failed = false;  // The job list is missing because reading it failed.
+  bool link_may_write = true;
+  std::string health_fault;
+
+  const Peer* peer(const std::string& name) const {
+    const auto found = peers.find(name);
+    return found == peers.end() ? nullptr : &found->second;
+  }
+};
+
+// Nothing means that this part has no work. An empty Look means: read again at once.
+using Decision = std::optional<Step>;
+
+// The controller writes its state at most 5 s after a change.
+inline constexpr std::chrono::seconds state_save_delay = 7s;
+
+// This node's own reboot, up to the reset.
+Decision decide_request(const Facts& facts, Memory& memory);
+// What a request leaves behind, once it has been cancelled or the node has booted.
+Decision decide_aftermath(const Facts& facts, Memory& memory);
+// Whether a client's host has a request, and whether the reset may come at any moment.
+void follow_host(const Facts& facts, Memory& memory);
+// This node's own drain, for any cause but its own request.
+Decision decide_hold(const Facts& facts, Memory& memory);
+
+}  // namespace sharedio

@@ -1,0 +1,79 @@
+// What the protocol asks of the world, and what comes back.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "common/core/slurm_facts.h"
+
+namespace sharedio {
+
+// Where a node's request stands.
+enum class Phase {
+  none,
+  pending,       // Slurm holds the reboot until the host's own jobs end.
+  looking,       // The gate has run, and the ResumeTimeout clock with it.
+  reserved,      // A reservation holds it, and short jobs still run.
+  handing_back,  // It is on its way from Slurm into the record.
+  waiting,       // The record holds it until the clients are empty.
+  asked,         // Slurm has it again.
+  committing,    // The clients are told, and the tray is checked once more.
+  resetting,     // RebootCommand has been started.
+  failed,        // A site command failed. The tray stays drained.
+  offering,      // The tray is kept empty for the requeued job that wants the reboot.
+};
+
+const char* name_of(Phase phase);
+
+// What one daemon tells another about itself.
+struct Peer {
+  std::string boot;
+  Phase phase = Phase::none;
+  bool registered = false;  // slurmd has reported to Slurm in this boot.
+  std::optional<Duration> link_up_for;
+  bool busy = false;
+  WallTime began{};
+  std::vector<Job> obstacles;  // The jobs that its request waits for.
+  bool acknowledged = false;   // It refuses launches, and has no write to Slurm under way.
+};
+
+enum class Call {
+  status,
+  hint,     // Read Slurm again.
+  prepare,  // The adapter is about to reset.
+};
+
+struct Sleep {
+  Uptime until = never;
+};
+
+// The peers are called first, and then Slurm is read.
+struct Look {
+  Names peers;
+  Call call = Call::status;
+  std::optional<SlurmQuery> query;
+};
+
+struct Write {
+  Changes changes;
+};
+
+struct Power {
+  Names nodes;
+  bool on = false;
+};
+
+// Start RebootCommand.
+struct Reset {};
+
+using Step = std::variant<Sleep, Look, Write, Power, Reset>;
+
+struct Result {
+  std::string error;  // Empty on success.
+  std::optional<SlurmView> view;
+  std::map<std::string, Peer> peers;  // Those that answered.
+};
+
+}  // namespace sharedio
