@@ -50,6 +50,18 @@ function(sharedio_program name directory)
   install(TARGETS ${name} DESTINATION ${directory})
 endfunction()
 
+# A plugin exports what Slurm looks up, and nothing of the libraries in it.
+function(sharedio_plugin name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} MODULE ${sources})
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/slurm)
+  target_include_directories(${name} SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+  install(TARGETS ${name} DESTINATION ${SLURM_PLUGIN_DIR})
+endfunction()
+
 # Adds every folder under the current one that has a CMakeLists.txt.
 function(sharedio_add_folders)
   file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -61,6 +73,7 @@ endfunction()
 
 add_subdirectory(common)
 add_subdirectory(daemon)
+add_subdirectory(plugin)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

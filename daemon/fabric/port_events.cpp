@@ -1,0 +1,67 @@
+#include "daemon/fabric/port_events.h"
+
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace sharedio {
+
+void PortEvents::Close::operator()(ibv_context* context) const noexcept {
+  ibv_close_device(context);
+}
+
+void PortEvents::listen_to(const Names& devices) {
+  std::erase_if(devices_, [&](const Device& device) { return !contains(devices, device.name); });
+  if (devices_.size() < devices.size()) {
+    int count = 0;
+    const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list(
+        ibv_get_device_list(&count), ibv_free_device_list);
+    for (int i = 0; list && i < count; ++i) {
+      Device device{.name = ibv_get_device_name(list.get()[i])};
+      if (!contains(devices, device.name) ||
+          std::ranges::find(devices_, device.name, &Device::name) != devices_.end()) {
+        continue;
+      }
+      device.context.reset(ibv_open_device(list.get()[i]));
+      if (!device.context) continue;
+      ::fcntl(device.context->async_fd, F_SETFL, O_NONBLOCK);
+      devices_.push_back(std::move(device));
+    }
+  }
+  hears_all_ = !devices.empty() && devices_.size() == devices.size();
+}
+
+// False once the device is of no more use.
+bool PortEvents::take_events(const Device& device, News& news) {
+  ibv_async_event event{};
+  while (ibv_get_async_event(device.context.get(), &event) == 0) {
+    ibv_ack_async_event(&event);
+    if (event.event_type == IBV_EVENT_DEVICE_FATAL) return false;
+    if (event.event_type == IBV_EVENT_PORT_ERR) {
+      news.dropped.push_back(device.name + "/" + std::to_string(event.element.port_num));
+    }
+  }
+  return errno == EAGAIN;
+}
+
+PortEvents::News PortEvents::wait(Duration limit) {
+  std::vector<pollfd> waits;
+  waits.reserve(devices_.size());
+  for (const auto& device : devices_) {
+    waits.push_back({.fd = device.context->async_fd, .events = POLLIN});
+  }
+  News news{.any = ::poll(waits.data(), waits.size(), static_cast<int>(limit.count())) > 0};
+  if (!news.any) return news;
+  for (std::size_t i = waits.size(); i-- > 0;) {
+    const bool broken = (waits[i].revents & (POLLERR | POLLHUP | POLLNVAL)) != 0;
+    if (waits[i].revents == 0 || (take_events(devices_[i], news) && !broken)) continue;
+    devices_.erase(devices_.begin() + static_cast<long>(i));
+    hears_all_ = false;
+  }
+  return news;
+}
+
+}  // namespace sharedio

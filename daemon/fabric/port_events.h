@@ -1,0 +1,44 @@
+// libibverbs' port events, which say at once that sysfs is worth reading.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/core/text.h"
+#include "common/core/time.h"
+
+struct ibv_context;
+
+namespace sharedio {
+
+class PortEvents {
+ public:
+  struct News {
+    bool any = false;
+    Names dropped;  // Ports that went down, and may be up again already.
+  };
+
+  // Opens those of the devices that can be opened, and closes all others.
+  void listen_to(const Names& devices);
+  // Whether every one of those devices is open.
+  bool hears_all() const { return hears_all_; }
+
+  // A device that reports a fatal error is closed at once, so that we never hold up its removal.
+  News wait(Duration limit);
+
+ private:
+  struct Close {
+    void operator()(ibv_context* context) const noexcept;
+  };
+  struct Device {
+    std::string name;
+    std::unique_ptr<ibv_context, Close> context;
+  };
+  static bool take_events(const Device& device, News& news);
+
+  std::vector<Device> devices_;
+  bool hears_all_ = false;
+};
+
+}  // namespace sharedio

@@ -1,0 +1,39 @@
+#include "daemon/sharediod/cache.h"
+
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "daemon/steps/peer_json.h"
+
+namespace sharedio {
+
+inline void to_json(Json& out, const Record& record) { out = format_record(record); }
+inline void from_json(const Json& in, Record& record) {
+  record = parse_record(in.get<std::string>()).value();
+}
+
+SHAREDIO_JSON(UsedPort, name, guid, number)
+SHAREDIO_JSON(Link, used, seen, judged, up, lost, since, fault, faulty_port)
+SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs, clients_off,
+              started, unplanned, no_backfill, reserved_from, watched_job, obstacle)
+SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
+SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
+              cancelled, promise, host_has_request, host_going_down, outage, sealed, refused, jobs)
+
+Memory load_memory(const std::string& path, const std::string& boot) {
+  constexpr std::size_t max_size = std::size_t{1} << 20;
+  try {
+    if (std::filesystem::exists(path)) {
+      auto memory = parse_json_object(read_file(path, max_size)).get<Memory>();
+      if (memory.boot == boot) return memory;
+    }
+  } catch (const std::exception& error) {
+    log("ignoring {}: {}", path, error.what());
+  }
+  return {.boot = boot};
+}
+
+void save_memory(const std::string& path, const Memory& memory) {
+  replace_file(path, json_text(memory) + "\n");
+}
+
+}  // namespace sharedio

@@ -1,0 +1,14 @@
+// The agent's memory in /run, where it outlives the daemon but not the boot.
+#pragma once
+
+#include <string>
+
+#include "common/protocol/memory.h"
+
+namespace sharedio {
+
+// A new memory if the file is missing, unreadable, or from another boot.
+Memory load_memory(const std::string& path, const std::string& boot);
+void save_memory(const std::string& path, const Memory& memory);
+
+}  // namespace sharedio

@@ -1,0 +1,41 @@
+// A server of lines, on which no caller can hold up another: each has a deadline and a size limit,
+// and when the server is full the oldest unprivileged one makes room.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace sharedio {
+
+// One connection's side of the talk.
+struct Conversation {
+  std::string opening;  // Sent first, if not empty.
+  // The reply to a line, or nothing to hang up.
+  std::function<std::optional<std::string>(const std::string&)> reply;
+  std::string too_long;  // Sent before hanging up on a line past the limit, if not empty.
+  bool privileged = false;
+};
+
+class LineServer {
+ public:
+  // Given the descriptor of a new connection.
+  using Greeter = std::function<Conversation(int)>;
+
+  LineServer(const std::string& socket_path, Greeter greeter);
+  LineServer(std::uint16_t port, Greeter greeter);
+  ~LineServer();
+
+  // Runs `task` on the server's thread at this interval, which proves that the thread is alive.
+  void every(std::chrono::milliseconds interval, const std::function<void()>& task);
+  void run();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace sharedio

@@ -1,0 +1,150 @@
+// sharediod: one per node. Each thread has one thing that may block, so that none waits for
+// another's: sysfs, Slurm, munge, or the callers on the socket. This one waits for signals.
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <thread>
+
+#include "common/features/features.h"
+#include "common/ipc/socket.h"
+#include "common/os/descriptor.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "daemon/arguments/command.h"
+#include "daemon/fabric/port_watcher.h"
+#include "daemon/fabric/sysfs.h"
+#include "daemon/partner/seal.h"
+#include "daemon/sharediod/cache.h"
+#include "daemon/sharediod/conversations.h"
+#include "daemon/sharediod/notify.h"
+#include "daemon/sharediod/shutdown.h"
+#include "daemon/sharediod/worker.h"
+#include "daemon/steps/perform.h"
+
+namespace sharedio {
+namespace {
+
+struct Options {
+  std::string config = default_config_path;
+  std::string sysfs = default_sysfs;
+};
+
+Descriptor lock_run_directory() {
+  ::mkdir(run_directory, 0755);
+  ::chmod(run_directory, 0755);
+  const std::string path = std::string(run_directory) + "/lock";
+  Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open " + path);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    throw std::runtime_error("another sharediod holds " + path);
+  }
+  return lock;
+}
+
+// The threads never end, and all that matters is in the cache at every moment, so the daemon stops
+// by exiting.
+[[noreturn]] void stop(int status) { std::_Exit(status); }
+
+void start_thread(const std::function<void()>& body) {
+  std::thread([body] {
+    try {
+      body();
+    } catch (const std::exception& error) {
+      log_line(error.what());
+    }
+    stop(exit_fault);
+  }).detach();
+}
+
+void report_ports(SharedState& shared, const PortWatcher& watcher, const Names& dropped) {
+  shared.change([&](State& state) {
+    if (watcher.hears_events() != std::exchange(state.hears_events, watcher.hears_events())) {
+      log("{}", state.hears_events ? "listening to port events" : "reading the ports every second");
+    }
+    state.agent.on_ports(watcher.ports(), dropped, now());
+  });
+}
+
+[[noreturn]] void obey_signals(SharedState& shared, const sigset_t& signals) {
+  for (int signal = 0; ::sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
+    shared.change([](State& state) {
+      reload(state, std::string(state.config.node));
+      if (state.config_error.empty()) log("reloaded {}", state.config_path);
+    });
+  }
+  try {
+    warn_clients_of_shutdown(shared);
+  } catch (const std::exception& error) {
+    log("cannot tell whether the system is stopping: {}", error.what());
+  }
+  // Under the lock, so that the cache is not in the middle of a write.
+  shared.read([](const State&) {
+    ::unlink(socket_path);
+    stop(exit_ok);
+  });
+  stop(exit_ok);
+}
+
+int serve(const Options& options) {
+  ::mallopt(M_ARENA_MAX, 1);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+
+  const NodeConfig config = load_config(options.config).for_node(short_hostname());
+  const Seal usable(config.settings);
+  ::malloc_trim(0);
+  const Descriptor lock = lock_run_directory();
+  const std::string cache = std::string(run_directory) + "/state.json";
+  const std::string boot = boot_id();
+  SharedState shared({.config_path = options.config,
+                      .config = config,
+                      .boot_id = boot,
+                      .cpuinfo = read_cpuinfo(),
+                      .agent = Agent(rules_for(config), load_memory(cache, boot_tag(boot)))},
+                     cache);
+  log("starting on {}{}", config.node,
+      config.settings.mode == Mode::observe ? ", in observe mode" : "");
+
+  PortWatcher watcher(options.sysfs);
+  report_ports(shared, watcher, {});
+  LineServer network(config.settings.port, [&](int) { return remote_conversation(shared); });
+  LineServer socket(socket_path, [&](int fd) { return local_conversation(shared, fd); });
+  if (const auto interval = watchdog_interval()) {
+    socket.every(*interval,
+                 [&] { shared.read([](const State&) { notify_systemd("WATCHDOG=1"); }); });
+  }
+
+  start_thread([&] { socket.run(); });
+  start_thread([&] { network.run(); });
+  start_thread([&] { work(shared); });
+  start_thread([&] { inhibit_while_clients_work(shared); });
+  start_thread([&] {
+    for (;;) {
+      const Names dropped = watcher.wait();
+      report_ports(shared, watcher, dropped);
+    }
+  });
+  notify_systemd("READY=1");
+  obey_signals(shared, signals);
+}
+
+}  // namespace
+}  // namespace sharedio
+
+int main(int argc, char** argv) {
+  using namespace sharedio;
+  return Command::main(argc, argv,
+                       "Watches this node's link and its partner, and makes their reboots safe.",
+                       [](Command program) {
+                         auto& options = program.options<Options>();
+                         program.add("--config", options.config, "The configuration file");
+                         program.add("--sysfs", options.sysfs,
+                                     "The directory that stands for /sys/class/infiniband");
+                         program.action([&options] { return serve(options); });
+                       });
+}

@@ -1,0 +1,166 @@
+#include "daemon/sharediod/operations.h"
+
+#include <algorithm>
+
+#include "common/core/hostlist.h"
+#include "common/ipc/socket.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "daemon/sharediod/status.h"
+#include "daemon/steps/peer_json.h"
+
+namespace sharedio {
+namespace {
+
+JobId job_in(const Json& request) { return request.at("job").get<JobId>(); }
+
+Json verdict_json(const State& state, const Verdict& verdict) {
+  return {{"ready", verdict.ready || state.observes()}, {"why_not", verdict.why_not}};
+}
+
+Json tell_status(SharedState& shared, const Json&) {
+  return shared.read([](const State& state) { return status_of(state, now()); });
+}
+
+Json tell_ready(SharedState& shared, const Json&) {
+  return shared.read([](const State& state) {
+    Json reply = verdict_json(state, state.agent.may_open(now()));
+    const auto& settings = state.agent.settings();
+    const Node* self = state.agent.view().find(state.config.node);
+    reply["boot_deadline"] = state.agent.boot_deadline();
+    reply["resume_timeout"] = settings ? Json(settings->resume_timeout) : Json();
+    reply["drained"] = self != nullptr && (self->drained() || self->powering_up);
+    return reply;
+  });
+}
+
+Json launch(SharedState& shared, const Json& request) {
+  return shared.change([job = job_in(request)](State& state) {
+    state.agent.on_launch(job, now());
+    const Verdict verdict = state.agent.may_launch(now());
+    if (!verdict.ready && state.observes())
+      log("observe: would hold job {}: {}", job, verdict.why_not);
+    Json reply = verdict_json(state, verdict);
+    reply["wait"] = state.config.settings.launch_wait_time;
+    return reply;
+  });
+}
+
+Json refuse(SharedState& shared, const Json& request) {
+  shared.change([job = job_in(request)](State& state) { state.agent.on_refusal(job, now()); });
+  return Json::object();
+}
+
+Json end_job(SharedState& shared, const Json& request) {
+  shared.change([job = job_in(request)](State& state) { state.agent.on_job_end(job); });
+  return Json::object();
+}
+
+Json end_wait(SharedState& shared, const Json&) {
+  shared.change([](State& state) { state.agent.on_boot_wait_over(now()); });
+  return Json::object();
+}
+
+// The gate's call. Either we take the reboot, or the gate is to run the command itself.
+Json reboot(SharedState& shared, const Json&) {
+  return shared.change([](State& state) -> Json {
+    // The file may have been changed with no SIGHUP since.
+    reload(state, std::string(state.config.node));
+    const Names clients = state.agent.rules().dependants();
+    if (!clients.empty() && state.observes()) {
+      log("observe: would drain {} and wait for its jobs before this reboot",
+          compress_hostlist(clients));
+    }
+    if (clients.empty() || state.observes()) return {{"run", state.config.settings.reboot_command}};
+    state.agent.on_gate(now());
+    return {{"taken", true}};
+  });
+}
+
+// Any call from a partner says how the partner is, and is answered in kind.
+template <Call call>
+Json meet(SharedState& shared, const Json& request) {
+  const auto from = request.value("from", "");
+  const auto peer = request.value("peer", Json()).get<std::optional<Peer>>();
+  return shared.change([&](State& state) -> Json {
+    if (call == Call::prepare && lower(from) != lower(state.config.tray.host)) {
+      throw std::runtime_error(printable(from, 64) + " is not the host of " + state.config.node);
+    }
+    if (peer) state.agent.on_peer(from, *peer, now());
+    if (call == Call::hint) state.agent.on_hint();
+    if (call == Call::prepare) state.agent.on_prepare(peer ? peer->boot : "", now());
+    return {{"peer", state.agent.describe(now())}};
+  });
+}
+
+struct Operation {
+  std::string_view name;
+  Json (*run)(SharedState&, const Json&);
+  bool privileged;
+  bool local;
+  bool remote;
+};
+
+// No remote operation orders a drain or a reboot.
+constexpr Operation operations[] = {
+    {"status", tell_status, false, true, true},
+    {"ready", tell_ready, false, true, false},
+    {"launch", launch, true, true, false},
+    {"refuse", refuse, true, true, false},
+    {"job_end", end_job, true, true, false},
+    {"wait_over", end_wait, true, true, false},
+    {"reboot", reboot, true, true, false},
+    {"hint", meet<Call::hint>, true, true, true},
+    {"peer", meet<Call::status>, true, false, true},
+    {"prepare", meet<Call::prepare>, true, false, true},
+};
+
+// The controller's programs run as SlurmUser, who can reboot any node anyway.
+bool is_privileged(const SharedState& shared, Asker asker) {
+  return asker.uid == 0 || (asker.remote && shared.read([&](const State& state) {
+           const auto& settings = state.agent.settings();
+           return settings && settings->slurm_user == asker.uid;
+         }));
+}
+
+Json run_operation(SharedState& shared, const Json& request, Asker asker) {
+  if (request.value("version", Json(message_version)) != message_version) {
+    throw std::runtime_error(fmt::format("this daemon speaks version {}", message_version));
+  }
+  const Json op = request.value("op", Json());
+  if (!op.is_string()) throw std::runtime_error("a request needs an \"op\"");
+  const auto name = op.get<std::string>();
+  const auto* operation = std::ranges::find(operations, name, &Operation::name);
+  if (operation == std::end(operations) || !(asker.remote ? operation->remote : operation->local)) {
+    throw std::runtime_error(fmt::format("unknown op '{}'", printable(name, 40)));
+  }
+  if (operation->privileged && !is_privileged(shared, asker)) {
+    throw std::runtime_error(fmt::format("only root may ask for '{}'", name));
+  }
+  return operation->run(shared, request);
+}
+
+template <typename Action>
+Json reply_from(const Action& action) {
+  Json reply;
+  try {
+    reply = action();
+  } catch (const std::exception& error) {
+    reply = {{"error", error.what()}};
+  }
+  reply["version"] = message_version;
+  return reply;
+}
+
+}  // namespace
+
+Json answer(SharedState& shared, const Json& request, Asker asker) {
+  return reply_from([&] { return run_operation(shared, request, asker); });
+}
+
+std::string answer_line(SharedState& shared, std::string_view line, Asker asker) {
+  return json_text(
+      reply_from([&] { return run_operation(shared, parse_json_object(line), asker); }));
+}
+
+}  // namespace sharedio

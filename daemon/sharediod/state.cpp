@@ -1,0 +1,81 @@
+#include "daemon/sharediod/state.h"
+
+#include <malloc.h>
+
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "daemon/partner/seal.h"
+#include "daemon/sharediod/cache.h"
+#include "daemon/sharediod/changes_log.h"
+#include "daemon/steps/perform.h"
+
+namespace sharedio {
+
+void reload(State& state, const std::string& node) {
+  try {
+    NodeConfig fresh = load_config(state.config_path).for_node(node);
+    const Seal usable(fresh.settings);
+    if (fresh.settings.port != state.config.settings.port) {
+      log("Port={} takes effect at the next start", fresh.settings.port);
+      fresh.settings.port = state.config.settings.port;
+    }
+    state.config = std::move(fresh);
+    state.config_error.clear();
+    state.agent.on_rules(rules_for(state.config), now());
+  } catch (const std::exception& error) {
+    state.config_error = error.what();
+    log("{}; keeping the last good configuration", error.what());
+  }
+  ::malloc_trim(0);  // The whole cluster's configuration was in memory for a moment.
+}
+
+SharedState::SharedState(State state, std::string cache_path)
+    : state_(std::move(state)),
+      cache_path_(std::move(cache_path)),
+      cached_(state_.agent.memory()) {}
+
+SharedState::AfterChange::~AfterChange() {
+  shared.remember();
+  shared.state_.asleep = false;
+  shared.changed_.notify_all();
+}
+
+void SharedState::remember() noexcept {
+  const Memory& memory = state_.agent.memory();
+  if (memory == cached_) return;
+  try {
+    log_changes(cached_, memory, state_.config);
+    cached_ = memory;
+    if (!cache_path_.empty()) save_memory(cache_path_, memory);
+  } catch (const std::exception& error) {
+    log("cannot update the cache: {}", error.what());
+  }
+}
+
+Step SharedState::await_step() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const Now time = now();
+    Step step = state_.agent.next(time);
+    remember();
+    const auto* sleep = std::get_if<Sleep>(&step);
+    if (sleep == nullptr) return step;
+    state_.asleep = true;
+    changed_.notify_all();
+    changed_.wait_for(lock, std::min<Duration>(sleep->until - time.uptime, 1h),
+                      [&] { return !state_.asleep; });
+    state_.asleep = false;
+  }
+}
+
+void SharedState::await(const std::function<bool(const State&)>& condition) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return condition(state_); });
+}
+
+bool SharedState::await_rest(Duration limit) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, limit, [&] { return state_.asleep; });
+}
+
+}  // namespace sharedio

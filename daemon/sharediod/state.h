@@ -1,0 +1,70 @@
+// What the daemon's threads share.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+
+#include "common/config/config.h"
+#include "common/protocol/agent.h"
+
+namespace sharedio {
+
+struct State {
+  std::string config_path;
+  NodeConfig config;
+  std::string config_error;  // Why the file on disk is not the configuration in use.
+  std::string boot_id;
+  std::string cpuinfo;
+  Agent agent;
+  bool hears_events = false;
+  bool asleep = false;  // The agent has nothing to do at this moment.
+
+  bool observes() const { return config.settings.mode == Mode::observe; }
+};
+
+// Reads the file again, and keeps the configuration in use if the file is bad.
+void reload(State& state, const std::string& node);
+
+class SharedState {
+ public:
+  // An empty `cache_path` keeps nothing.
+  SharedState(State state, std::string cache_path);
+
+  template <typename Reader>
+  auto read(const Reader& reader) const {
+    const std::lock_guard lock(mutex_);
+    return reader(state_);
+  }
+
+  // The agent's memory is in the cache before this returns, so that nothing is done or promised
+  // that a restart would forget.
+  template <typename Changer>
+  auto change(const Changer& changer) {
+    const std::lock_guard lock(mutex_);
+    const AfterChange after{*this};
+    return changer(state_);
+  }
+
+  // Sleeps until the agent has a step that is not Sleep.
+  Step await_step();
+  // Whether the agent came to rest in time.
+  bool await_rest(Duration limit);
+  // Sleeps until the condition holds.
+  void await(const std::function<bool(const State&)>& condition);
+
+ private:
+  struct AfterChange {
+    SharedState& shared;
+    ~AfterChange();
+  };
+  void remember() noexcept;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  State state_;
+  std::string cache_path_;
+  Memory cached_;
+};
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_library(sharedio_steps sharedio_protocol sharedio_partner sharedio_slurm)

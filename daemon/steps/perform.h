@@ -1,0 +1,28 @@
+// Carries out the protocol's steps. It blocks, and decides nothing.
+#pragma once
+
+#include "common/config/config.h"
+#include "common/protocol/round.h"
+
+namespace sharedio {
+
+Rules rules_for(const NodeConfig& config);
+
+struct Caller {
+  std::string node;
+  Settings settings;
+  std::optional<Peer> peer;  // Nothing for the gate on the controller, which is no partner.
+  SlurmView addresses;
+};
+
+// Failures come back in the result.
+Result perform(const Look& look, const Caller& caller);
+Result perform(const Write& write);
+Result perform(const Power& power, const Settings& settings);
+
+// Tells these nodes' daemons to read Slurm again. Those that miss it find out at their next poll.
+// Returns what the others say of themselves.
+std::map<std::string, Peer> hint(const Settings& settings, const Names& nodes,
+                                 const SlurmView& view);
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_plugin(node_features_sharedio sharedio_ipc sharedio_config sharedio_features sharedio_fabric)

@@ -1,0 +1,57 @@
+#include "plugin/node_features/features.h"
+
+#include <algorithm>
+
+#include "common/config/config.h"
+#include "common/features/features.h"
+#include "common/ipc/json.h"
+#include "common/ipc/socket.h"
+#include "common/os/machine.h"
+#include "daemon/fabric/sysfs.h"
+
+namespace sharedio {
+namespace {
+
+constexpr Duration answer_deadline = 500ms;
+
+Json status() { return ask_daemon({{"op", "status"}}, answer_deadline); }
+
+}  // namespace
+
+std::string own_features() {
+  try {
+    return join(status().at("features").get<Names>(), ",");
+  } catch (const std::exception&) {
+    // slurmd asks only once, and the daemon may be starting.
+    const Role role = load_config(default_config_path).for_node(short_hostname()).role();
+    return join(node_features(read_cpuinfo(), read_ports(default_sysfs), role), ",");
+  }
+}
+
+std::string merge_features(std::string_view reported, std::string_view known) {
+  const auto fresh = split(reported, ',');
+  // A job's reboot passes only the features that the job asked for, which says nothing of ours.
+  const bool is_ours = std::ranges::any_of(fresh, is_volatile_feature) && fresh.size() > 2;
+  Names merged;
+  const auto add = [&](std::string_view name) {
+    if (!name.empty() && !contains(merged, name)) merged.emplace_back(name);
+  };
+  for (const auto name : split(known, ',')) {
+    if (!is_ours || !is_volatile_feature(name)) add(name);
+  }
+  std::ranges::for_each(fresh, add);
+  return join(merged, ",");
+}
+
+std::string reboot_outlook() {
+  const Json reply = status();
+  if (reply.at("role") != "host") return "no other node depends on this one";
+  Names busy;
+  for (const auto& partner : reply.at("partners")) {
+    if (partner.at("busy") == true) busy.push_back(partner.at("node"));
+  }
+  return busy.empty() ? "the gate will drain the clients first"
+                      : "the gate will wait for the jobs on " + join(busy, ",");
+}
+
+}  // namespace sharedio

@@ -1,0 +1,135 @@
+#include "plugin/reboot_gate/on_node.h"
+
+#include <cstdlib>
+#include <thread>
+
+#include "common/config/config.h"
+#include "common/core/drain.h"
+#include "common/core/hostlist.h"
+#include "common/core/occupancy.h"
+#include "common/ipc/json.h"
+#include "common/ipc/socket.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/os/subprocess.h"
+#include "daemon/arguments/command.h"
+#include "daemon/slurm/slurm.h"
+#include "daemon/steps/controller_gate.h"
+
+namespace sharedio {
+namespace {
+
+constexpr Duration daemon_deadline = 3s;
+constexpr Duration quick_deadline = 700ms;
+constexpr Duration watch_interval = 200ms;
+constexpr int watch_rounds = 150;
+
+template <typename Action>
+auto try_to(const Action& action, std::string& error) -> std::optional<decltype(action())> {
+  try {
+    return action();
+  } catch (const std::exception& failure) {
+    error = failure.what();
+    return std::nullopt;
+  }
+}
+
+// A host must not pass for unpaired because its name in Slurm is not its host name.
+std::string node_name(const Config* config) {
+  if (const char* name = std::getenv("SLURM_NODE_NAME")) return name;
+  const std::string hostname = short_hostname();
+  if (config && (config->trays.empty() || !config->tray_of(hostname).clients.empty()))
+    return hostname;
+  std::string ignored;
+  auto name = try_to(
+      [] {
+        return ask_daemon({{"op", "status"}}, quick_deadline).at("node").get<std::string>();
+      },
+      ignored);
+  if (!name) name = try_to([&] { return slurm_node_name(hostname, quick_deadline); }, ignored);
+  return name && !name->empty() ? *name : hostname;
+}
+
+int refuse(const std::string& node, const std::string& cause, Stage stage) {
+  refuse_reboots({node}, cause, stage, boot_tag(boot_id()));
+  std::string ignored;
+  try_to([] { return ask_daemon({{"op", "hint"}}, quick_deadline); }, ignored);
+  return exit_fault;
+}
+
+int run_reboot_command(const std::string& node, const Names& command) {
+  std::string error;
+  const auto outcome = try_to([&] { return Child(command).wait(); }, error);
+  // The shutdown itself ends it with a signal.
+  if (outcome && (outcome->ok() || outcome->signalled)) return exit_ok;
+  return refuse(node, "RebootCommand " + (outcome ? outcome->describe() : "failed: " + error),
+                Stage::failed);
+}
+
+// A daemon that dies before it has stopped the ResumeTimeout clock must not leave it running.
+int see_request_through(const std::string& node) {
+  for (int round = 0; round < watch_rounds; ++round) {
+    std::string error;
+    const auto status = try_to(
+        [] {
+          return ask_daemon({{"op", "status"}}, daemon_deadline);
+        },
+        error);
+    if (!status) return refuse(node, error, Stage::waiting);
+    const Json& request = status->at("request");
+    if (request.is_null() || request.at("phase") != "looking") break;
+    std::this_thread::sleep_for(round == 0 ? watch_interval / 4 : watch_interval);
+  }
+  return exit_ok;
+}
+
+void log_observation(const Tray& tray) {
+  std::string error;
+  const auto view = try_to(
+      [&] { return read_slurm({.nodes = tray.nodes(), .jobs = true}, quick_deadline); }, error);
+  const Occupancy found = occupancy(tray, view.value_or(SlurmView{}));
+  log("observe: would drain {} and {}", compress_hostlist(tray.clients),
+      found.empty ? "reboot" : "wait: " + (view ? found.obstacle : error));
+}
+
+}  // namespace
+
+int gate_this_node(const std::string& config_path, bool dry_run) {
+  std::string config_error;
+  const auto config = try_to([&] { return load_config(config_path); }, config_error);
+  const std::string node = node_name(config ? &*config : nullptr);
+  const Tray tray = config ? config->tray_of(node) : Tray{};
+  const bool is_host = tray.shares_adapter() && tray.host == node;
+  const bool observes = config && config->settings.mode == Mode::observe;
+  const bool runs_itself = config && (!is_host || observes);
+  if (dry_run) {
+    fmt::print("Would {}.\n", runs_itself ? "run " + join(config->settings.reboot_command, " ")
+                                          : "pass the reboot of " + node + " to sharediod");
+    return exit_ok;
+  }
+  if (runs_itself) {
+    if (is_host) {
+      std::string ignored;
+      try_to([] { return ask_daemon({{"op", "reboot"}}, quick_deadline); }, ignored);
+      log_observation(tray);
+    }
+    return run_reboot_command(node, config->settings.reboot_command);
+  }
+
+  if (!config) log("{}; going by the daemon's configuration", config_error);
+  std::string daemon_error;
+  const auto reply = try_to(
+      [] {
+        return ask_daemon({{"op", "reboot"}}, daemon_deadline);
+      },
+      daemon_error);
+  if (!reply) return refuse(node, config ? daemon_error : config_error, Stage::waiting);
+  if (!reply->contains("run")) return see_request_through(node);
+  if (is_host) {
+    return refuse(node, "sharediod does not take it for a host, but " + config_path + " does",
+                  Stage::failed);
+  }
+  return run_reboot_command(node, reply->at("run").get<Names>());
+}
+
+}  // namespace sharedio

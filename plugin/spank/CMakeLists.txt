@@ -1,0 +1,1 @@
+sharedio_plugin(spank_sharedio sharedio_ipc)
