@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 sharedio_program(sharedio bin ${sources})
 target_link_libraries(sharedio PRIVATE sharedio_arguments sharedio_config sharedio_fabric
-                                       sharedio_slurm)
+                                       sharedio_steps)
 
 # A folder here is a group of commands. It adds its sources, and what they use, to `sharedio`.
 function(sharedio_commands name)
