@@ -1,0 +1,333 @@
+"""The controller, the nodes, and the files that they share."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from .machine import Machine, innermost, write
+from .project import PLUGIN_DIR, PREFIX, eventually
+from .slurm import Job, parse_nodes
+
+HERE = Path(__file__).parent
+
+
+def slurm_release():
+    text = subprocess.run(["slurmctld", "-V"], capture_output=True, text=True, check=True).stdout
+    return tuple(int(part) for part in re.search(r"(\d+)\.(\d+)", text).groups())
+
+
+def slurm_plugin_dir():
+    return next(Path("/usr/lib").glob("*/slurm-wlm"))
+
+
+class Cluster:
+    """`trays` maps each host to its clients, and `unpaired` names further nodes.
+
+    `slurm` and `conf` add to or replace keys of slurm.conf and sharedio.conf; in their values,
+    {root} is the cluster's directory. `slurm_lines` and `conf_lines` are appended as they are.
+    With `protected` off, the cluster is plain Slurm.
+    """
+
+    def __init__(
+        self,
+        trays=None,
+        unpaired=(),
+        *,
+        slurm=None,
+        conf=None,
+        slurm_lines="",
+        conf_lines="",
+        tray_options="",
+        protected=True,
+        cpus=2,
+    ):
+        self.root = Path(tempfile.mkdtemp(prefix="sharedio-"))
+        self.root.chmod(0o755)
+        self.trays = {"n002": ["n001"]} if trays is None else trays
+        self.protected = protected
+        self.stopping = False
+        self.sysfs_lock = threading.Lock()
+        self.hardware_log = []  # (action, node, time)
+        self.failures = []
+        self.threads = []
+        self.process = self.init = self.slurmctld = None
+        names = sorted([*self.trays, *(c for cs in self.trays.values() for c in cs), *unpaired])
+        self.machines = {name: Machine(self, name, i + 2) for i, name in enumerate(names)}
+        for host, clients in self.trays.items():
+            for client in clients if "split" not in tray_options else ():
+                self[client].host = self[host]
+        for machine in self.machines.values():
+            machine.set_link("ACTIVE")
+            if not protected:
+                (machine.home / "no-daemon").touch()
+        self.environment = {
+            "PATH": f"{self.root}/bin:{self.root}/prefix/bin:{self.root}/prefix/sbin:"
+            "/usr/sbin:/usr/bin:/sbin:/bin"
+        }
+        self._write_files()
+        self._write_slurm_conf(slurm or {}, slurm_lines, cpus)
+        self.tray_options = tray_options
+        self.write_conf(conf or {}, conf_lines)
+
+    def __getitem__(self, name):
+        return self.machines[name]
+
+    def _write_files(self):
+        for name in ("etc", "prefix", "plugins", "ctl/state", "jobs"):
+            (self.root / name).mkdir(parents=True)
+        shutil.copytree(HERE / "bin", self.root / "bin")
+        shutil.copy(HERE / "node-init", self.root)
+        (self.root / "jobs").chmod(0o777)
+        (self.root / "munge.key").write_bytes(os.urandom(128))
+        (self.root / "munge.key").chmod(0o600)
+        os.mkfifo(self.root / "control")
+        (self.root / "control").chmod(0o666)
+        hosts = [
+            f"10.99.{m.number // 250}.{m.number % 250} {m.name}" for m in self.machines.values()
+        ]
+        write(self.root / "hosts", "\n".join(["127.0.0.1 localhost", "10.99.0.1 ctl", *hosts]))
+
+    def _write_slurm_conf(self, changes, lines, cpus):
+        keys = {
+            "ClusterName": "test",
+            "SlurmctldHost": "ctl",
+            "SlurmUser": "root",
+            "StateSaveLocation": "{root}/ctl/state",
+            "SlurmctldPidFile": "{root}/ctl/state/pid",
+            "SlurmdPidFile": "/run/slurmd.pid",
+            "SlurmdSpoolDir": "/run/slurmd",
+            "PluginDir": f"{slurm_plugin_dir()}:{{root}}/plugins",
+            "ProctrackType": "proctrack/linuxproc",
+            "TaskPlugin": "task/none",
+            "MpiDefault": "none",
+            "MailProg": "/bin/true",
+            "SelectType": "select/cons_tres",
+            "SelectTypeParameters": "CR_CPU",
+            "SlurmdParameters": "config_overrides",
+            "SchedulerParameters": "nohold_on_prolog_fail,batch_sched_delay=0,sched_interval=1",
+            "AuthInfo": "cred_expire=10",
+            "PrologFlags": "Alloc",
+            "ReturnToService": 1,
+            "ResumeTimeout": 120,
+            "MinJobAge": 3600,
+            "RebootProgram": '"{root}/bin/hardware reboot"',
+        }
+        if self.protected:
+            keys["RebootProgram"] = "{root}/prefix/sbin/sharedio-reboot"
+            keys["NodeFeaturesPlugins"] = "node_features/sharedio"
+            plugin = self.root / "plugins/spank_sharedio.so"
+            write(self.root / "etc/plugstack.conf", f"required {plugin}")
+        text = self._settings(keys | changes)
+        if "NodeName=" not in lines:
+            text += f"NodeName={','.join(self.machines)} CPUs={cpus}\n"
+        text += lines.replace("{root}", str(self.root))
+        if "PartitionName=" not in lines:
+            text += "\nPartitionName=main Nodes=ALL Default=YES"
+        write(self.root / "etc/slurm.conf", text)
+        # 22.05 cannot do without a cgroup plugin, so it gets one that points at nothing.
+        unused = f"CgroupPlugin=cgroup/v1\nCgroupMountpoint={self.root}/no-cgroups"
+        cgroup = unused if slurm_release() < (23, 0) else "CgroupPlugin=disabled"
+        write(self.root / "etc/cgroup.conf", cgroup)
+
+    def _settings(self, keys):
+        text = "".join(f"{key}={value}\n" for key, value in keys.items() if value is not None)
+        return text.replace("{root}", str(self.root))
+
+    def write_conf(self, changes, lines=""):
+        keys = {
+            "RebootCommand": '"{root}/bin/hardware reboot"',
+            "PowerOnCommand": '"{root}/bin/hardware on"',
+            "PowerOffCommand": '"{root}/bin/hardware off"',
+            "LinkStableTime": 1,
+        }
+        trays = "".join(
+            f"HostNode={host} ClientNodes={','.join(clients)} {self.tray_options}\n"
+            for host, clients in self.trays.items()
+        )
+        write(self.root / "etc/sharedio.conf", trays + self._settings(keys | changes) + lines)
+
+    def start(self):
+        command = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
+        command += ["--kill-child", HERE / "controller-init", self.root, PREFIX, PLUGIN_DIR]
+        self.process = subprocess.Popen(
+            [*command, *self.machines], stdin=subprocess.PIPE, env=self.environment
+        )
+        eventually((self.root / "ctl/up").exists, "the controller's namespaces", interval=0.02)
+        self.init = innermost(self.process.pid)
+        self.in_background(self._obey_hardware_commands)
+        self.start_controller()
+        for machine in self.machines.values():
+            machine.start()
+        self.await_service(*self.machines)
+        return self
+
+    def stop(self):
+        self.stopping = True
+        if self.init:
+            os.kill(self.init, signal.SIGKILL)
+            self.process.communicate()
+            self._tell_hardware("stop -")
+            for thread in self.threads:
+                thread.join()
+        shutil.rmtree(self.root)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            print(self.logs())
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def logs(self, lines=40):
+        paths = [*self.root.glob("ctl/slurmctld.log"), *sorted(self.root.glob("*/[is]*[td].log"))]
+        tails = {p: p.read_text(errors="replace").splitlines()[-lines:] for p in paths}
+        return "\n".join(
+            f"--- {p.relative_to(self.root)}\n" + "\n".join(t) for p, t in tails.items()
+        )
+
+    # Processes
+
+    def spawn(self, *command, on=None, **options):
+        enter = ["nsenter", "-t", on or self.init, "--net", "--uts", "--mount", "--pid", "--time"]
+        enter += ["--root", f"--wdns={self.root}/jobs"]
+        options.setdefault("stdin", subprocess.DEVNULL)
+        words = [str(word) for word in [*enter, *command]]
+        return subprocess.Popen(words, env=self.environment, text=True, **options)
+
+    def run(self, *command, on=None, check=True, user=None, input="", timeout=200):
+        """On the controller, which also serves as the login node."""
+        if user:
+            command = ["setpriv", f"--reuid={user}", "--regid=65534", "--clear-groups", *command]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self.spawn(*command, on=on, **pipes)
+        output, errors = process.communicate(input, timeout)
+        assert not check or process.returncode == 0, f"{command}: {output}{errors}"
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+    def in_background(self, action):
+        def guarded():
+            try:
+                action()
+            except Exception as error:
+                if not self.stopping:
+                    self.failures.append(error)
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        self.threads.append(thread)
+        thread.start()
+
+    def start_controller(self):
+        with open(self.root / "ctl/slurmctld.log", "a") as log:
+            self.slurmctld = self.spawn("slurmctld", "-D", stdout=log, stderr=log)
+        eventually(
+            lambda: self.run("ss", "-Hltn", "sport = 6817").stdout, "slurmctld", interval=0.05
+        )
+
+    def stop_controller(self, number=signal.SIGTERM):
+        pid = (self.root / "ctl/state/pid").read_text().strip()
+        self.run("sh", "-c", f"kill -{int(number)} {pid}")
+        self.slurmctld.wait()
+        eventually(lambda: not self.run("ss", "-Hltn", "sport = 6817").stdout, "slurmctld to end")
+
+    # Hardware
+
+    def _tell_hardware(self, line):
+        descriptor = os.open(self.root / "control", os.O_RDWR)
+        os.write(descriptor, f"{line}\n".encode())
+        os.close(descriptor)
+
+    def _obey_hardware_commands(self):
+        with open(os.open(self.root / "control", os.O_RDWR)) as control:
+            while not self.stopping and (line := control.readline()) != "stop -\n":
+                action, name = line.split()
+                machine = self[name]
+                self.hardware_log.append((action, name, time.time()))
+                # A site's ResumeProgram also reboots a node that is running.
+                if action == "reboot" or (action == "resume" and machine.running):
+                    machine.reboot_commands.append(time.time())
+                    self.in_background(machine.reboot)
+                else:
+                    self.in_background(machine.power_off if action == "off" else machine.power_on)
+
+    def break_hardware(self, action, how="fail"):
+        """Makes a command fail or hang. None mends it."""
+        path = self.root / f"broken-{action}"
+        path.unlink() if how is None else write(path, how)
+
+    def partition(self, a, b, cut=True):
+        """Two nodes cannot reach each other, though both reach the controller."""
+        for here, there in ((a, b), (b, a)):
+            number = self[there].number
+            address = f"10.99.{number // 250}.{number % 250}"
+            self.run("ip", "-n", here, "route", "add" if cut else "del", "blackhole", address)
+
+    # Slurm
+
+    def scontrol(self, *arguments, **options):
+        return self.run("scontrol", *arguments, **options)
+
+    def sharedio(self, *arguments, **options):
+        return self.run("sharedio", *arguments, **options)
+
+    def update(self, node, state, reason=None):
+        reasons = [f"reason={reason}"] if reason else []
+        self.scontrol("update", f"nodename={node}", f"state={state}", *reasons)
+
+    def nodes(self):
+        return parse_nodes(self.scontrol("show", "nodes").stdout)
+
+    def node(self, name):
+        return parse_nodes(self.scontrol("show", "node", name).stdout)[name]
+
+    def await_node(self, name, *flags, without=(), reason="", timeout=90):
+        def matches():
+            node = self.node(name)
+            fits = node.flags >= set(flags) and not node.flags & set(without)
+            return fits and reason in node.reason and node
+
+        return eventually(matches, f"{name} {flags} without {without} '{reason}'", timeout)
+
+    def await_service(self, *names, timeout=90):
+        def ready():
+            nodes = self.nodes()
+            return all(nodes[name].in_service for name in names)
+
+        eventually(ready, f"{names} to be in service", timeout)
+
+    def await_boot(self, name, count=2, timeout=90):
+        eventually(lambda: self[name].boot_count >= count, f"boot {count} of {name}", timeout)
+
+    def submit(self, nodes=None, *options, seconds=3600, ranks=None, user=None):
+        """A job that dies with its link. `nodes` has commas between, or is None for any node."""
+        ranks = ranks or (len(nodes.split(",")) if nodes else 1)
+        script = f"{'srun -K ' if ranks > 1 else ''}{self.root}/bin/job {seconds}"
+        placement = [f"--nodelist={nodes}"] if nodes else []
+        command = ["sbatch", "--parsable", "-o/dev/null", f"-N{ranks}", *placement, *options]
+        return Job(self, self.run(*command, "--wrap", script, user=user).stdout.strip())
+
+    def occupy(self, nodes, *options, **keywords):
+        return self.submit(nodes, *options, **keywords).await_start(len(nodes.split(",")))
+
+    def dead_jobs(self):
+        """Jobs that lost their link, or that Slurm ended as failed."""
+        logs = (self.root / "jobs").glob("*.log")
+        dead = {log.stem for log in logs if "died" in log.read_text()}
+        states = "--states=FAILED,NODE_FAIL,BOOT_FAIL"
+        return dead | set(self.run("squeue", "-h", states, "-o", "%i").stdout.split())
+
+    def requests_by_type(self):
+        """How many of each request slurmctld has served."""
+        text = self.run("sdiag").stdout
+        return {
+            k: int(n) for k, n in re.findall(r"^\s+([A-Z_]+) +\( *\d+\) count:(\d+)", text, re.M)
+        }
