@@ -190,7 +190,9 @@ class Cluster:
 
     def logs(self, lines=40):
         paths = [*self.root.glob("ctl/slurmctld.log"), *sorted(self.root.glob("*/[is]*[td].log"))]
-        tails = {p: p.read_text(errors="replace").splitlines()[-lines:] for p in paths}
+        noise = re.compile("pmix|MPI|cons_tres|_job_complete|submit_batch|CPU|sigprocmask")
+        texts = {p: p.read_text(errors="replace").splitlines() for p in paths}
+        tails = {p: [t for t in texts[p] if not noise.search(t)][-lines:] for p in paths}
         return "\n".join(
             f"--- {p.relative_to(self.root)}\n" + "\n".join(t) for p, t in tails.items()
         )
