@@ -28,7 +28,7 @@ struct End {
   unsigned port;
   Guid port_guid;
 
-  // A port's number has 8 bits, and a dump within the size limit has fewer than 2^24 devices.
+  // A port's number has 8 bits, and 2^24 linked devices do not fit in the size limit.
   std::uint64_t place() const { return std::uint64_t{device} << 8U | port; }
 };
 
