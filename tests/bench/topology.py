@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/topology"))
-from fat_tree import ibsim, three_levels
+from fat_tree import ibsim, three_levels  # noqa: E402
 
 
 def seconds(argv):
@@ -26,7 +26,7 @@ def seconds(argv):
 def median_seconds(commands, runs):
     """The commands take turns, so that a change in the machine's load meets them all."""
     rounds = [[seconds(argv) for argv in commands] for _ in range(runs)]
-    return [statistics.median(times) for times in zip(*rounds)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def peak_megabytes(argv):
@@ -58,12 +58,12 @@ def growth(command, runs):
     sizes = [10_000, 100_000]
     with tempfile.TemporaryDirectory() as directory:
         dumps = [Path(directory, str(hosts)) for hosts in sizes]
-        for dump, hosts in zip(dumps, sizes):
+        for dump, hosts in zip(dumps, sizes, strict=True):
             dump.write_text(three_levels(hosts).dump())
         commands = [[*command, "--from", dump] for dump in dumps]
         times = median_seconds(commands, runs)
         peaks = [peak_megabytes(argv) for argv in commands]
-        for dump, taken, peak in zip(dumps, times, peaks):
+        for dump, taken, peak in zip(dumps, times, peaks, strict=True):
             size = dump.stat().st_size / 1e6
             print(f"dump, {dump.name} hosts ({size:.1f} MB): {1000 * taken:.1f} ms, {peak:.1f} MiB")
     print(

@@ -1,8 +1,8 @@
 """Live discovery with libibnetdisc, on ibsim."""
 
 import pytest
-from fat_tree import Fabric, ibsim, three_levels
-from topology_tools import SHAREDIO, expand, islands, leaves, nodes_below, sharedio
+from topology.fat_tree import Fabric, ibsim, three_levels
+from topology.tools import SHAREDIO, expand, islands, leaves, nodes_below, sharedio
 
 NODES = "n[000000-000011]"
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from fat_tree import Fabric
-from topology_tools import (
+from topology.fat_tree import Fabric
+from topology.tools import (
     DATA,
     SHAREDIO,
     expand,

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 import yaml
-from fat_tree import Fabric
-from topology_tools import SHAREDIO, expand, islands, leaves, sharedio
+from topology.fat_tree import Fabric
+from topology.tools import SHAREDIO, expand, islands, leaves, sharedio
 
 
 def two_leaves(first=("n1", "n2", "n3"), second=("n4", "n5", "n6")):

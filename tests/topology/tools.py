@@ -1,15 +1,12 @@
 """Runs the shipped command, and reads what it prints with no help from its own parser."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+from rig import DATA, PREFIX
 
-ROOT = Path(__file__).resolve().parents[2]
-SHAREDIO = str(Path(os.environ.get("SHAREDIO_BUILD", ROOT / "build")).resolve() / "bin/sharedio")
-DATA = ROOT.parent / "shared/data"
+SHAREDIO = str(PREFIX / "bin/sharedio")
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real data in {DATA}")
 
