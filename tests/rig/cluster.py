@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from .machine import Machine, innermost, write
-from .project import PLUGIN_DIR, PREFIX, eventually
+from .project import PLUGIN_DIR, PREFIX, PROJECT, eventually
 from .slurm import Job, parse_nodes
 
 HERE = Path(__file__).parent
@@ -121,8 +121,7 @@ class Cluster:
         if self.protected:
             keys["RebootProgram"] = "{root}/prefix/sbin/sharedio-reboot"
             keys["NodeFeaturesPlugins"] = "node_features/sharedio"
-            plugin = self.root / "plugins/spank_sharedio.so"
-            write(self.root / "etc/plugstack.conf", f"required {plugin}")
+            shutil.copy(PROJECT / "conf/plugstack.conf", self.root / "etc")
         text = self._settings(keys | changes)
         if "NodeName=" not in lines:
             text += f"NodeName={','.join(self.machines)} CPUs={cpus}\n"
