@@ -1,0 +1,90 @@
+"""Reboots that a job triggers, and the node_features plugin beside node_features/helpers."""
+
+import pytest
+from rig import eventually
+from rig.checks import await_one_reboot, await_rest
+
+HELPER = """#!/bin/sh
+# The mode that is set takes effect at the next boot.
+if [ $# -gt 0 ]; then
+  echo "$1" >/run/home/mode
+else
+  [ -e /run/mode ] || cat /run/home/mode >/run/mode 2>/dev/null || echo nps1 >/run/mode
+  cat /run/mode
+fi
+"""
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    def add_helper(cluster):
+        helper = cluster.root / "mode"
+        helper.write_text(HELPER)
+        helper.chmod(0o755)
+        (cluster.root / "etc/helpers.conf").write_text(f"Feature=nps1,nps4 Helper={helper}\n")
+
+    return make_cluster(
+        slurm={
+            "NodeFeaturesPlugins": "node_features/sharedio,node_features/helpers",
+            "ResumeTimeout": 45,
+        },
+        slurm_lines="NodeName=n[001-002] CPUs=2 Features=rack1,nps1,nps4",
+        prepare=add_helper,
+    )
+
+
+def features(cluster, node, kind="ActiveFeatures"):
+    return set(cluster.node(node).fields[kind].split(","))
+
+
+def test_roles_are_published_beside_other_features(cluster):
+    for _ in range(2):
+        eventually(
+            lambda: features(cluster, "n002") >= {"sharedio_host", "rack1", "nps1"}, "features"
+        )
+        eventually(lambda: "sharedio_client" in features(cluster, "n001"), "the client's role")
+        assert "nps4" in features(cluster, "n002", "AvailableFeatures") - features(cluster, "n002")
+        assert cluster.run("srun", "-C", "sharedio_client", "hostname").stdout == "n001\n"
+        cluster.scontrol("reconfigure")
+    assert not cluster.hardware_log
+
+
+@pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
+def test_the_job_waits_for_a_short_job_on_the_client(cluster, trigger):
+    other = cluster.occupy("n001")
+    job = cluster.submit("n002", trigger, seconds=1)
+    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    assert not cluster["n002"].reboot_commands
+    other.finish()
+    assert job.await_end(timeout=150) == "COMPLETED"
+    await_one_reboot(cluster)
+    if trigger != "--reboot":
+        assert features(cluster, "n002") >= {"nps4", "sharedio_host", "rack1"}
+        assert "nps1" not in features(cluster, "n002")
+        assert "sharedio: the gate will wait for the jobs on n001" in cluster["n002"].log("slurmd")
+
+
+@pytest.mark.parametrize("outlasts", ["its share of ResumeTimeout", "ResumeTimeout"])
+def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
+    other = cluster.occupy("n001")
+    job = cluster.submit("n002", "--reboot", seconds=1)
+    cluster.await_node("n002", "DRAIN", reason=f"job {job.id} asked")
+    if outlasts == "ResumeTimeout":
+        cluster.await_node("n002", "DRAIN", without=["POWERING_UP", "DOWN"], timeout=120)
+    rival = cluster.submit("n001", seconds=3600)
+    assert not cluster["n002"].reboot_commands
+    other.finish()
+    assert job.await_end(timeout=200) == "COMPLETED"
+    rival.await_start().finish()
+    await_rest(cluster)
+    cluster.await_service("n001", "n002")
+    assert not cluster.dead_jobs()
+
+
+@pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
+def test_a_job_that_spans_the_tray_does_not_wait_for_itself(cluster, trigger):
+    job = cluster.submit("n001,n002", trigger, seconds=1)
+    assert job.await_end(timeout=150) == "COMPLETED"
+    await_one_reboot(cluster)
+    assert len(cluster["n001"].reboot_commands) == 1
+    assert "Restarts=0" in cluster.scontrol("show", "job", job.id).stdout
