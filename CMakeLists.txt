@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.20)
 project(slurm-sharedio VERSION 0.1.0 LANGUAGES CXX)
 
+# EL8's newer Boost has no CMake files where CMake looks, so FindBoost stays in use.
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 OLD)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -74,6 +79,8 @@ endfunction()
 add_subdirectory(common)
 add_subdirectory(daemon)
 add_subdirectory(plugin)
+add_subdirectory(conf)
+add_subdirectory(docs)
 add_subdirectory(packaging)
 if(BUILD_TESTING)
   enable_testing()
