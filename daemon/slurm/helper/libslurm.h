@@ -20,6 +20,9 @@ namespace sharedio {
 template <typename Message>
 using Owned = std::unique_ptr<Message, void (*)(Message*)>;
 
+// Whether a PowerAction can run a reboot program on the controller, which no setting then shows.
+inline constexpr bool has_power_actions = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
+
 // How job calls name a job.
 inline auto job_handle(JobId id) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
