@@ -1,0 +1,78 @@
+#include "common/core/record.h"
+
+#include <gmock/gmock.h>
+
+#include "common/core/drain.h"
+
+namespace sharedio {
+namespace {
+
+// Sites have this text stored in Slurm, so every later release must read it.
+TEST(Record, ReadsFormatOne) {
+  EXPECT_EQ(parse_record("sharedio: n001 is busy; fw [sio1 request stage=asked next=down "
+                         "boot=0a1b2c3d job=7 port=mlx5_0/1 until=99 drain fail down spans off "
+                         "cycled forget marks=i was=2 later=1]"),
+            (Record{.cause = Cause::request,
+                    .text = "n001 is busy",
+                    .earlier = {"fw : reboot issued", true, true, true},
+                    .stage = Stage::asked,
+                    .next = NextState::down,
+                    .boot = "0a1b2c3d",
+                    .job = 7,
+                    .spans = true,
+                    .port = "mlx5_0/1",
+                    .off = true,
+                    .cycled = true,
+                    .forget = true,
+                    .until = WallTime(99s)}));
+}
+
+TEST(Record, AnyEarlierReasonComesBackAsItWas) {
+  const std::string inner = format_record({.cause = Cause::service, .text = "t", .earlier = {"x"}});
+  for (const auto& reason : Names{"", "a; b", "] [sio1 link was=1]", "ü\n", inner, "reboot issued",
+                                  "fw : reboot issued : reboot timed out"}) {
+    const Record record{.cause = Cause::link, .text = "n1; down", .earlier = {reason}};
+    EXPECT_EQ(parse_record(format_record(record)), record) << reason;
+    // Slurm would replace a reason that has these words in it.
+    EXPECT_FALSE(contains(format_record(record), "reboot issued"));
+  }
+}
+
+TEST(Record, OtherTextIsNotOurs) {
+  for (const char* reason :
+       {"", "sharedio: by hand", "NHC: x [sio1 link]", "sharedio: [sio1 link]x",
+        "sharedio: x [sio2 link]", "sharedio: x [sio1 link was=99]"}) {
+    EXPECT_FALSE(parse_record(reason)) << reason;
+  }
+}
+
+TEST(Record, TextLeftOnAResumedNodeIsNotInForce) {
+  Node node{.reason = format_record({.cause = Cause::request, .text = "t"})};
+  EXPECT_FALSE(record_of(node));
+  node.drain = true;
+  EXPECT_TRUE(record_of(node));
+}
+
+TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
+  using enum Change::Kind;
+  const struct {
+    const char* story;
+    Node found;
+    Change::Kind kind;
+    const char* reason;
+  } scenarios[] = {
+      {"a node in service", {}, undrain, "resumed"},
+      {"an admin's drain", {.drain = true, .reason = "dimm"}, drain, "dimm"},
+      {"an admin's FAIL", {.fail = true, .reason = "dimm"}, fail, "dimm"},
+      {"a DOWN node stays down", {.down = true, .reason = "psu"}, undrain, "psu"},
+  };
+  for (const auto& [story, found, kind, reason] : scenarios) {
+    const Record record = on_top_of(found, {.cause = Cause::service, .text = "t", .cycled = true});
+    Node drained = found;
+    drained.drain = !found.fail;
+    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason}})) << story;
+  }
+}
+
+}  // namespace
+}  // namespace sharedio

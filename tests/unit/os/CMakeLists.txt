@@ -1,0 +1,1 @@
+sharedio_unit_tests(os_test sharedio_os)
