@@ -70,6 +70,7 @@ struct SlurmSettings {
   std::uint32_t slurm_user = 0;
   bool reboot_from_controller = false;
   bool power_saving = false;
+  bool power_actions = false;  // From 26.05, any of them may run the gate on the controller.
   std::size_t node_count = 0;
   std::map<std::string, std::string> partitions;  // Name to host list.
 };

@@ -127,7 +127,9 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
   }
   if (self.reboot_issued) {
     // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
-    if (!facts.settings.reboot_from_controller) take_from_gate(facts, memory, stored);
+    // On a node that no other depends on, or on the controller, the gate does the reboot itself.
+    if (!facts.settings.reboot_from_controller && !facts.rules.dependants().empty())
+      take_from_gate(facts, memory, stored);
   } else if (reboot_timed_out(self)) {
     request.phase = Phase::handing_back;
   } else if (stored) {

@@ -17,7 +17,11 @@ int Command::main(int argc, char** argv, const std::string& summary,
   State state;
   try {
     define(Command(app, state));
-    app.parse(argc, argv);
+    // CLI11 would split a word such as [a,b].
+    char** const end = argv + argc;
+    char** const dashes = std::find(argv, end, std::string_view("--"));
+    if (dashes != end) state.after_dashes.assign(dashes + 1, end);
+    app.parse(static_cast<int>(dashes - argv), argv);
     return state.chosen();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_ok : exit_usage;
@@ -39,14 +43,13 @@ void Command::add(const std::string& name, std::string& value, const std::string
 }
 
 void Command::add(const std::string& name, Names& values, const std::string& help, Need need) {
-  // CLI11's own lists split a word such as [a,b], and words must arrive as they were typed.
-  const bool positional = !name.starts_with('-');
-  app_->add_option(
-          name, [&values](const CLI::results_t& words) { return values = words, true; }, help)
-      ->type_name("TEXT")
-      ->expected(1, positional ? CLI::detail::expected_max_vector_size : 1)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->required(need == Need::required);
+  CLI::Option* option = app_->add_option(name, values, help);
+  if (name.starts_with('-')) {
+    option->allow_extra_args(false)->required(need == Need::required);
+    return;
+  }
+  list_ = &values;
+  if (need == Need::required) required_list_ = name;
 }
 
 void Command::add(const std::string& name, int& value, const std::string& help) {
@@ -77,7 +80,15 @@ Command Command::subcommand(const std::string& name, const std::string& summary)
 }
 
 void Command::action(std::function<int()> run) {
-  app_->callback([state = state_, run = std::move(run)] { state->chosen = run; });
+  app_->callback([self = *this, run = std::move(run)] {
+    const Names& more = self.state_->after_dashes;
+    if (self.list_ == nullptr && !more.empty()) throw CLI::ExtrasError(more);
+    if (self.list_ != nullptr) self.list_->insert(self.list_->end(), more.begin(), more.end());
+    if (self.list_ != nullptr && self.list_->empty() && !self.required_list_.empty()) {
+      throw CLI::RequiredError(self.required_list_);
+    }
+    self.state_->chosen = run;
+  });
 }
 
 }  // namespace sharedio

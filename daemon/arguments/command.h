@@ -35,7 +35,7 @@ class Command {
   }
 
   // A name with leading dashes is an option, and one without is positional. A list option can be
-  // repeated. A positional list takes all that is left.
+  // repeated. A positional list takes all that is left, and the words after -- exactly as they are.
   void add(const std::string& name, bool& flag, const std::string& help);
   void add(const std::string& name, std::string& value, const std::string& help,
            Need need = Need::optional);
@@ -55,11 +55,14 @@ class Command {
   struct State {
     std::vector<std::shared_ptr<void>> kept;
     std::function<int()> chosen;
+    Names after_dashes;
   };
   Command(CLI::App& app, State& state) : app_(&app), state_(&state) {}
 
   CLI::App* app_;
   State* state_;
+  Names* list_ = nullptr;
+  std::string required_list_;
 };
 
 }  // namespace sharedio

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 
 #include "common/config/config.h"
 #include "common/core/hostlist.h"
@@ -31,8 +32,10 @@ struct Options {
 // On a node an argument is a list of features, and on the controller a list of nodes. The mistake
 // to avoid at any cost is to reboot the controller, so a silent Slurm ends the gate.
 bool runs_on_controller(const Options& options) {
-  return !options.arguments.empty() &&
-         read_slurm({.settings = true}).settings.value().reboot_from_controller;
+  // From 26.05 a PowerAction chooses the place, and only slurmd names the node.
+  if (options.arguments.empty() || std::getenv("SLURM_NODE_NAME") != nullptr) return false;
+  const SlurmSettings settings = read_slurm({.settings = true}).settings.value();
+  return settings.reboot_from_controller || settings.power_actions;
 }
 
 int gate(const Options& options) {
