@@ -125,8 +125,8 @@ bool node_name_less(std::string_view a, std::string_view b) {
 std::string compress_hostlist(Names names) {
   std::vector<Numbered> sorted(names.begin(), names.end());
   std::ranges::sort(sorted, {}, &Numbered::order);
-  const auto repeats = std::ranges::unique(sorted, {}, &Numbered::order);
-  sorted.erase(repeats.begin(), repeats.end());
+  const auto same = [](const Numbered& a, const Numbered& b) { return a.order() == b.order(); };
+  sorted.erase(std::unique(sorted.begin(), sorted.end(), same), sorted.end());
 
   Names items;
   for (auto next = sorted.begin(); next != sorted.end();) {

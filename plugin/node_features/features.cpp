@@ -30,14 +30,18 @@ std::string own_features() {
 
 std::string merge_features(std::string_view reported, std::string_view known) {
   const auto fresh = split(reported, ',');
-  // A job's reboot passes only the features that the job asked for, which says nothing of ours.
-  const bool is_ours = std::ranges::any_of(fresh, is_volatile_feature) && fresh.size() > 2;
+  const auto is_replaced = [&](std::string_view name) {
+    const auto kind = name.substr(0, name.find('_') + 1);
+    return is_volatile_feature(name) && std::ranges::any_of(fresh, [&](std::string_view other) {
+             return is_volatile_feature(other) && other.starts_with(kind);
+           });
+  };
   Names merged;
   const auto add = [&](std::string_view name) {
     if (!name.empty() && !contains(merged, name)) merged.emplace_back(name);
   };
   for (const auto name : split(known, ',')) {
-    if (!is_ours || !is_volatile_feature(name)) add(name);
+    if (!is_replaced(name)) add(name);
   }
   std::ranges::for_each(fresh, add);
   return join(merged, ",");

@@ -10,7 +10,8 @@ namespace sharedio {
 std::string own_features();
 
 // `reported` is what a node has just published, and `known` what Slurm had. Names of other plugins
-// and of slurm.conf stay. Those of ours that can change stay only if they were reported again.
+// and of slurm.conf stay. A new role or link speed replaces the old one, but a link that was down
+// at the report costs nothing.
 std::string merge_features(std::string_view reported, std::string_view known);
 
 // What the daemon says of a reboot of this node, for slurmd's log.

@@ -21,7 +21,8 @@ def cluster(make_cluster):
         helper = cluster.root / "mode"
         helper.write_text(HELPER)
         helper.chmod(0o755)
-        (cluster.root / "etc/helpers.conf").write_text(f"Feature=nps1,nps4 Helper={helper}\n")
+        lines = [f"Feature={mode} Helper={helper}\n" for mode in ("nps1", "nps4")]
+        (cluster.root / "etc/helpers.conf").write_text("".join(lines))
 
     return make_cluster(
         slurm={
@@ -47,6 +48,15 @@ def test_roles_are_published_beside_other_features(cluster):
         assert cluster.run("srun", "-C", "sharedio_client", "hostname").stdout == "n001\n"
         cluster.scontrol("reconfigure")
     assert not cluster.hardware_log
+
+
+def test_a_new_role_replaces_the_old_one(cluster):
+    eventually(lambda: "sharedio_client" in features(cluster, "n001"), "the role")
+    cluster.trays = {"n001": ["n002"]}
+    cluster.write_conf({})
+    cluster["n001"].reboot()
+    eventually(lambda: "sharedio_host" in features(cluster, "n001"), "the new role")
+    assert "sharedio_client" not in features(cluster, "n001", "AvailableFeatures")
 
 
 @pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
