@@ -1,6 +1,7 @@
 #include "common/topology/formats.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,7 @@
 #include "daemon/partner/seal.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <munge.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>

@@ -1,6 +1,7 @@
 #include "daemon/sharediod/changes_log.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/os/log.h"
 
