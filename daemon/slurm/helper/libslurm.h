@@ -23,6 +23,10 @@ using Owned = std::unique_ptr<Message, void (*)(Message*)>;
 // Whether a PowerAction can run a reboot program on the controller, which no setting then shows.
 inline constexpr bool has_power_actions = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
 
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+inline constexpr auto slurm_free_ctl_conf = slurm_free_conf;
+#endif
+
 // How job calls name a job.
 inline auto job_handle(JobId id) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
