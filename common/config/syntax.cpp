@@ -25,6 +25,8 @@ std::string without_comment(std::string_view line) {
       break;
     }
     kept += c;
+    // Text pasted from a web page has no-break spaces.
+    if (kept.ends_with("\xc2\xa0")) kept.replace(kept.size() - 2, 2, " ");
   }
   return std::string(trim(kept));
 }

@@ -29,7 +29,8 @@ TEST(Config, ReadsAFileAsPeopleTypeIt) {
       "Trays=n[1-2],m[1-2] Host=first\nMode=observe\nRebootCommand=\"/bin/x -y\"\n",
       "\xef\xbb\xbfTRAYS = n[1-2], m[1-2]\tHOST = First\r\n\r\n mode=OBSERVE # "
       "x\r\nrebootcommand=/bin/x -y",
-      "Host=first \\\n Trays=\"n[1 - 2],m[1, 2]\"\rMode='observe' RebootCommand = '/bin/x  -y'\r",
+      "Host=first\u00a0\\\n Trays=\"n[1 - 2],m[1, 2]\"\rMode='observe' RebootCommand = '/bin/x  "
+      "-y'\r",
   };
   for (const char* text : spellings) {
     const Config config = parse_config(text, "f");
