@@ -19,6 +19,10 @@ inline constexpr std::chrono::seconds drain_lead = 10s;
 std::string reservation_name(std::string_view host, std::string_view tag);
 bool is_our_reservation(const Reservation& reservation);
 
+// One of ours that holds nothing back, and only lists the nodes of a roll.
+inline constexpr std::string_view ledger_prefix = "sharedio_roll-list_";
+inline bool is_ledger(std::string_view name) { return name.starts_with(ledger_prefix); }
+
 // When the nodes will be empty, if a reservation from then is of use. It is not where a job has no
 // time limit, where someone else's reservation has one of the nodes, or where they are empty or
 // nearly so.

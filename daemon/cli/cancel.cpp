@@ -9,6 +9,8 @@
 #include "common/core/hostlist.h"
 #include "common/os/log.h"
 #include "common/protocol/request.h"
+#include "common/roll/ledger.h"
+#include "common/roll/roll_record.h"
 #include "daemon/cli/changing.h"
 #include "daemon/cli/registry.h"
 #include "daemon/cli/selection.h"
@@ -29,10 +31,10 @@ struct Options {
 
 class Canceller {
  public:
-  Canceller(const Options& options, const Names& named, const Names& members)
+  Canceller(const Options& options, const Names& named, SlurmView view)
       : options_(options),
         named_(named.begin(), named.end()),
-        view_(read_slurm({.nodes = members, .reservations = true})),
+        view_(std::move(view)),
         index_(index_nodes(view_)) {
     Names involved;
     for (const auto& tray : config().trays_of(named)) {
@@ -62,11 +64,12 @@ class Canceller {
       if (is_host && node.reboot_issued) {
         give_up_on(node, changes);
       } else {
-        withdraw(node, is_host || named_.contains(name), changes);
+        withdraw(node, is_host || named_.contains(name) || roll_record_of(node), changes);
       }
     }
     for (const auto& reservation : view_.reservations.value()) {
-      if (is_our_reservation(reservation) && contains(reservation.nodes, tray.host)) {
+      if (!is_our_reservation(reservation) || is_ledger(reservation.name)) continue;
+      if (contains(tray.nodes(), reservation.nodes.empty() ? "" : reservation.nodes.front())) {
         changes.push_back({.kind = Kind::unreserve, .reservation = reservation.name});
       }
     }
@@ -108,7 +111,8 @@ class Canceller {
   void give_up_on(const Node& host, Changes& changes) const {
     const Json* status = status_of(host.name);
     if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
-    const Record request = stored_request(host).value_or(request_from(host));
+    Record request = stored_request(host).value_or(request_from(host));
+    if (const auto roll = roll_record_of(host)) request.earlier = roll->earlier;
     changes.push_back({.kind = Kind::resume, .node = host.name});
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
@@ -139,6 +143,7 @@ class Canceller {
         (cause == Cause::link && status != nullptr && named_.contains(node.name));
     if (!withdrawn) return;
     record->next = NextState::none;
+    if (const auto roll = roll_record_of(node)) record->earlier = roll->earlier;
     if (status != nullptr || record->off) return changes.push_back(marker(node, *record));
     for (auto& change : undo_record(node, *record)) changes.push_back(std::move(change));
   }
@@ -169,12 +174,32 @@ void report_remaining(const Names& nodes) {
   for (const auto& line : lines) say(line);
 }
 
+// What is left of a roll that has nothing more to do would pass for a new one's progress.
+Changes leave_rolls(const Names& nodes, SlurmView view) {
+  Changes changes = strike_off(nodes, view.reservations.value());
+  foresee(*view.reservations, changes);
+  const Names spent = spent_ledgers(view, WallTime::max());
+  for (auto& change : changes) {
+    if (contains(spent, change.reservation)) change.kind = Kind::unreserve;
+  }
+  return changes;
+}
+
 int cancel(const Options& options) {
-  const Names named = select_nodes(options.nodes);
+  for (const auto& word : options.nodes) expand_hostlist(word);
+  SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
+  const Names named = select_nodes(options.nodes, view);
   const auto trays = config().trays_of(named);
   Names members;
   for (const auto& tray : trays) std::ranges::copy(tray.nodes(), std::back_inserter(members));
-  const Canceller canceller(options, named, members);
+  // This comes first, so that a running roll does not put back what is withdrawn below.
+  const Changes ledgers = leave_rolls(members, view);
+  apply_changes(ledgers, options.dry_run);
+  if (!ledgers.empty() && !options.dry_run) {
+    say(fmt::format("The roll reboots no more of {}.", compress_hostlist(members)));
+    view = read_slurm({.nodes = members, .reservations = true});
+  }
+  const Canceller canceller(options, named, std::move(view));
 
   int status = exit_ok;
   Changes changes;
@@ -189,7 +214,7 @@ int cancel(const Options& options) {
       status = exit_fault;
     }
   }
-  if (changes.empty() && status == exit_ok)
+  if (changes.empty() && ledgers.empty() && status == exit_ok)
     say("Nothing waits on " + compress_hostlist(named) + ".");
   apply_changes(changes, options.dry_run);
   if (changes.empty() || options.dry_run) return status;

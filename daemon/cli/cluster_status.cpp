@@ -6,6 +6,7 @@
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
 #include "common/protocol/request.h"
+#include "common/roll/ledger.h"
 #include "daemon/cli/registry.h"
 #include "daemon/cli/selection.h"
 #include "daemon/partner/call.h"
@@ -39,7 +40,13 @@ class Reading {
   explicit Reading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
     for (const auto& reservation : view_.reservations.value()) {
       if (!is_our_reservation(reservation)) continue;
-      for (const auto& node : reservation.nodes) reserved_[node] = reservation.start;
+      for (const auto& node : reservation.nodes) {
+        if (is_ledger(reservation.name)) {
+          rolls_[node] = ledger_began(reservation);
+        } else if (reservation.name.starts_with(reservation_name(node, ""))) {
+          reserved_[node] = reservation.start;
+        }
+      }
     }
   }
   const SlurmView& view() const { return view_; }
@@ -81,6 +88,9 @@ class Reading {
     if (out["request"].is_null() && tray.shares_adapter())
       out["request"] = request(tray.host, tray);
     out["drain"] = drain(node, tray);
+    if (const auto roll = rolls_.find(name); roll != rolls_.end()) {
+      out["roll"] = {{"since", roll->second}, {"rebooted", node.boot_time > roll->second}};
+    }
     return out;
   }
 
@@ -124,7 +134,7 @@ class Reading {
     const bool resets_tray = tray.shares_adapter() && name == tray.host;
     return {{"host", name},
             {"phase", phase(*node)},
-            {"since", node->reason_time},
+            {"since", node->reason.empty() ? WallTime{} : node->reason_time},
             {"jobs", jobs_on(resets_tray ? tray.nodes() : Names{name})}};
   }
 
@@ -140,6 +150,7 @@ class Reading {
   SlurmView view_;
   NodeIndex index_;
   std::unordered_map<std::string, WallTime> reserved_;
+  std::unordered_map<std::string, WallTime> rolls_;
   std::unordered_map<std::string, std::vector<Job>> jobs_;
 };
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/machine.h"
 #include "daemon/cli/changing.h"
@@ -101,6 +102,20 @@ void explain_node(const Json& entry) {
   if (text_at(entry, "mode") == "observe") say(node + " is in observe mode, and changes nothing.");
 }
 
+void explain_rolls(const Json& entries) {
+  std::map<std::string, Names> waiting;
+  for (const auto& entry : entries) {
+    const auto roll = entry.find("roll");
+    if (roll == entry.end()) continue;
+    Names& nodes = waiting[since(*roll)];
+    if (roll->at("rebooted") == false) nodes.push_back(text_at(entry, "node"));
+  }
+  for (const auto& [began, nodes] : waiting) {
+    say(fmt::format("A roll is open{}, with {} still to reboot.", began,
+                    nodes.empty() ? "nothing" : compress_hostlist(nodes)));
+  }
+}
+
 void print_status(const Json& entries, bool from_slurm) {
   std::vector<Names> rows{{"NODE", "ROLE", "LINK", "READY", "PARTNER", "REQUEST"}};
   if (from_slurm) rows.front().emplace_back("SLURM");
@@ -121,6 +136,7 @@ void print_status(const Json& entries, bool from_slurm) {
       explain_request(request);
     explain_node(entry);
   }
+  explain_rolls(entries);
 }
 
 // A login node or the controller has no daemon, and no place in a tray.

@@ -1,6 +1,7 @@
 // From our changes to libslurm's calls.
 #include <csignal>
 
+#include "common/core/backfill.h"
 #include "common/os/subprocess.h"
 #include "daemon/slurm/helper/libslurm.h"
 
@@ -44,6 +45,8 @@ void put_reservation(const Change& change) {
   message.name = c_text(change.reservation);
   message.start_time = change.start.time_since_epoch().count();
   message.end_time = change.end.time_since_epoch().count();
+  const bool ledger = is_ledger(change.reservation);
+  if (ledger) message.node_list = c_text(change.node);
   if (slurm_update_reservation(&message) == SLURM_SUCCESS) return;
   if (errno == ESLURM_RESERVATION_INVALID) {
     // Neither MAINT nor OVERLAP: on top of a user's reservation they get that user's jobs rejected.
@@ -51,6 +54,8 @@ void put_reservation(const Change& change) {
     message.users = c_text(users);
     message.node_list = c_text(change.node);
     message.flags = RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_SPEC_NODES;
+    // Years from now it is on top of nothing, though a daily reservation would count as in its way.
+    if (ledger) message.flags |= RESERVE_FLAG_OVERLAP;
     if (char* name = slurm_create_reservation(&message)) {
       std::free(name);
       return;

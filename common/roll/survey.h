@@ -1,0 +1,54 @@
+// One reading of Slurm, sorted by tray. It takes time in proportion to the cluster's size.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/core/record.h"
+#include "common/core/tray.h"
+
+namespace sharedio {
+
+struct NodeFacts {
+  const Node* node = nullptr;
+  std::optional<Record> top;   // The record that its reason shows.
+  std::optional<Record> roll;  // Ours, on top or not.
+  bool rebooted = false;       // Since the roll began.
+  std::string unfit;           // Why it cannot be rebooted: "n002 is DOWN (bad dimm)".
+  WallTime free_at{};          // When its own jobs must have ended.
+
+  // Slurm forgets the boot time on UNDRAIN and RESUME, until slurmd has reported again.
+  bool boot_is_unknown() const { return unfit.empty() && node->boot_time == WallTime{}; }
+  bool has_request() const { return top && top->cause == Cause::request; }
+  // Slurm or the node's daemon has a reboot in hand.
+  bool reboots() const {
+    return node->reboot_requested || node->boot_awaited() ||
+           (has_request() && top->stage != Stage::failed && !reboot_timed_out(*node));
+  }
+};
+
+struct TrayFacts {
+  Names names;                   // The host first.
+  std::vector<NodeFacts> nodes;  // In the same order, less any that Slurm has lost.
+  std::vector<Job> jobs;         // Each with its nodes in this tray only.
+  std::vector<Reservation> others_reservations;
+  const Reservation* reservation = nullptr;  // The roll's own, for backfill.
+  std::optional<WallTime> began;             // Nothing if the tray is in no ledger.
+
+  bool empty() const;
+  // The job that may run longest, if there is one.
+  const Job* last_job() const;
+  // When all jobs must have ended. WallTime::max() if one has no limit.
+  WallTime empty_at(WallTime now) const;
+};
+
+// What reboots in one outage: a tray that shares an adapter, or else each named node by itself.
+std::vector<Tray> outages_for(const std::vector<Tray>& trays, const Names& named);
+
+// The facts point into the view, which has the jobs and the reservations.
+std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view);
+
+std::string roll_reservation_name(const std::string& host);
+
+}  // namespace sharedio

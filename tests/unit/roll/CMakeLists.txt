@@ -1,0 +1,1 @@
+sharedio_unit_tests(roll_test sharedio_roll)

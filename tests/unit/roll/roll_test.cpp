@@ -1,0 +1,175 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "common/core/backfill.h"
+#include "common/roll/forecast.h"
+#include "tests/unit/roll/site.h"
+
+namespace sharedio {
+namespace {
+
+TEST(Roll, DrainsThenLooksThenRebootsBothNodes) {
+  Site site(1);
+  EXPECT_EQ(site.round(), "draining");
+  site.start_job("c0", 1min);  // It landed just before the drain.
+  EXPECT_EQ(site.rounds(3), "draining");
+  EXPECT_TRUE(site.reboots.empty());
+  site.view.jobs->clear();
+  EXPECT_EQ(site.round(), "rebooting");
+  EXPECT_EQ(site.reboots.size(), 2U);
+  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_TRUE(roll_is_over(site.moves, site.rules));
+}
+
+TEST(Roll, TheTrayThatIsEmptySoonestGoesFirst) {
+  Site site(3, {.max_trays = 2});
+  site.start_job("c0", 0s);
+  site.start_job("h1", 5h);
+  site.start_job("c2", 1h);
+  EXPECT_EQ(site.round(), "queued reserved reserved");
+}
+
+TEST(Roll, AnEmptyTrayUsesThePlaceOfOneWhoseTimeIsFarOff) {
+  Site site(2);
+  site.start_job("c0", 1h);
+  site.start_job("c1", 2h);
+  EXPECT_EQ(site.round(), "reserved queued");
+  site.view.jobs->pop_back();
+  EXPECT_EQ(site.round(), "reserved draining");
+  site.view.jobs->clear();
+  EXPECT_EQ(site.round(), "reserved rebooting");
+}
+
+TEST(Roll, TheDrainTakesOverJustBeforeTheReservation) {
+  Site site(1);
+  site.start_job("c0", 1h);
+  EXPECT_EQ(site.round(), "reserved");
+  site.now += 1h - drain_lead - 1s;
+  EXPECT_EQ(site.round(), "reserved");
+  site.now += 1s;
+  EXPECT_EQ(site.round(), "draining");
+  EXPECT_EQ(survey(site.trays, site.view).front().reservation, nullptr);
+}
+
+TEST(Roll, KeepsTo200ReservationsAndTheOtherTraysStayAtWork) {
+  Site site(300, {.max_trays = 300});
+  for (const auto& tray : site.trays) site.start_job(tray.host, 1h);
+  site.rounds(2);
+  EXPECT_EQ(std::ranges::count(site.moves, TrayState::reserved, &Move::state), 200);
+  EXPECT_EQ(std::ranges::count(site.view.nodes, true, &Node::drain), 0);
+}
+
+TEST(Roll, ARefusedReservationMeansADrain) {
+  Site site(1);
+  site.start_job("c0", 1h);
+  site.memories[0].no_backfill = true;
+  EXPECT_EQ(site.round(), "draining");
+}
+
+TEST(Roll, RenewsItsDrainBeforeItLapses) {
+  Site site(1);
+  site.start_job("c0", 0s);
+  for (int i = 0; i < 20; ++i, site.now += site.rules.lease / 4) {
+    site.round();
+    EXPECT_GE(record_of(site.node("h0")).value().until, site.now + site.rules.lease / 2);
+  }
+}
+
+TEST(Roll, WaitsForALinkAndThenFailsTheTray) {
+  Site site(2);
+  EXPECT_EQ(site.rounds(2), "rebooting queued");
+  site.links["c0"] = {.fault = "mlx5_0/1 is INIT"};
+  EXPECT_EQ(site.rounds(3), "checking queued");
+  EXPECT_FALSE(roll_is_over(site.moves, site.rules));
+  site.now += site.rules.link_wait_time;
+  EXPECT_EQ(site.rounds(2), "failed queued");
+  EXPECT_TRUE(roll_is_over(site.moves, site.rules));
+  EXPECT_EQ(record_of(site.node("h0")).value().until, WallTime{});
+}
+
+TEST(Roll, AForgottenBootTimeIsNoCauseForASecondReboot) {
+  Site site(1);
+  ASSERT_EQ(site.rounds(5), "done");
+  site.memories = {{}};
+  site.node("h0").boot_time = {};
+  EXPECT_EQ(site.round(), "queued");
+  EXPECT_TRUE(site.moves[0].changes.empty());
+}
+
+TEST(Roll, LeavesATrayInServiceAlone) {
+  Site site(1);
+  site.node("h0").drain = true;
+  site.node("h0").reason = format_record({.cause = Cause::service, .text = "h0 in service"});
+  EXPECT_EQ(site.round(), "skipped");
+  EXPECT_EQ(site.moves[0].detail, "h0 in service");
+  EXPECT_TRUE(site.moves[0].changes.empty());
+}
+
+void change_jobs(Site& site, std::mt19937& random) {
+  std::erase_if(*site.view.jobs, [&](auto&) { return random() % 8 == 0; });
+  const Node& node = site.view.nodes[random() % site.view.nodes.size()];
+  if (!node.drain && !node.down) site.start_job(node.name, 1min * (random() % 10));
+}
+
+TEST(Roll, WithRandomJobsAndRestartsEachNodeRebootsOnceWithinTheLimit) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Site site(6, {.max_trays = 1 + seed % 3});
+    for (int i = 0; i == 0 || !roll_is_over(site.moves, site.rules); ++i) {
+      ASSERT_LT(i, 2000);
+      if (random() % 2 == 0) site.settle();
+      change_jobs(site, random);
+      if (random() % 4 == 0) site.memories.assign(site.trays.size(), {});
+      site.round();
+      std::size_t out = 0;
+      for (const auto& tray : survey(site.trays, site.view)) {
+        out += tray.nodes.front().roll ? 1 : 0;
+        ASSERT_TRUE(tray.jobs.empty() || !tray.nodes.front().reboots());
+      }
+      ASSERT_LE(out, site.rules.max_trays);
+    }
+    for (const auto& name : site.names) {
+      EXPECT_EQ(site.reboots[name], 1) << name;
+      EXPECT_FALSE(site.node(name).drain) << name;
+    }
+  }
+}
+
+TEST(Ledger, ARollIsCarriedOnUnlessItHasHadNothingToDoForADay) {
+  Site site(2);
+  EXPECT_TRUE(enrol(site.names, site.view, site.now + 1000h).empty());
+  ASSERT_EQ(site.rounds(10), "done done");
+  EXPECT_TRUE(enrol(site.names, site.view, site.now + 1h).empty());
+  site.now += 25h;
+  site.apply(enrol(site.names, site.view, site.now));
+  ASSERT_EQ(site.view.reservations->size(), 1U);
+  EXPECT_EQ(ledger_began(site.view.reservations->front()), site.now);
+}
+
+TEST(Ledger, ABootByAClockAheadOfOursIsNotThisRolls) {
+  Site site(1);
+  site.apply(strike_off(site.names, *site.view.reservations));
+  site.node("h0").boot_time = site.now + 30s;
+  site.apply(enrol(site.names, site.view, site.now));
+  EXPECT_FALSE(survey(site.trays, site.view).front().nodes.front().rebooted);
+}
+
+TEST(Forecast, FollowsTheLimitsAndThePlaces) {
+  Site site(4, {.max_trays = 1, .outage_time = 10min});
+  site.start_job("c0", 3h);
+  site.start_job("h0", 1h);
+  site.start_job("h1", 0s);
+  const auto plan = forecast(survey(site.trays, site.view), site.rules, site.now);
+  EXPECT_EQ(plan[2].reboot_at, site.now);
+  EXPECT_EQ(plan[3].reboot_at, site.now + 10min);
+  EXPECT_EQ(plan[3].idle, 0s);
+  EXPECT_EQ(plan[0].reboot_at, site.now + 3h);
+  EXPECT_EQ(plan[0].idle, 2h);
+  EXPECT_TRUE(plan[0].backfills);
+  EXPECT_FALSE(plan[1].reboot_at || plan[1].backfills);
+}
+
+}  // namespace
+}  // namespace sharedio

@@ -1,0 +1,107 @@
+// A cluster of two-node trays as Slurm would describe it, which takes a roll's changes.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/roll/ledger.h"
+#include "common/roll/roll.h"
+
+namespace sharedio {
+
+// Tray i has the host "h<i>" and the client "c<i>".
+struct Site {
+  explicit Site(std::size_t count, RollRules roll_rules = {})
+      : rules(std::move(roll_rules)), memories(count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      trays.push_back({.host = fmt::format("h{}", i), .clients = {fmt::format("c{}", i)}});
+      for (const auto& name : trays.back().nodes()) {
+        view.nodes.push_back({.name = name, .boot_time = now - 1h});
+        links[name] = {.gigabits = 400};
+        names.push_back(name);
+      }
+    }
+    apply(enrol(names, view, now));
+  }
+
+  Node& node(const std::string& name) { return *std::ranges::find(view.nodes, name, &Node::name); }
+
+  // A limit of zero is none.
+  Job& start_job(const std::string& name, std::chrono::seconds limit) {
+    return view.jobs->emplace_back(Job{.id = ++last_job,
+                                       .user = "alice",
+                                       .nodes = {name},
+                                       .end = limit == 0s ? WallTime{} : now + limit});
+  }
+
+  void apply(const Changes& changes) {
+    using enum Change::Kind;
+    for (const auto& change : changes) {
+      if (!change.reservation.empty()) {
+        foresee(*view.reservations, {change});
+        continue;
+      }
+      Node& target = node(change.node);
+      target.reason = change.reason;
+      target.reason_time = now;
+      target.drain = change.kind == drain || (target.drain && change.kind != undrain);
+      target.down = target.down || change.kind == down || change.kind == reboot;
+      if (change.kind != reboot) continue;
+      target.reboot_issued = true;
+      target.reason += " : reboot issued";
+      ++reboots[change.node];
+    }
+  }
+
+  void boot(Node& target) const {
+    target.down = target.reboot_issued = false;
+    target.boot_time = target.slurmd_start = now;
+  }
+
+  // Rebooting nodes come up, and daemons undo the drains that they were given back.
+  void settle() {
+    now += 1s;
+    for (auto& target : view.nodes) {
+      if (target.reboot_issued) boot(target);
+      const auto record = record_of(target);
+      if (!record || record->cause != Cause::released) continue;
+      target.drain = record->earlier.drain;
+      target.reason = record->earlier.reason;
+    }
+  }
+
+  // One round. Returns the trays' states, with spaces between.
+  std::string round() {
+    moves = decide_roll(survey(trays, view), memories, {rules, links, now});
+    Names states;
+    for (std::size_t i = 0; i < moves.size(); ++i) {
+      memories[i].state = moves[i].state;
+      memories[i].detail = moves[i].detail;
+      apply(moves[i].changes);
+      states.emplace_back(name_of(moves[i].state));
+    }
+    return join(states, " ");
+  }
+
+  std::string rounds(int count) {
+    for (int i = 1; i < count; ++i) {
+      round();
+      settle();
+    }
+    return round();
+  }
+
+  RollRules rules;
+  WallTime now{1'800'000'000s};
+  std::vector<Tray> trays;
+  Names names;
+  SlurmView view{.jobs = std::vector<Job>(), .reservations = std::vector<Reservation>()};
+  LinkReports links;
+  std::vector<TrayMemory> memories;
+  std::vector<Move> moves;
+  std::map<std::string, int> reboots;
+  JobId last_job = 0;
+};
+
+}  // namespace sharedio
