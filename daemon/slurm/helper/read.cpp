@@ -167,7 +167,8 @@ SlurmSettings read_settings() {
       .slurm_user = conf->slurm_user_id,
       .reboot_from_controller =
           contains(lower(text(conf->slurmctld_params)), "reboot_from_controller"),
-      .power_saving = !text(conf->suspend_program).empty() && !text(conf->resume_program).empty()};
+      .power_saving = !text(conf->suspend_program).empty() && !text(conf->resume_program).empty(),
+      .power_actions = has_power_actions};
 
   // The partitions give the cluster's size for a few bytes, where the node table takes megabytes.
   partition_info_msg_t* loaded = nullptr;
