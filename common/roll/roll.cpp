@@ -48,6 +48,8 @@ std::optional<Move> settle(const TrayFacts& tray, const TrayMemory& memory,
   const auto is_due = [](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); };
   if (served && (!tray.began || !any_node(tray, is_due))) {
     const bool held = any_node(tray, [&](const NodeFacts& node) {
+      // An undrained node takes no job until slurmd has reported again.
+      if (memory.state == returning && node.node->not_responding && !node.node->down) return true;
       return node.top && node.top->cause == Cause::released &&
              round.now < node.node->reason_time + return_patience;
     });
