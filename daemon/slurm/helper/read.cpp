@@ -13,6 +13,8 @@ namespace {
 
 // Past this many nodes, one request for all of them is cheaper than one for each.
 constexpr std::size_t max_single_loads = 17;
+// The backfill scheduler writes this into the limit of a job that it starts without one.
+constexpr std::uint32_t minutes_in_year = 365 * 24 * 60;
 
 using NameSet = std::unordered_set<std::string>;
 
@@ -121,7 +123,8 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
     if (job.nodes.empty() && !awaited) continue;
     job.user = user_name(info.user_id);
     // Slurm gives a job without a limit a year, and stops the clock of a suspended one.
-    if (info.time_limit != INFINITE && *state != JobState::suspended) job.end = wall(info.end_time);
+    if (info.time_limit < minutes_in_year && *state != JobState::suspended)
+      job.end = wall(info.end_time);
     jobs.push_back(std::move(job));
   }
   return jobs;
