@@ -1,0 +1,368 @@
+"""`sharedio reboot`: whole trays in waves."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+
+import pytest
+from rig import eventually
+from rig.checks import await_rest
+
+TWO = {"n002": ["n001"], "n004": ["n003"]}
+THREE = TWO | {"n006": ["n005"]}
+FOUR = THREE | {"n008": ["n007"]}
+
+
+class Roll:
+    """The command, running in the background."""
+
+    def __init__(self, cluster, *arguments):
+        self.cluster = cluster
+        self.log = cluster.root / f"roll-{time.monotonic_ns()}"
+        self.pid_file = self.log.with_suffix(".pid")
+        script = f'echo $$ >{self.pid_file}; exec sharedio reboot --json "$@"'
+        with open(self.log, "w") as log:
+            self.process = cluster.spawn("sh", "-c", script, "sh", *arguments, stdout=log)
+
+    def events(self):
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
+
+    def states(self):
+        return {event["host"]: event for event in self.events() if event["event"] == "tray"}
+
+    def await_state(self, host, state, detail=""):
+        def reached():
+            event = self.states().get(host, {})
+            return event.get("state") == state and detail in (event["detail"] or "") and event
+
+        try:
+            return eventually(reached, f"{host} to be {state}", 120)
+        except AssertionError as error:
+            raise AssertionError(self.log.read_text()) from error
+
+    def signal(self, number):
+        self.cluster.run("sh", "-c", f"kill -{int(number)} $(cat {self.pid_file})")
+        return self.process.wait(60)
+
+    def finish(self, status=0):
+        try:
+            assert self.process.wait(200) == status
+        finally:
+            print(self.log.read_text())
+        return self.events()[-1]
+
+
+def reboots(cluster):
+    return [len(machine.reboot_commands) for machine in cluster.machines.values()]
+
+
+def reservations(cluster):
+    """The start of each, by name."""
+    text = cluster.run("env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "res").stdout
+    rows = [dict(w.split("=", 1) for w in line.split() if "=" in w) for line in text.splitlines()]
+    return {row["ReservationName"]: int(row["StartTime"]) for row in rows if row}
+
+
+def limit_of(cluster, job):
+    return int(cluster.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-hj", job.id, "-o%e").stdout)
+
+
+def await_clean(cluster, *expected_reboots):
+    await_rest(cluster)
+    cluster.await_service(*cluster.machines)
+    assert reboots(cluster) == list(expected_reboots)
+    assert not reservations(cluster)
+    assert not cluster.dead_jobs()
+
+
+def add_check(cluster):
+    """It fails while the file `bad` exists, and notes each node's state when it ran."""
+    check = cluster.root / "check"
+    check.write_text(f"""#!/bin/sh
+        sinfo -hN -n "$1" -o '%N %T' >>{cluster.root}/checked
+        [ ! -e {cluster.root}/bad ] || {{ echo wrong kernel >&2; exit 1; }}""")
+    check.chmod(0o755)
+    (cluster.root / "bad").touch()
+
+
+def test_trays_reboot_one_at_a_time_and_a_second_command_is_a_new_roll(make_cluster):
+    cluster = make_cluster(TWO, ["u1"])
+    text = cluster.sharedio("reboot", "main", "--max-trays=1").stdout
+    await_clean(cluster, 1, 1, 1, 1, 1)
+    assert "\033" not in text
+    words = [line.split()[1:3] for line in text.splitlines()]
+    turns = [w for w in words if w[-1].strip(",") in ("draining", "done")]
+    assert [w[0] for w in turns] == ["n[001-002]"] * 2 + ["n[003-004]"] * 2 + ["u1"] * 2
+    client, host = (cluster[name].reboot_commands[0] for name in ("n001", "n002"))
+    assert host < cluster["n003"].reboot_commands[0] > client
+
+    cluster.sharedio("reboot", "n001")
+    await_clean(cluster, 2, 2, 1, 1, 1)
+
+
+def test_a_terminal_gets_a_board_that_is_redrawn(cluster):
+    ours, theirs = pty.openpty()
+    process = cluster.spawn("sharedio", "reboot", "ALL", stdout=theirs)
+    text = b""
+    while b"The roll is" not in text:
+        text += os.read(ours, 4096)
+    assert process.wait() == 0
+    assert b"] 1 rebooting\r\nn[001-002] rebooting\r\n\033[2F\033[J" in text
+    assert b"n[001-002] done" in text
+
+
+def test_a_y_cable_node_reboots_by_itself(make_cluster):
+    cluster = make_cluster(tray_options="Adapter=split")
+    job = cluster.occupy("n001")
+    roll = Roll(cluster, "ALL")
+    roll.await_state("n002", "done")
+    job.finish()
+    roll.finish()
+    await_clean(cluster, 1, 1)
+
+
+def test_short_jobs_fill_the_wait_and_the_reservation_follows_the_jobs(make_cluster):
+    scheduler = "nohold_on_prolog_fail,batch_sched_delay=0,bf_interval=2"
+    cluster = make_cluster(cpus=1, slurm={"SchedulerParameters": scheduler})
+    first = cluster.occupy("n001", "-t20")
+    roll = Roll(cluster, "n002")
+
+    def await_reservation(job):
+        start = limit_of(cluster, job)
+        eventually(lambda: reservations(cluster).get("sharedio_n002_roll") == start, "its start")
+
+    await_reservation(first)
+    long = cluster.submit("n002", "-t60", seconds=1)
+    short = cluster.occupy("n002", "-t5")
+    assert "short jobs" in cluster.sharedio("status", "n002").stdout
+    cluster.scontrol("update", f"job={first.id}", "TimeLimit=40")
+    await_reservation(first)
+    first.finish()
+    await_reservation(short)
+    assert all(node.in_service for node in cluster.nodes().values())
+    short.finish()
+    roll.finish()
+    assert long.await_end() == "COMPLETED"
+    assert long.events("start")[0][1] > cluster["n002"].reboot_commands[0]
+    await_clean(cluster, 1, 1)
+
+
+def test_no_limit_or_anothers_reservation_means_a_drain(make_cluster):
+    cluster = make_cluster(TWO)
+    words = "ReservationName=theirs Nodes=n004 Users=nobody StartTime=now Duration=60"
+    cluster.scontrol("create", "reservation", *words.split())
+    endless, limited = cluster.occupy("n001"), cluster.occupy("n003", "-t20")
+    roll = Roll(cluster, "ALL", "--reason", "kernel $(x); reboot issued")
+    for name, job in (("n002", endless), ("n004", limited)):
+        node = cluster.await_node(name, "DRAIN", reason=f"job {job.id}")
+        assert node.reason.startswith("sharedio: ") and "kernel $(x)" in node.reason
+    assert not [name for name in reservations(cluster) if name.endswith("_roll")]
+
+    cluster.scontrol("update", f"job={endless.id}", "TimeLimit=30")
+    roll.await_state("n002", "reserved")
+    cluster.await_service("n001", "n002")
+    endless.finish()
+    limited.finish()
+    roll.finish()
+    cluster.scontrol("delete", "reservation=theirs")
+    await_clean(cluster, 1, 1, 1, 1)
+
+
+def test_the_plan_changes_nothing(make_cluster):
+    cluster = make_cluster(THREE)
+    limited, endless = cluster.occupy("n001", "-t120"), cluster.occupy("n004")
+    plan = json.loads(cluster.sharedio("reboot", "ALL", "--dry-run", "--json").stdout)
+    first, second, third = plan["trays"]
+    assert (first["action"], first["reboot_at"]) == ("backfill", limit_of(cluster, limited))
+    assert first["idle_node_hours"] == pytest.approx(2, abs=0.05)
+    assert (second["action"], second["reboot_at"]) == ("drain", None)
+    assert [job["id"] for job in second["jobs"]] == [int(endless.id)]
+    assert third["idle_node_hours"] == 0
+
+    text = cluster.sharedio("reboot", "ALL", "--dry-run", "--force", "--reason=x").stdout
+    assert f"Would kill job {limited.id} of root on n001" in text
+    assert not [kind for kind in cluster.requests_by_type() if "UPDATE" in kind or "CREATE" in kind]
+
+
+def test_bad_requests_change_nothing(make_cluster):
+    cluster = make_cluster(slurm={"MessageTimeout": 3})
+    for words, cause in (
+        (["n[001-003]"], "no node or partition n003"),
+        (["n[1"], "n[1"),
+        (["ALL", "--max-trays=0"], "--max-trays"),
+        (["ALL", "--force"], "needs --reason"),
+        (["ALL", "--nextstate=idle"], "--nextstate"),
+    ):
+        result = cluster.sharedio("reboot", *words, check=False)
+        assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+    result = cluster.sharedio("reboot", "ALL", user="nobody", check=False)
+    assert result.returncode == 1 and "only root or SlurmUser" in result.stderr
+    assert not [kind for kind in cluster.requests_by_type() if "UPDATE" in kind or "CREATE" in kind]
+    cluster.stop_controller()
+    result = cluster.sharedio("reboot", "ALL", check=False)
+    assert result.returncode == 1 and "Slurm" in result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["int", "kill"])
+def test_an_interrupted_roll_carries_on_and_blocks_nothing(make_cluster, number):
+    cluster = make_cluster(TWO)
+    job = cluster.occupy("n003")
+    words = ["ALL", "--max-trays=1", "--lease=10"]
+    roll = Roll(cluster, *words)
+    roll.await_state("n004", "draining")
+    assert roll.signal(number) != 0
+    cluster.await_service(*cluster.machines)
+    assert "with n[003-004] still to reboot" in cluster.sharedio("status").stdout
+
+    job.finish()
+    roll = Roll(cluster, *words)
+    roll.await_state("n004", "rebooting")
+    roll.signal(number)
+    assert Roll(cluster, *words).finish()["nodes"] == {"done": "n[001-004]"}
+    await_clean(cluster, 1, 1, 1, 1)
+
+
+def test_a_roll_outlasts_a_restart_of_the_controller(cluster):
+    job = cluster.occupy("n001")
+    roll = Roll(cluster, "ALL")
+    roll.await_state("n002", "draining")
+    cluster.stop_controller()
+    eventually(lambda: "Slurm" in roll.log.read_text(), "the roll to miss the controller")
+    cluster.start_controller()
+    job.finish()
+    roll.finish()
+    await_clean(cluster, 1, 1)
+
+
+def test_cancel_withdraws_the_rest(make_cluster):
+    cluster = make_cluster(THREE)
+    jobs = [cluster.occupy("n001", "-t20"), cluster.occupy("n003"), cluster.occupy("n005")]
+    roll = Roll(cluster, "ALL", "--max-trays=2")
+    roll.await_state("n004", "draining")
+    cluster.sharedio("cancel", "n003")
+    roll.await_state("n004", "cancelled")
+    roll.await_state("n006", "draining")
+    cluster.sharedio("cancel", "ALL")
+    assert roll.finish(1)["outcome"] == "cancelled"
+    await_clean(cluster, *[0] * 6)
+
+    roll = Roll(cluster, "ALL")
+    roll.await_state("n006", "draining")
+    roll.signal(signal.SIGKILL)
+    cluster.sharedio("cancel", "ALL")
+    for job in jobs:
+        job.finish()
+    await_clean(cluster, *[0] * 6)
+
+
+@pytest.mark.parametrize("fault", ["down", "off"])
+def test_a_host_that_is_out_of_order_is_named_and_the_rest_reboot(make_cluster, fault):
+    cluster = make_cluster(FOUR)
+    cluster.update("n004", "down", "bad dimm") if fault == "down" else cluster["n004"].halt()
+    result = cluster.sharedio("reboot", "ALL", check=False)
+    assert result.returncode == 1
+    cause = "n004 is DOWN (bad dimm)" if fault == "down" else "the daemon of n004 does not answer"
+    assert cause in result.stdout
+    assert reboots(cluster) == [1, 1, 0, 0, 1, 1, 1, 1]
+    assert [name for name, node in cluster.nodes().items() if "DRAIN" in node.flags] == []
+    assert not reservations(cluster)
+
+
+def test_a_client_that_is_down_stays_so_while_its_host_reboots(cluster):
+    cluster.update("n001", "down", "bad dimm")
+    assert Roll(cluster, "ALL").finish(1)["left_out"] == ["n001 is DOWN (bad dimm)"]
+    assert reboots(cluster) == [0, 1]
+    cluster.await_service("n002")
+    await_rest(cluster)
+    assert cluster.await_node("n001", "DOWN", without=["DRAIN"]).reason == "bad dimm"
+
+
+def test_a_bad_kernel_stops_the_roll_until_its_tray_passes(make_cluster):
+    cluster = make_cluster(THREE, conf={"CheckCommand": "{root}/check"}, prepare=add_check)
+    for _ in range(2):
+        end = Roll(cluster, "ALL", "--max-trays=2").finish(1)
+        assert end["outcome"] == "stopped"
+        assert end["nodes"] == {"failed": "n[001-004]", "queued": "n[005-006]"}
+        assert reboots(cluster) == [1, 1, 1, 1, 0, 0]
+    cluster.await_node("n001", "DRAIN", reason="wrong kernel")
+    (cluster.root / "bad").unlink()
+    Roll(cluster, "ALL", "--max-trays=2").finish()
+    await_clean(cluster, *[1] * 6)
+    assert all("drained" in line for line in (cluster.root / "checked").read_text().splitlines())
+
+
+def test_a_link_that_returns_slower_fails_its_tray(make_cluster):
+    cluster = make_cluster(TWO)
+    roll = Roll(cluster, "ALL", "--max-trays=1")
+    roll.await_state("n002", "rebooting")
+    (cluster["n001"].sysfs / "mlx5_0/ports/1/rate").write_text("200 Gb/sec (2X NDR)\n")
+    assert roll.finish(1)["outcome"] == "stopped"
+    cluster.await_node("n002", "DRAIN", reason="n001 run at 200 Gb/s, and ran at 400")
+    cluster.sharedio("cancel", "ALL")
+    await_clean(cluster, 1, 1, 0, 0)
+
+
+def test_a_host_that_does_not_return_fails_its_tray_and_others_go_on(make_cluster):
+    cluster = make_cluster(THREE, slurm={"ResumeTimeout": 40})
+    cluster["n002"].boots = False
+    booted = max(node.fields["SlurmdStartTime"] for node in cluster.nodes().values())
+    end = Roll(cluster, "ALL", "--max-trays=2").finish(1)
+    assert end["nodes"] == {"failed": "n[001-002]", "done": "n[003-006]"}
+    cluster.await_node("n001", "DRAIN", reason="n002 is not back from its reboot")
+    cluster["n002"].boots = True
+    cluster["n002"].power_on()
+    for name in ("n001", "n002"):
+        eventually(lambda n=name: cluster.node(n).fields["BootTime"] > booted, f"{name} to report")
+    Roll(cluster, "ALL", "--max-trays=2").finish()
+    await_clean(cluster, *[1] * 6)
+
+
+def test_a_reboot_command_that_fails_fails_its_tray(cluster):
+    cluster.break_hardware("reboot")
+    roll = Roll(cluster, "ALL")
+    roll.finish(1)
+    assert "the BMC does not answer" in roll.states()["n002"]["detail"]
+    cluster.sharedio("cancel", "ALL")
+    await_clean(cluster, 0, 0)
+
+
+@pytest.mark.parametrize("state", [None, "DOWN", "RESUME"])
+def test_the_next_state_and_an_admins_drain(cluster, state):
+    cluster.update("n002", "drain", "bad dimm")
+    cluster.sharedio("reboot", "ALL", "--reason=fw", *([f"--nextstate={state}"] if state else []))
+    await_rest(cluster)
+    assert reboots(cluster) == [1, 1]
+    client, host = (cluster.await_node(n, without=["NOT_RESPONDING"]) for n in cluster.machines)
+    if state == "DOWN":
+        assert (client.flags, client.reason) == ({"DOWN"}, "fw")
+        assert (host.flags, host.reason) == ({"DOWN", "DRAIN"}, "fw; bad dimm")
+    else:
+        assert client.in_service
+        drained = (host.flags, host.reason) == ({"IDLE", "DRAIN"}, "bad dimm")
+        assert host.in_service if state else drained
+
+
+def test_a_reboot_that_was_pending_already_is_not_repeated(cluster):
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "n002")
+    cluster.await_node("n002", "DRAIN", reason=f"job {job.id}")
+    roll = Roll(cluster, "ALL")
+    roll.await_state("n002", "queued", "the pending reboot of n002")
+    job.finish()
+    roll.finish()
+    await_clean(cluster, 1, 1)
+
+
+def test_force_lists_the_jobs_that_it_kills(make_cluster):
+    cluster = make_cluster(TWO)
+    victim, other = cluster.occupy("n001", "-t20"), cluster.occupy("n003")
+    process = cluster.spawn(
+        "sharedio", "reboot", "n002", "--force", "--reason=CVE", stdout=subprocess.PIPE
+    )
+    assert f"Killing job {victim.id} of root on n001" in process.communicate(timeout=200)[0]
+    assert victim.state() == "CANCELLED"
+    other.finish()
+    await_clean(cluster, 1, 1, 0, 0)
