@@ -28,7 +28,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(fmt REQUIRED)
+find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -25,13 +25,16 @@ BuildRequires:  boost1.78-devel
 BuildRequires:  gcc-c++ >= 11
 BuildRequires:  boost-devel >= 1.74
 %endif
-BuildRequires:  cli11-devel
+# EPEL 8's are too old: install newer ones under a prefix, and --define 'libraries_prefix PREFIX'.
+%if %{undefined libraries_prefix}
+BuildRequires:  cli11-devel >= 2.1
+BuildRequires:  fmt-devel >= 8.1
+BuildRequires:  json-devel >= 3.9
+%endif
 BuildRequires:  cmake >= 3.20
-BuildRequires:  fmt-devel
-BuildRequires:  json-devel
-BuildRequires:  make
 BuildRequires:  munge-devel
 BuildRequires:  nettle-devel
+BuildRequires:  ninja-build
 BuildRequires:  pkgconfig
 BuildRequires:  rdma-core-devel
 BuildRequires:  %{slurm}
@@ -63,8 +66,9 @@ that was built for another release, so it needs exactly Slurm %{slurm_version}.
 %global boost_options -DBOOST_INCLUDEDIR=%{_includedir}/boost1.78 -DBoost_NO_BOOST_CMAKE=ON
 %endif
 export CXXFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
-cmake -S . -B build -DCMAKE_BUILD_TYPE=None -DCMAKE_INSTALL_PREFIX=%{_prefix} \
-  -DSLURM_PLUGIN_DIR=%{slurm_plugin_dir} -DBUILD_TESTING=OFF %{?boost_options}
+cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_INSTALL_PREFIX=%{_prefix} \
+  -DSLURM_PLUGIN_DIR=%{slurm_plugin_dir} -DBUILD_TESTING=OFF %{?boost_options} \
+  %{?libraries_prefix:-DCMAKE_PREFIX_PATH=%{libraries_prefix}}
 cmake --build build %{?_smp_mflags}
 
 %install
