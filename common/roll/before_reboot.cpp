@@ -138,8 +138,15 @@ Move keep_draining(const TrayFacts& tray, const RollRound& round) {
   bool closed = true;
   bool registered = true;
   for (const auto& facts : tray.nodes) {
-    if (!facts.unfit.empty()) continue;
     const Node& node = *facts.node;
+    if (!facts.unfit.empty()) {
+      // A client that has gone DOWN meanwhile is left as it is.
+      if (facts.roll && !facts.has_request()) {
+        std::ranges::copy(undo_record(node, *facts.roll), std::back_inserter(move.changes));
+        closed = false;
+      }
+      continue;
+    }
     const bool held = facts.roll && node.drained();
     closed = closed && held && !facts.reboots();
     registered = registered && !node.not_responding && !facts.boot_is_unknown();

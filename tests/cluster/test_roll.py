@@ -366,3 +366,20 @@ def test_force_lists_the_jobs_that_it_kills(make_cluster):
     assert victim.state() == "CANCELLED"
     other.finish()
     await_clean(cluster, 1, 1, 0, 0)
+
+
+def test_a_roll_goes_through_the_gate_on_the_controller(make_cluster):
+    cluster = make_cluster(
+        slurm={"SlurmctldParameters": "reboot_from_controller"},
+        conf={"ControllerRebootCommand": '"{root}/bin/hardware reboot"'},
+    )
+    Roll(cluster, "ALL").finish()
+    await_clean(cluster, 1, 1)
+
+
+def test_a_client_that_is_powered_off_for_the_reset_boots_once(make_cluster):
+    cluster = make_cluster(tray_options="ClientPolicy=power-off")
+    Roll(cluster, "ALL").finish()
+    await_rest(cluster)
+    cluster.await_service("n001", "n002")
+    assert [machine.boot_count for machine in cluster.machines.values()] == [2, 2]

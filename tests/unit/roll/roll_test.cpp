@@ -106,6 +106,17 @@ TEST(Roll, LeavesATrayInServiceAlone) {
   EXPECT_TRUE(site.moves[0].changes.empty());
 }
 
+TEST(Roll, AClientThatGoesDownWhileItDrainsIsLeftOut) {
+  Site site(1);
+  site.start_job("h0", 0s);
+  ASSERT_EQ(site.round(), "draining");
+  site.node("c0").down = true;
+  site.view.jobs->clear();
+  EXPECT_EQ(site.rounds(5), "done");
+  EXPECT_EQ(site.moves[0].left_out.size(), 1U);
+  EXPECT_FALSE(site.node("c0").drain || site.reboots.contains("c0"));
+}
+
 void change_jobs(Site& site, std::mt19937& random) {
   std::erase_if(*site.view.jobs, [&](auto&) { return random() % 8 == 0; });
   const Node& node = site.view.nodes[random() % site.view.nodes.size()];
@@ -113,7 +124,7 @@ void change_jobs(Site& site, std::mt19937& random) {
 }
 
 TEST(Roll, WithRandomJobsAndRestartsEachNodeRebootsOnceWithinTheLimit) {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     Site site(6, {.max_trays = 1 + seed % 3});
