@@ -110,7 +110,7 @@ def figures(arm):
 
 
 def plot(arms):
-    """A row for each node, from the command to the end of the slower roll."""
+    """A row for each node, from the command to the end of its roll."""
     colours = {"job": "#9db8d2", "job started while waiting": "#2a6f4e", "idle": "#e4572e"}
     colours["reboot"] = "#222222"
     span = max(node["back"] for arm in arms.values() for node in arm["nodes"].values())
@@ -125,7 +125,7 @@ def plot(arms):
         parts.append(f'<rect x="{x:.1f}" y="{y}" {size} fill="{colours[kind]}"/>')
 
     def bar(y, start, end, kind):
-        start, end = max(start, 0), min(end, span)
+        start = max(start, 0)
         if end > start:
             box(left + width * start / span, y, width * (end - start) / span, kind)
 
@@ -134,16 +134,19 @@ def plot(arms):
         idle = figures(arm)["idle node-minutes before the reboots"]
         text(left, y + 12, f"{title}: {idle:.1f} idle node-minutes", ' font-size="13"')
         y += 20
+        over = max(node["back"] for node in arm["nodes"].values())
         for i, (name, node) in enumerate(arm["nodes"].items()):
             text(15, y + 8, name)
             bar(y, 0, node["reset"], "idle")
             for start, end in node["jobs"]:
                 filler = 0 < start < node["reset"]
-                bar(y, start, end, "job started while waiting" if filler else "job")
+                bar(y, start, min(end, over), "job started while waiting" if filler else "job")
             bar(y, node["reset"], node["back"], "reboot")
             y += row + 3 * (i % 2)
         for minute in range(0, int(span / 60) + 1, 2):
-            text(left + width * 60 * minute / span, y + 10, f"{minute} min")
+            text(
+                left + width * 60 * minute / span, y + 10, f"{minute} min", ' text-anchor="middle"'
+            )
         y += 25
     for i, kind in enumerate(colours):
         box(left + 180 * i, y, 20, kind)
