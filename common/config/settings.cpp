@@ -47,7 +47,7 @@ bool apply_setting(Settings& settings, const Pair& pair) {
   } else if (pair.is("HostBootTime")) {
     settings.host_boot_time = pair.seconds();
   } else {
-    return false;
+    return apply_health_setting(settings.health, pair);
   }
   return true;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "common/config/health_settings.h"
 #include "common/config/syntax.h"
 #include "common/core/time.h"
 
@@ -36,6 +37,8 @@ struct Settings {
   Names resume_command;
   std::chrono::seconds command_timeout = 120s;
   std::chrono::seconds host_boot_time = 300s;
+
+  HealthSettings health;
 };
 
 // False if the key is not a setting.

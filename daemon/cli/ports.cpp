@@ -1,9 +1,6 @@
 // sharedio ports
 #include <fmt/core.h>
 
-#include <filesystem>
-
-#include "common/core/error.h"
 #include "common/ipc/facts_json.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/registry.h"
@@ -37,9 +34,7 @@ void print_ports(const std::vector<Port>& ports) {
 }
 
 int show_ports(const Options& options) {
-  if (options.sysfs != default_sysfs && !std::filesystem::is_directory(options.sysfs)) {
-    throw InputError(options.sysfs + ": not a directory");
-  }
+  require_sysfs(options.sysfs);
   auto ports = read_ports(options.sysfs);
   if (options.json) {
     for (auto& port : ports) read_counters(options.sysfs, port);

@@ -2,15 +2,26 @@
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <linux/netlink.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 namespace sharedio {
 
 void PortEvents::Close::operator()(ibv_context* context) const noexcept {
   ibv_close_device(context);
+}
+
+// Should this fail, a removal is noticed when the next wait ends.
+PortEvents::PortEvents()
+    : uevents_(
+          ::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT)) {
+  const sockaddr_nl kernel{.nl_family = AF_NETLINK, .nl_groups = 1};
+  std::ignore = ::bind(uevents_.get(), reinterpret_cast<const sockaddr*>(&kernel), sizeof kernel);
 }
 
 void PortEvents::listen_to(const Names& devices) {
@@ -47,17 +58,33 @@ bool PortEvents::take_events(const Device& device, News& news) {
   return errno == EAGAIN;
 }
 
+// Whether an RDMA device came, went or was renamed.
+bool PortEvents::take_uevents() const {
+  bool any = false;
+  std::array<char, 4096> message;
+  for (ssize_t size = 0; (size = ::recv(uevents_.get(), message.data(), message.size(), 0)) > 0;) {
+    any = any || contains(std::string_view(message.data(), size), "SUBSYSTEM=infiniband");
+  }
+  return any || errno == ENOBUFS;
+}
+
 PortEvents::News PortEvents::wait(Duration limit) {
   std::vector<pollfd> waits;
-  waits.reserve(devices_.size());
+  waits.reserve(devices_.size() + 1);
   for (const auto& device : devices_) {
     waits.push_back({.fd = device.context->async_fd, .events = POLLIN});
   }
-  News news{.any = ::poll(waits.data(), waits.size(), static_cast<int>(limit.count())) > 0};
-  if (!news.any) return news;
-  for (std::size_t i = waits.size(); i-- > 0;) {
+  waits.push_back({.fd = uevents_.get(), .events = POLLIN});
+  ::poll(waits.data(), waits.size(), static_cast<int>(limit.count()));
+  News news{.any = waits.back().revents != 0 && take_uevents()};
+  for (std::size_t i = devices_.size(); i-- > 0;) {
+    const bool stirred = waits[i].revents != 0;
+    const bool fatal = stirred && !take_events(devices_[i], news);
     const bool broken = (waits[i].revents & (POLLERR | POLLHUP | POLLNVAL)) != 0;
-    if (waits[i].revents == 0 || (take_events(devices_[i], news) && !broken)) continue;
+    // rdma_rxe sends no fatal event. Its removal deletes this entry, and then waits for us.
+    const bool leaving = ::access(devices_[i].context->device->dev_path, F_OK) != 0;
+    news.any = news.any || stirred || leaving;
+    if (!fatal && !broken && !leaving) continue;
     devices_.erase(devices_.begin() + static_cast<long>(i));
     hears_all_ = false;
   }

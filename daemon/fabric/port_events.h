@@ -7,6 +7,7 @@
 
 #include "common/core/text.h"
 #include "common/core/time.h"
+#include "common/os/descriptor.h"
 
 struct ibv_context;
 
@@ -19,12 +20,14 @@ class PortEvents {
     Names dropped;  // Ports that went down, and may be up again already.
   };
 
+  PortEvents();
+
   // Opens those of the devices that can be opened, and closes all others.
   void listen_to(const Names& devices);
   // Whether every one of those devices is open.
   bool hears_all() const { return hears_all_; }
 
-  // A device that reports a fatal error is closed at once, so that we never hold up its removal.
+  // A device that fails or is being removed is closed at once, so that we never hold that up.
   News wait(Duration limit);
 
  private:
@@ -37,6 +40,9 @@ class PortEvents {
   };
   static bool take_events(const Device& device, News& news);
 
+  bool take_uevents() const;
+
+  Descriptor uevents_;
   std::vector<Device> devices_;
   bool hears_all_ = false;
 };

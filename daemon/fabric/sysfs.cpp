@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/os/file.h"
 
@@ -41,7 +42,7 @@ void read_port(const std::string& sysfs, Port& port) {
   port.physical_state = state_name(text_of(directory, "phys_state"));
   port.rate = text_of(directory, "rate");
   port.lid = lid_of(text_of(directory, "lid"));
-  port.sm_lid = lid_of(text_of(directory, "sm_lid"));
+  port.sm_lid = read_manager_lid(sysfs, port);
 }
 
 }  // namespace
@@ -84,6 +85,31 @@ std::vector<Port> read_ports(const std::string& sysfs) {
 
 std::string read_port_state(const std::string& sysfs, const Port& port) {
   return state_name(text_of(port_directory(sysfs, port), "state"));
+}
+
+std::optional<std::uint32_t> read_manager_lid(const std::string& sysfs, const Port& port) {
+  return lid_of(text_of(port_directory(sysfs, port), "sm_lid"));
+}
+
+std::string read_driver(const std::string& sysfs, const std::string& device) {
+  std::error_code none;
+  return std::filesystem::read_symlink(fmt::format("{}/{}/device/driver", sysfs, device), none)
+      .filename();
+}
+
+std::optional<double> read_celsius(const std::string& sysfs, const std::string& device) {
+  const auto directory = fmt::format("{}/{}/device/hwmon/", sysfs, device);
+  for (const auto& name : list_directory(directory)) {
+    const auto millidegrees = parse_number<int>(text_of(directory + name, "temp1_input"));
+    if (millidegrees) return *millidegrees / 1000.0;
+  }
+  return std::nullopt;
+}
+
+void require_sysfs(const std::string& sysfs) {
+  if (sysfs != default_sysfs && !std::filesystem::is_directory(sysfs)) {
+    throw InputError(sysfs + ": not a directory");
+  }
 }
 
 void read_counters(const std::string& sysfs, Port& port) {

@@ -22,6 +22,17 @@ std::vector<Port> read_ports(const std::string& sysfs);
 // The one file that is cheap enough to read every second.
 std::string read_port_state(const std::string& sysfs, const Port& port);
 
+std::optional<std::uint32_t> read_manager_lid(const std::string& sysfs, const Port& port);
+
+// The name of the device's kernel driver, or empty.
+std::string read_driver(const std::string& sysfs, const std::string& device);
+
+// The adapter's own sensor, which older kernels do not show.
+std::optional<double> read_celsius(const std::string& sysfs, const std::string& device);
+
+// Throws InputError if a directory that an admin named is none.
+void require_sysfs(const std::string& sysfs);
+
 // On mlx5 each of these reads is a firmware command. A counter that gives no number is left out.
 void read_counters(const std::string& sysfs, Port& port);
 

@@ -19,6 +19,7 @@
 #include "daemon/partner/seal.h"
 #include "daemon/sharediod/cache.h"
 #include "daemon/sharediod/conversations.h"
+#include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/notify.h"
 #include "daemon/sharediod/shutdown.h"
 #include "daemon/sharediod/worker.h"
@@ -58,21 +59,25 @@ void start_thread(const std::function<void()>& body) {
   }).detach();
 }
 
-void report_ports(SharedState& shared, const PortWatcher& watcher, const Names& dropped) {
+void report_ports(SharedState& shared, HealthMonitor& monitor, const PortWatcher& watcher,
+                  const Names& dropped) {
   shared.change([&](State& state) {
     if (watcher.hears_events() != std::exchange(state.hears_events, watcher.hears_events())) {
       log("{}", state.hears_events ? "listening to port events" : "reading the ports every second");
     }
+    monitor.on_ports(state, watcher.ports(), dropped);
     state.agent.on_ports(watcher.ports(), dropped, now());
   });
 }
 
-[[noreturn]] void obey_signals(SharedState& shared, const sigset_t& signals) {
+[[noreturn]] void obey_signals(SharedState& shared, HealthMonitor& monitor,
+                               const sigset_t& signals) {
   for (int signal = 0; ::sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
     shared.change([](State& state) {
       reload(state, std::string(state.config.node));
       if (state.config_error.empty()) log("reloaded {}", state.config_path);
     });
+    monitor.on_reload();
   }
   try {
     warn_clients_of_shutdown(shared);
@@ -110,8 +115,11 @@ int serve(const Options& options) {
   log("starting on {}{}", config.node,
       config.settings.mode == Mode::observe ? ", in observe mode" : "");
 
-  PortWatcher watcher(options.sysfs);
-  report_ports(shared, watcher, {});
+  PortWatcher watcher(options.sysfs, [&] {
+    return shared.read([](const State& state) { return state.config.ports.value_or(Names()); });
+  });
+  HealthMonitor monitor(shared, options.sysfs);
+  report_ports(shared, monitor, watcher, {});
   LineServer network(config.settings.port, [&](int) { return remote_conversation(shared); });
   LineServer socket(socket_path, [&](int fd) { return local_conversation(shared, fd); });
   if (const auto interval = watchdog_interval()) {
@@ -122,15 +130,16 @@ int serve(const Options& options) {
   start_thread([&] { socket.run(); });
   start_thread([&] { network.run(); });
   start_thread([&] { work(shared); });
+  start_thread([&] { monitor.run(); });
   start_thread([&] { inhibit_while_clients_work(shared); });
   start_thread([&] {
     for (;;) {
       const Names dropped = watcher.wait();
-      report_ports(shared, watcher, dropped);
+      report_ports(shared, monitor, watcher, dropped);
     }
   });
   notify_systemd("READY=1");
-  obey_signals(shared, signals);
+  obey_signals(shared, monitor, signals);
 }
 
 }  // namespace

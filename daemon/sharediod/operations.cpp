@@ -6,6 +6,8 @@
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "daemon/health/history_json.h"
+#include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/status.h"
 #include "daemon/steps/peer_json.h"
 
@@ -20,6 +22,11 @@ Json verdict_json(const State& state, const Verdict& verdict) {
 
 Json tell_status(SharedState& shared, const Json&) {
   return shared.read([](const State& state) { return status_of(state, now()); });
+}
+
+// The JSON is built outside the lock, so that a long history holds up no launch.
+Json tell_health(SharedState& shared, const Json&) {
+  return shared.read([](const State& state) { return current_health(state); });
 }
 
 Json tell_ready(SharedState& shared, const Json&) {
@@ -104,6 +111,7 @@ struct Operation {
 // No remote operation orders a drain or a reboot.
 constexpr Operation operations[] = {
     {"status", tell_status, false, true, true},
+    {"health", tell_health, false, true, true},
     {"ready", tell_ready, false, true, false},
     {"launch", launch, true, true, false},
     {"refuse", refuse, true, true, false},

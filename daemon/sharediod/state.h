@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -9,6 +10,8 @@
 #include "common/protocol/agent.h"
 
 namespace sharedio {
+
+struct History;
 
 struct State {
   std::string config_path;
@@ -18,7 +21,8 @@ struct State {
   std::string cpuinfo;
   Agent agent;
   bool hears_events = false;
-  bool asleep = false;  // The agent has nothing to do at this moment.
+  std::shared_ptr<const History> health;  // The health monitor's latest.
+  bool asleep = false;                    // The agent has nothing to do at this moment.
 
   bool observes() const { return config.settings.mode == Mode::observe; }
 };

@@ -1,6 +1,7 @@
 #include "daemon/sharediod/status.h"
 
 #include "common/features/features.h"
+#include "common/health/history.h"
 #include "daemon/steps/peer_json.h"
 
 namespace sharedio {
@@ -59,6 +60,12 @@ Json drain_of(const State& state) {
   return {{"cause", name_of(record->cause)}, {"text", record->text}, {"since", self->reason_time}};
 }
 
+Json health_of(const State& state) {
+  if (!state.health) return {};
+  return {{"fault", text_or_null(state.health->fault)},
+          {"standing", name_of(state.health->standing)}};
+}
+
 }  // namespace
 
 Json status_of(const State& state, Now now) {
@@ -77,6 +84,7 @@ Json status_of(const State& state, Now now) {
             {"judged", memory.link.judged},
             {"fault", text_or_null(memory.link.fault)},
             {"events", state.hears_events}}},
+          {"health", health_of(state)},
           {"ports", agent.ports()},
           {"features", node_features(state.cpuinfo, agent.ports(), state.config.role())},
           {"partners", partners_of(state)},
