@@ -1,0 +1,34 @@
+// Collecting the nodes' histories, from their daemons or from this node's own hardware.
+#pragma once
+
+#include <map>
+
+#include "common/config/config.h"
+#include "common/health/history.h"
+
+namespace sharedio {
+
+// These commands serve any InfiniBand node, so a missing default file reads as an empty one.
+Config config_or_none();
+
+struct Gathered {
+  std::vector<History> nodes;
+  std::map<std::string, std::string> silent;  // Node and cause.
+};
+
+Gathered ask_nodes(const Config& config, const Names& nodes, const SlurmView& view);
+// Reads Slurm for the nodes that `words` select.
+Gathered ask_selected(const Config& config, const Names& words);
+
+// Throws if the daemon does not answer.
+History ask_own_daemon();
+
+// Brings `history` up to what the hardware shows now. Returns why the subnet manager could not be
+// asked, or nothing.
+std::string observe(History& history, const Config& config, const std::string& sysfs,
+                    bool asks_manager);
+
+// Logs each cause with its nodes. True if every node answered.
+bool report_silent(const Gathered& gathered);
+
+}  // namespace sharedio
