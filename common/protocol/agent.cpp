@@ -247,7 +247,10 @@ Decision Agent::decide(const Result& reading, Now now) {
   const SlurmSettings& settings = settings_.value();
   const auto own = record_of(self);
 
-  memory_.registered = memory_.registered || has_registered(self, now);
+  if (!memory_.registered && has_registered(self, now)) {
+    memory_.registered = true;
+    recheck_ = now.uptime + state_save_delay;  // A crash of the controller may yet undo our return.
+  }
   if (self.boot_awaited() && !memory_.registered && boot_deadline_ == WallTime{}) {
     const WallTime issued =
         self.reboot_issued ? std::min(self.reason_time, now.booted()) : now.booted();

@@ -54,7 +54,9 @@ void Agent::judge_link(const Names& blinked, Now now) {
   due_ = std::min(due_, link_slot_);
   if (!fresh_loss) return;
   link_first_ = true;
-  if (rules_.borrows_adapter() && delay != Duration{}) heartbeat_ = now.uptime;
+  if (delay == Duration{}) return;
+  pace_ = poll_interval();  // Thousands of nodes may be about to wait with us.
+  if (rules_.borrows_adapter()) heartbeat_ = now.uptime;
 }
 
 void Agent::on_ports(std::vector<Port> ports, const Names& blinked, Now now) {

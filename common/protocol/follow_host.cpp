@@ -54,9 +54,11 @@ void follow_host(const Facts& facts, Memory& memory) {
   }
   const bool drained_for_it = own && own->cause == Cause::host_reset;
   memory.host_going_down = host->boot_awaited() || (stored && stored->stage == Stage::resetting);
+  // A host that an admin resumes while it shuts down shows nothing else until it has booted.
+  const bool is_away = reboot_timed_out(*host) || host->not_responding;
   memory.host_has_request =
       memory.host_going_down || stored ||
-      (drained_for_it && (reboot_timed_out(*host) || (host->reboot_requested && host->drained())));
+      (drained_for_it && (is_away || (host->reboot_requested && host->drained())));
 }
 
 }  // namespace sharedio

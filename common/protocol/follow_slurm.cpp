@@ -31,6 +31,31 @@ void adopt_admins_drain(const Node& self, Record& record) {
   if (record.next == NextState::resume) record.next = NextState::none;
 }
 
+// Until our record is stored, others may change what it has to carry: an admin, `sharedio service`,
+// or a gate that took us for dead.
+void notice_changes(const Node& self, const std::optional<Record>& stored, Record& record) {
+  const auto own = record_of(self);
+  if (stored) {
+    record.earlier = stored->earlier;
+    record.job = stored->job;
+    if (record.next != NextState::down || outage_in(record)) record.next = stored->next;
+  } else if (own && is_outage(own->cause)) {
+    record.earlier = {.reason = without_reboot_marks(self.reason), .drain = true};
+    record.next = NextState::none;
+  } else if (own) {
+    if (own->cause == Cause::released) record.earlier = own->earlier;
+  } else if (self.drained() && !(self.reboot_requested && self.next != NextState::none)) {
+    const std::string found = request_from(self).earlier.reason;
+    if (!found.empty() && found != record.earlier.reason) adopt_admins_drain(self, record);
+  }
+}
+
+// With ReturnToService=2 a timeout leaves no trace, and would pass for an admin's resume.
+bool may_have_timed_out(const Facts& facts, const Memory& memory) {
+  return facts.settings.return_to_service == 2 &&
+         facts.now.wall >= memory.gate_time + facts.settings.resume_timeout;
+}
+
 void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
@@ -39,8 +64,9 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   const auto old = stored_request(self);
   if (old && !stored && old->stage == Stage::asked) return;
 
-  const bool lost = facts.settings.controller_started >= memory.gate_time && !stored &&
-                    !self.reboot_requested && !facts.rules.on_controller;
+  const bool erased =
+      facts.settings.controller_started >= memory.gate_time || may_have_timed_out(facts, memory);
+  const bool lost = erased && !stored && !self.reboot_requested && !facts.rules.on_controller;
   if (!self.boot_awaited() && !reboot_timed_out(self) && !lost) return;
 
   const bool drain_is_ours = is_in_record(request.phase) && self.drain && !self.asap_drain;
@@ -101,17 +127,20 @@ void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stor
 void follow_issued(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
+  notice_changes(self, stored, request.record);
+  const auto own = record_of(self);
+  const bool is_out =
+      (self.down || self.drained()) && !self.reboot_requested && !(own && own->forget);
   const bool late = facts.now.uptime - request.entered > facts.settings.resume_timeout / 3;
   if (self.boot_awaited()) {
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
     if (late && self.reboot_issued) request.phase = Phase::handing_back;
-  } else if (reboot_timed_out(self)) {
-    request.phase = Phase::handing_back;
-  } else if (stored) {
+  } else if (stored && !self.down && (stored->stage != Stage::asked || self.reboot_requested)) {
     request.phase = phase_of(stored->stage);
   } else if (self.reboot_requested) {
     request.phase = Phase::pending;
-  } else if (lost_in_crash(facts, request)) {
+  } else if (is_out || lost_in_crash(facts, request) || may_have_timed_out(facts, memory)) {
+    // Only a resume cancels. This is a timeout or a crash, whatever the reason says by now.
     request.phase = Phase::handing_back;
   } else {
     end_request(memory);
@@ -128,8 +157,9 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
   if (self.reboot_issued) {
     // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
     // On a node that no other depends on, or on the controller, the gate does the reboot itself.
-    if (!facts.settings.reboot_from_controller && !facts.rules.dependants().empty())
-      take_from_gate(facts, memory, stored);
+    if (facts.settings.reboot_from_controller || facts.rules.dependants().empty()) return;
+    memory.gate_time = self.reason_time;
+    take_from_gate(facts, memory, stored);
   } else if (reboot_timed_out(self)) {
     request.phase = Phase::handing_back;
   } else if (stored) {
@@ -138,10 +168,15 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     request.phase = phase_of(stored->stage);
     request.clock_runs = self.powering_up;
   } else if (self.reboot_requested && self.drained() && request.phase == Phase::waiting) {
-    return;  // A second request has replaced the reason. The gate will join the two.
+    // A second request has replaced the reason. The gate will join the two.
+    if (!record_of(self)) request.record.earlier.reason = request_from(self).earlier.reason;
   } else if (lost_in_crash(facts, request) || request.clock_runs) {
+    notice_changes(self, stored, request.record);
     request.phase = self.reboot_requested ? Phase::pending : Phase::handing_back;
-  } else if (self.drained() && !record_of(self)) {
+  } else if (const auto own = record_of(self); own && is_outage(own->cause)) {
+    notice_changes(self, stored, request.record);
+    request.phase = Phase::handing_back;
+  } else if (self.drained() && !own) {
     adopt_admins_drain(self, request.record);
     // A pending reboot would erase that drain on its return, so it is asked for anew.
     request.phase = request.phase == Phase::failed ? Phase::failed : Phase::handing_back;
@@ -170,6 +205,14 @@ std::optional<Record> stored_request(const Node& node) {
   if (!record || record->cause != Cause::request) return std::nullopt;
   record->earlier.reason = without_reboot_marks(record->earlier.reason);
   return record;
+}
+
+std::optional<Record> request_to_hand_back(const Node& node, std::optional<Record> tried) {
+  const auto stored = stored_request(node);
+  if (node.boot_awaited() || reboot_timed_out(node)) return stored.value_or(request_from(node));
+  if (!tried || stored) return std::nullopt;
+  notice_changes(node, stored, *tried);
+  return tried;
 }
 
 bool is_from_this_boot(const Record& request, const Memory& memory) {
@@ -206,8 +249,8 @@ void follow_slurm(const Facts& facts, Memory& memory) {
     case Phase::reserved:
       return follow_reservation(facts, memory);
     case Phase::handing_back:
-      if (withdrawn && own->forget) end_request(memory);
-      return;
+      if (withdrawn && own->forget) return end_request(memory);
+      return notice_changes(self, stored, request.record);
     case Phase::waiting:
     case Phase::asked:
     case Phase::failed:

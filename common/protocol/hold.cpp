@@ -20,11 +20,6 @@ bool link_is_stable(const Facts& facts, const Memory& memory) {
   return facts.now.uptime >= memory.link.stable_at(facts.rules.link_stable_time);
 }
 
-bool is_our_prolog_error(const Node& self, const Memory& memory) {
-  return self.drain && self.reason == "Prolog error" && memory.refused != WallTime{} &&
-         std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
-}
-
 void follow_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   if (const auto outage = own ? outage_in(*own) : std::nullopt) {
     memory.outage = outage;
@@ -142,6 +137,14 @@ Decision restore_outage(const Facts& facts, const Record& outage,
 }
 
 }  // namespace
+
+bool is_our_prolog_error(const Node& self, const Memory& memory) {
+  if (!self.drain || memory.refused == WallTime{}) return false;
+  // Slurm sets no reason where there is one, and from 24.11 it may have kept that of our undrain.
+  if (self.reason == "resumed") return self.reason_time <= memory.refused;
+  return self.reason == "Prolog error" &&
+         std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
+}
 
 Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;

@@ -49,9 +49,11 @@ Step store(const Facts& facts, Memory& memory) {
   const bool failed = request.record.stage == Stage::failed;
   Changes changes = hand_back(self, restate(facts, memory, failed ? Stage::failed : Stage::waiting),
                               facts.settings);
+  // A pending reboot would erase the admin's drain on its return. Cancelling it may erase any
+  // drain, so the record comes second.
   if (self.reboot_requested && !self.down && request.record.next == NextState::none &&
-      self.next == NextState::resume) {
-    changes.push_back({.kind = Change::Kind::cancel_reboot, .node = self.name});
+      self.next == NextState::resume && request.record.earlier.drain && request.record.job == 0) {
+    changes.insert(changes.begin(), {.kind = Change::Kind::cancel_reboot, .node = self.name});
   }
   return Write{changes};
 }
@@ -204,7 +206,8 @@ Decision offer(const Facts& facts, Memory& memory) {
 // An admin's resume, or a crash of the controller, must not open a host that is shutting down.
 Decision keep_host_closed(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
-  if (memory.request.unplanned || self.boot_awaited() || reboot_timed_out(self) || self.drained()) {
+  const bool closed = self.drained() && !is_our_prolog_error(self, memory);
+  if (memory.request.unplanned || self.boot_awaited() || reboot_timed_out(self) || closed) {
     return std::nullopt;
   }
   return keep_record(facts, memory, Stage::resetting);
@@ -225,8 +228,13 @@ Record host_reset_record(const std::string& host, const std::string& client) {
 }
 
 Decision decide_request(const Facts& facts, Memory& memory) {
-  follow_slurm(facts, memory);
   Request& request = memory.request;
+  // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
+  const bool idle = request.phase == Phase::none || request.phase == Phase::pending;
+  if (!idle && request.phase != Phase::resetting && is_our_prolog_error(facts.self, memory)) {
+    return Write{{{.kind = Change::Kind::undrain, .node = facts.self.name, .reason = "resumed"}}};
+  }
+  follow_slurm(facts, memory);
   if (request.phase == Phase::none) return std::nullopt;
 
   if (request.phase == Phase::pending || request.phase == Phase::reserved) {
@@ -239,6 +247,9 @@ Decision decide_request(const Facts& facts, Memory& memory) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.
     }
   }
+  // This comes first, since a client that cannot reach us undoes its drain while we look open.
+  if (auto step = request.phase == Phase::resetting ? keep_host_closed(facts, memory) : Decision())
+    return step;
   // Without the drain, a job can start between our reading "empty" and the reset.
   if (auto step = drain_clients(facts)) return step;
 
@@ -251,14 +262,13 @@ Decision decide_request(const Facts& facts, Memory& memory) {
       return store(facts, memory);
     case Phase::failed:
       return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::failed);
-    case Phase::resetting:
-      return keep_host_closed(facts, memory);
     case Phase::offering:
       return offer(facts, memory);
     case Phase::none:
     case Phase::pending:
     case Phase::reserved:
     case Phase::asked:
+    case Phase::resetting:
       break;
   }
   return std::nullopt;

@@ -18,6 +18,13 @@ void follow_slurm(const Facts& facts, Memory& memory);
 
 void end_request(Memory& memory);
 
+// For a gate that hands a reboot back itself: the request to store, if there still is one. `tried`
+// is that of its last attempt, since after a RESUME the node no longer shows what it was asked for.
+std::optional<Record> request_to_hand_back(const Node& node, std::optional<Record> tried);
+
+// The drain that Slurm sets when we refuse a job.
+bool is_our_prolog_error(const Node& self, const Memory& memory);
+
 // Whether a reservation can stand in for the drain. If so, `decision` is what keeps it up to date.
 bool backfills(const Facts& facts, Memory& memory, Decision& decision);
 const Reservation* own_reservation(const Facts& facts, const Memory& memory);
