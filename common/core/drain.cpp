@@ -57,7 +57,8 @@ Changes undo_record(const Node& node, const Record& record) {
                              : node.down             ? reason_for_down(node)
                                                      : "resumed";
   if (record.next == NextState::down) {
-    return {change(Kind::down, reason), change(Kind::undrain, reason)};
+    // The record stays until the last write, so that one which is cut off is repeated.
+    return {change(Kind::down, node.reason), change(Kind::undrain, reason)};
   }
   // RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
   const bool down_is_ours = node.down && record.cycled && !earlier.down && !node.reboot_requested &&

@@ -108,6 +108,7 @@ Step Agent::next(Now now) {
   if (woken_ || now.uptime >= due_) {
     woken_ = outdated_ = false;
     due_ = never;
+    if (recheck_ <= now.uptime) recheck_ = never;
     return start(plan_round(now));
   }
   if (now.uptime >= heartbeat_) {
@@ -333,8 +334,7 @@ void Agent::schedule(Now now) {
   if (rules_.is_hardware_reason && !rules_.tray.clients.empty()) {
     at_most(now.uptime + std::max(poll_interval(), reason_poll));
   }
-  if (recheck_ <= now.uptime) recheck_ = never;
-  at_most(recheck_);
+  due_ = std::min(due_, recheck_);
   if (has_work(now)) {
     at_most(std::max(link_slot_, memory_.link.stable_at(rules_.link_stable_time)));
     at_most(link_slot_);

@@ -37,7 +37,7 @@ void notice_changes(const Node& self, const std::optional<Record>& stored, Recor
   const auto own = record_of(self);
   if (stored) {
     record.earlier = stored->earlier;
-    record.job = stored->job;
+    if (stored->job == 0) record.job = 0;
     if (record.next != NextState::down || outage_in(record)) record.next = stored->next;
   } else if (own && is_outage(own->cause)) {
     record.earlier = {.reason = without_reboot_marks(self.reason), .drain = true};
