@@ -1,0 +1,275 @@
+#include "tests/sim/controller.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace sharedio::sim {
+namespace {
+
+using Kind = Change::Kind;
+
+// AuthInfo=cred_expire, and a second.
+constexpr std::chrono::seconds requeue_delay = 6s;
+
+bool occupies(const Job& job, const Node& node) {
+  return job.state != JobState::pending && contains(job.nodes, node.name);
+}
+
+void forget_next_state(Node& node) {
+  node.next = NextState::none;
+  node.asap_drain = false;
+}
+
+}  // namespace
+
+Controller::Controller(const Clock& clock, const Names& names, SlurmSettings settings)
+    : settings(std::move(settings)), clock_(clock) {
+  for (const auto& name : names) nodes.emplace_back().name = name;
+}
+
+NodeRecord& Controller::find(std::string_view name) {
+  return *std::ranges::find(nodes, name, &Node::name);
+}
+
+void Controller::set_reason(Node& node, const std::string& reason) const {
+  node.reason = reason;
+  node.reason_time = reason.empty() ? WallTime{} : clock_.wall();
+}
+
+// set_node_reboot_reason
+void Controller::mark(Node& node, const std::string& words) const {
+  const bool replaces = node.reason.empty() || contains(node.reason, words);
+  set_reason(node, replaces ? words : node.reason + " : " + words);
+}
+
+// clusteracct_storage_g_node_up
+void Controller::clear_reason_if_up(Node& node) const {
+  if (!node.down && !node.drained() && !keeps_reasons) set_reason(node, "");
+}
+
+// _require_node_reg
+void Controller::require_registration(NodeRecord& node) const {
+  node.not_responding = true;
+  node.last_response = clock_.wall();
+  node.boot_time = {};
+}
+
+void Controller::set_down(NodeRecord& node) {
+  node.down = true;
+  requeue_jobs_on(node);
+}
+
+bool Controller::change_state(NodeRecord& node, Kind kind) {
+  switch (kind) {
+    case Kind::resume:
+      if (!node.down && !node.drained() && !node.reboot_requested) return false;
+      if (node.down || node.drain) require_registration(node);
+      node.down = node.drain = node.fail = node.reboot_requested = node.reboot_issued = false;
+      return true;
+    case Kind::undrain:
+      node.drain = false;
+      require_registration(node);
+      if (node.down) set_down(node);
+      return true;
+    case Kind::down:
+      set_down(node);
+      return true;
+    case Kind::drain:
+    case Kind::fail:
+      if (node.allocated && node.powering_up) requeue_jobs_on(node);
+      node.drain = kind == Kind::drain;
+      node.fail = kind == Kind::fail;
+      return true;
+    case Kind::cancel_reboot:
+      if (!node.reboot_requested || node.reboot_issued) return false;
+      node.reboot_requested = false;
+      // NO_VAL has every flag, so a plain request loses its drain as an ASAP one does.
+      if (node.asap_drain || node.next == NextState::none) {
+        node.drain = false;
+        node.reason.clear();
+      }
+      return true;
+    default:
+      throw std::logic_error("a change that the model does not have");
+  }
+}
+
+bool Controller::apply(const Change& change) {
+  NodeRecord& node = find(change.node);
+  if (change.kind == Kind::reboot) {
+    ask_reboot(node, false, change.next, change.reason);
+    return true;
+  }
+  const bool same_state =
+      change.kind == Kind::set_reason || (change.kind == Kind::down && node.down) ||
+      (change.kind == Kind::drain && node.drain) || (change.kind == Kind::fail && node.fail);
+  if (same_state && node.reason == change.reason) return true;
+  if (!change.reason.empty()) set_reason(node, change.reason);
+  const bool accepted = change.kind == Kind::set_reason || change_state(node, change.kind);
+  if (accepted && change.kind != Kind::set_reason && !node.reboot_requested &&
+      !node.reboot_issued) {
+    forget_next_state(node);
+  }
+  clear_reason_if_up(node);
+  return accepted;
+}
+
+bool Controller::ask_reboot(NodeRecord& node, bool asap, NextState next,
+                            const std::string& reason) {
+  if (node.reboot_requested || node.reboot_issued) return false;
+  node.reboot_requested = true;
+  node.next = asap && next == NextState::none ? NextState::resume : next;
+  node.asap_drain = asap && !node.drain;
+  node.drain = node.drain || asap;
+  if (!reason.empty()) set_reason(node, reason);
+  if (node.reason.empty()) set_reason(node, asap ? "Reboot ASAP" : "reboot requested");
+  return true;
+}
+
+bool Controller::issue_reboot(NodeRecord& node) {
+  if (!node.reboot_requested || node.reboot_issued || node.completing) return false;
+  if (!node.down && (has_job(node) || node.not_responding || node.powering_up)) return false;
+  node.down = node.reboot_issued = true;
+  node.reboot_requested = false;
+  node.boot_asked = clock_.wall();
+  mark(node, "reboot issued");
+  return true;
+}
+
+bool Controller::time_out(NodeRecord& node) {
+  if (!node.boot_awaited() || node.boot_asked == WallTime{} ||
+      node.boot_asked + settings.resume_timeout >= clock_.wall()) {
+    return false;
+  }
+  mark(node, "reboot timed out");
+  node.powering_up = node.reboot_issued = node.drain = false;
+  node.boot_asked = {};
+  set_down(node);
+  return true;
+}
+
+bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start) {
+  node.boot_time = booted;
+  node.slurmd_start = slurmd_start;
+  if (node.boot_awaited() && booted < node.boot_asked) return false;
+  if (node.powering_up) node.last_response = clock_.wall();
+  node.not_responding = node.powering_up = false;
+
+  if (node.down && (settings.return_to_service == 2 || node.reboot_issued)) {
+    node.reboot_issued = false;
+    node.drain = node.drain && node.next == NextState::none;
+    node.down = node.next == NextState::down;
+    if (node.down) mark(node, "reboot complete");
+    forget_next_state(node);
+    clear_reason_if_up(node);
+  } else if (node.last_response != WallTime{} && booted > node.last_response &&
+             settings.return_to_service != 2) {
+    if (node.reason.empty()) set_reason(node, "Node unexpectedly rebooted");
+    set_down(node);
+  }
+  node.last_response = clock_.wall();
+  node.boot_asked = {};
+  return true;
+}
+
+// _drain_node, as prolog_complete calls it.
+void Controller::fail_prolog(NodeRecord& node, JobId job) {
+  if (!node.drain && node.reason.empty()) set_reason(node, "Prolog error");
+  node.drain = true;
+  requeue(job);
+}
+
+// _restore_node_state
+void Controller::reconfigure() {
+  for (auto& node : nodes) {
+    forget_next_state(node);
+    node.powering_up = false;
+  }
+}
+
+// load_all_node_state, _sync_nodes_to_jobs
+void Controller::restart() {
+  up = true;
+  settings.controller_started = clock_.wall();
+  nodes = saved_;
+  for (auto& node : nodes) {
+    node.boot_time = node.slurmd_start = {};
+    node.powering_up = false;
+    if (node.down) set_down(node);
+  }
+  count_jobs();
+}
+
+bool Controller::has_job(const Node& node) const {
+  return std::ranges::any_of(jobs, [&](const auto& job) { return occupies(job.second, node); });
+}
+
+bool Controller::is_free(const NodeRecord& node) const {
+  return !node.down && !node.drained() && !node.not_responding && !node.powering_up &&
+         !has_job(node);
+}
+
+// With reboot_job_nodes.
+void Controller::allocate(JobRecord& job) {
+  ++job.run;
+  job.state = job.wants_reboot ? JobState::configuring : JobState::running;
+  for (const auto& name : job.wants_reboot ? job.nodes : Names()) {
+    NodeRecord& node = find(name);
+    node.powering_up = node.not_responding = true;
+    node.boot_asked = clock_.wall();
+  }
+  count_jobs();
+}
+
+void Controller::set_state(JobId job, JobState state) {
+  jobs.at(job).state = state;
+  count_jobs();
+}
+
+void Controller::remove(JobId job) {
+  jobs.erase(job);
+  count_jobs();
+}
+
+// Only a job that wants a reboot is worth following into the queue.
+void Controller::requeue(JobId id) {
+  killed.push_back(id);
+  JobRecord& job = jobs.at(id);
+  if (!job.wants_reboot || job.state == JobState::completing) return remove(id);
+  job.eligible = clock_.wall() + requeue_delay;
+  set_state(id, JobState::pending);
+}
+
+// kill_running_job_by_node_name
+void Controller::requeue_jobs_on(const Node& node) {
+  std::vector<JobId> hit;
+  for (const auto& [id, job] : jobs) {
+    if (occupies(job, node)) hit.push_back(id);
+  }
+  for (const JobId id : hit) requeue(id);
+}
+
+// A node with a suspended job looks idle.
+void Controller::count_jobs() {
+  for (auto& node : nodes) node.allocated = node.completing = false;
+  for (const auto& [id, job] : jobs) {
+    for (const auto& name : job.nodes) {
+      Node& node = find(name);
+      node.allocated |= job.state == JobState::running || job.state == JobState::configuring;
+      node.completing |= job.state == JobState::completing;
+    }
+  }
+}
+
+std::vector<Job> Controller::read_jobs(JobId watched) const {
+  std::vector<Job> found;
+  const bool alone = jobs.contains(watched);
+  for (const auto& [id, job] : jobs) {
+    if (alone ? id != watched : job.state == JobState::pending) continue;
+    found.push_back(job);
+    if (job.state == JobState::pending) found.back().nodes.clear();
+  }
+  return found;
+}
+
+}  // namespace sharedio::sim

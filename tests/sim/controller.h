@@ -1,0 +1,72 @@
+// A model of slurmctld 22.05 without power saving. Each method names the function that it follows.
+#pragma once
+
+#include <map>
+
+#include "common/core/slurm_facts.h"
+#include "tests/sim/clock.h"
+
+namespace sharedio::sim {
+
+struct NodeRecord : Node {
+  WallTime boot_asked{};  // boot_req_time
+  WallTime last_response{};
+};
+
+struct JobRecord : Job {
+  int run = 0;  // Counts its allocations.
+};
+
+class Controller {
+ public:
+  Controller(const Clock& clock, const Names& names, SlurmSettings settings);
+
+  // update_node. False if Slurm refuses it.
+  bool apply(const Change& change);
+  // _slurm_rpc_reboot_nodes. False if Slurm ignores it.
+  bool ask_reboot(NodeRecord& node, bool asap, NextState next, const std::string& reason);
+  // _queue_reboot_msg. Whether the reboot is to be sent now.
+  bool issue_reboot(NodeRecord& node);
+  // check_reboot_nodes. Whether ResumeTimeout has just passed.
+  bool time_out(NodeRecord& node);
+  // validate_node_specs. False if it is ignored, because Slurm waits for a later boot.
+  bool register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start);
+  void fail_prolog(NodeRecord& node, JobId job);
+  void reconfigure();
+
+  void save() { saved_ = nodes; }
+  // Comes back with the nodes as last saved. The jobs have a file of their own, and are kept.
+  void restart();
+
+  bool is_free(const NodeRecord& node) const;
+  bool has_job(const Node& node) const;
+  void allocate(JobRecord& job);
+  void set_state(JobId job, JobState state);
+  void remove(JobId job);
+  std::vector<Job> read_jobs(JobId watched) const;
+
+  NodeRecord& find(std::string_view name);
+
+  bool up = true;
+  bool keeps_reasons = false;  // As 24.11 does, on a node that returns to service.
+  SlurmSettings settings;
+  std::vector<NodeRecord> nodes;
+  std::map<JobId, JobRecord> jobs;
+  std::vector<JobId> killed;  // For the caller to tell the nodes of, and to clear.
+
+ private:
+  bool change_state(NodeRecord& node, Change::Kind kind);
+  void set_reason(Node& node, const std::string& reason) const;
+  void mark(Node& node, const std::string& words) const;
+  void clear_reason_if_up(Node& node) const;
+  void require_registration(NodeRecord& node) const;
+  void set_down(NodeRecord& node);
+  void requeue(JobId job);
+  void requeue_jobs_on(const Node& node);
+  void count_jobs();
+
+  const Clock& clock_;
+  std::vector<NodeRecord> saved_;
+};
+
+}  // namespace sharedio::sim

@@ -1,0 +1,208 @@
+// sharediod's worker and the gate. Every message takes time, and may be late or lost.
+#include "common/core/drain.h"
+#include "common/protocol/request.h"
+#include "tests/sim/world.h"
+
+namespace sharedio::sim {
+namespace {
+
+constexpr Duration call_deadline = 1500ms;
+constexpr const char* no_answer = "Slurm does not answer";
+constexpr std::array call_names{"status", "hint", "prepare"};
+
+}  // namespace
+
+Clock::Pause World::travel() {
+  at_each_step();
+  return clock.sleep(loses_message() ? dice.between(100ms, 4s) : dice.between(1ms, 20ms));
+}
+
+void World::start_daemon(int node) {
+  Machine& machine = machines[node];
+  if (machine.agent || !machine.powered || (machine.stopping && !machine.slurmd)) return;
+  note("{}: daemon starts", name(node));
+  machine.agent.emplace(machine.rules, machine.cache);
+  report_ports(node);
+  machine.daemon = clock.start(run_daemon(node));
+}
+
+void World::kill_daemon(int node) {
+  Machine& machine = machines[node];
+  if (!machine.agent) return;
+  machine.cache = machine.agent->memory();
+  machine.agent.reset();
+  machine.asleep = false;
+  Clock::kill(machine.daemon);
+}
+
+Task World::run_daemon(int node) {
+  Machine& machine = machines[node];
+  Agent& agent = machine.agent.value();
+  Versions seen{};
+  for (;;) {
+    const Phase before = agent.memory().request.phase;
+    const Step step = agent.next(now_on(node));
+    const Phase phase = agent.memory().request.phase;
+    if (phase != before) note("{}: phase {}", name(node), name_of(phase));
+    Result result;
+    if (const auto* sleep = std::get_if<Sleep>(&step)) {
+      machine.asleep = true;
+      co_await clock.sleep(std::min<Duration>(sleep->until - now_on(node).uptime, 1h));
+      machine.asleep = false;
+      continue;
+    }
+    if (const auto* wanted = std::get_if<Look>(&step)) {
+      co_await look(node, *wanted, result, seen);
+      if (result.view) referee.on_reading(node, seen[node]);
+    } else if (const auto* changes = std::get_if<Write>(&step)) {
+      co_await write(node, changes->changes, seen, result.error);
+    } else {
+      referee.on_decision_to_reset(seen);
+      at_each_step();
+      co_await clock.sleep(5ms);
+      shut_down(node, true);
+      co_await clock.sleep(5ms);
+    }
+    agent.done(std::move(result), now_on(node));
+  }
+}
+
+Task World::look(int node, const Look& look, Result& result, Versions& seen) {
+  if (!look.peers.empty()) {
+    const Peer caller = machines[node].agent.value().describe(now_on(node));
+    bool waits = false;
+    for (const auto& peer : look.peers) {
+      const int to = index_of(peer);
+      co_await call(node, to, look.call, caller, result);
+      // A port that nobody listens on is refused at once.
+      waits |= !result.peers.contains(peer) && (machines[to].agent || !machines[to].slurmd);
+    }
+    if (waits) co_await clock.sleep(call_deadline);
+  }
+  if (look.query) co_await read(*look.query, result, seen);
+}
+
+Task World::call(int from, int to, Call kind, const Peer& caller, Result& result) {
+  co_await travel();
+  if (machines[from].cut_off || machines[to].cut_off || !machines[to].agent) co_return;
+  if (loses_message()) {
+    note("{}: the call to {} is lost or late", name(from), name(to));
+    if (dice.one_in(2)) clock.start(deliver_late(from, to, kind, caller), dice.between(0s, 3s));
+    co_return;
+  }
+  Peer reply = answer(from, to, kind, caller);
+  co_await travel();
+  result.peers.emplace(name(to), std::move(reply));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it outlives its caller.
+Task World::deliver_late(int from, int to, Call kind, Peer caller) {
+  if (machines[to].agent) answer(from, to, kind, caller);
+  co_return;
+}
+
+Peer World::answer(int from, int to, Call kind, const Peer& caller) {
+  if (kind != Call::status) {
+    note("{}: {} from {}", name(to), call_names.at(static_cast<int>(kind)), name(from));
+  }
+  if (kind == Call::prepare) referee.on_told(to);
+  tell(to, [&](Agent& agent, Now now) {
+    agent.on_peer(name(from), caller, now);
+    if (kind == Call::hint) agent.on_hint();
+    if (kind == Call::prepare) agent.on_prepare(caller.boot, now);
+  });
+  return machines[to].agent.value().describe(now_on(to));
+}
+
+// One request for each node, then one for the jobs, then the settings.
+Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
+  SlurmView view;
+  view.nodes.reserve(query.nodes.size());
+  const std::size_t requests = query.nodes.size() + (query.jobs ? 1 : 0) + (query.settings ? 2 : 0);
+  for (std::size_t i = 0; i < requests; ++i) {
+    co_await travel();
+    at_each_request(false);
+    if (!slurm.up || loses_message()) {
+      co_await clock.sleep(dice.between(1s, 9s));
+      result.error = no_answer;
+      co_return;
+    }
+    if (i < query.nodes.size()) {
+      const int node = index_of(query.nodes[i]);
+      view.nodes.push_back(slurm.nodes[node]);
+      seen[node] = referee.version(node);
+    } else if (query.jobs && !view.jobs) {
+      view.jobs = slurm.read_jobs(query.watched_job);
+    } else {
+      view.settings = slurm.settings;
+    }
+  }
+  result.view = std::move(view);
+}
+
+Task World::write(int writer, const Changes& changes, const Versions& seen, std::string& error) {
+  for (const auto& change : changes) {
+    co_await travel();
+    at_each_request(true);
+    const bool answers = slurm.up && !loses_message();
+    if (answers || (slurm.up && dice.one_in(2))) {
+      const int node = index_of(change.node);
+      note("{} writes: {} {}{}", name(writer), change_names.at(static_cast<int>(change.kind)),
+           change.node, answers ? "" : " (the answer is lost)");
+      const Node before = slurm.nodes[node];
+      if (!slurm.apply(change)) error = "Invalid node state specified";
+      referee.on_write(node, change, before, seen[node]);
+      after_change(Actor::us);
+    }
+    if (!answers) {
+      error = no_answer;
+      co_await clock.sleep(dice.between(1s, 9s));
+    }
+    if (!error.empty()) co_return;
+  }
+  co_await travel();
+}
+
+// gate_this_node
+Task World::run_gate(int node) {
+  Machine& machine = machines[node];
+  note("{}: the gate runs", name(node));
+  if (node != host) {
+    shut_down(node, true);
+    co_return;
+  }
+  tell(host, [](Agent& agent, Now now) { agent.on_gate(now); });
+  while (machine.agent) {
+    if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;
+    co_await clock.sleep(200ms);
+  }
+  ++machine.refusing_gates;
+  co_await refuse_reboot();
+  --machine.refusing_gates;
+  tell(host, [](Agent& agent, Now) { agent.on_hint(); });
+}
+
+// Its namesake in daemon/steps.
+Task World::refuse_reboot() {
+  const SlurmQuery query{.nodes = {name(host)}, .settings = true};
+  std::optional<Record> request;
+  for (;;) {
+    Result result;
+    Versions seen{};
+    co_await read(query, result, seen);
+    if (result.view) {
+      const Node& node = result.view->nodes.front();
+      request = request_to_hand_back(node, request);
+      if (!request) co_return;
+      request->stage = Stage::waiting;
+      request->boot = machines[host].cache.boot;
+      request->text = node.name + " cannot reboot: no daemon";
+      const Changes changes = hand_back(node, *request, slurm.settings);
+      co_await write(host, changes, seen, result.error);
+      if (result.error.empty()) co_return;
+    }
+    co_await clock.sleep(2s);
+  }
+}
+
+}  // namespace sharedio::sim

@@ -1,0 +1,390 @@
+#include "tests/sim/referee.h"
+
+#include <algorithm>
+
+#include "common/core/drain.h"
+#include "common/protocol/request.h"
+#include "tests/sim/world.h"
+
+namespace sharedio::sim {
+namespace {
+
+using Kind = Change::Kind;
+
+bool wants_reboot(const Node& node) { return node.reboot_requested || node.reboot_issued; }
+
+bool differs(const Node& a, const Node& b) {
+  const auto state = [](const Node& n) {
+    return std::tie(n.down, n.drain, n.fail, n.reboot_requested, n.reboot_issued, n.powering_up,
+                    n.next, n.reason);
+  };
+  return state(a) != state(b);
+}
+
+}  // namespace
+
+void Referee::fail(int guarantee, int node, std::string_view what) const {
+  throw Violation(fmt::format("guarantee {}: {} ({})", guarantee, what, world_.name(node)));
+}
+
+void Referee::forgive(Race race) {
+  world_.note("forgiven: {}", race_names.at(static_cast<int>(race)));
+  tally.races.at(static_cast<int>(race)) = 1;
+}
+
+void Referee::drop_claims(int node, Race race) {
+  Account& account = accounts_[node];
+  if (account.standing || account.outcome) forgive(race);
+  account.standing.reset();
+  account.outcome.reset();
+}
+
+const Request& Referee::request_of(int node) const {
+  const Machine& machine = world_.machines[node];
+  return (machine.agent ? machine.agent->memory() : machine.cache).request;
+}
+
+// On a waiting host, a drain with a second request looks like a second request with a reason.
+bool Referee::hides_behind_request(int node) const {
+  const Node& now = world_.slurm.nodes[node];
+  const Phase phase = request_of(node).phase;
+  return (phase == Phase::waiting || phase == Phase::handing_back) && wants_reboot(now) &&
+         !record_of(now);
+}
+
+// The reason was all that marked the drain as ours, and may have been all that held a request.
+void Referee::on_reason_replaced(int node, const Node& before) {
+  Account& account = accounts_[node];
+  if (!before.drain) return;
+  if (!std::exchange(account.may_stay_drained, true)) forgive(Race::overwritten);
+  const Machine& machine = world_.machines[node];
+  account.may_stay_down |= machine.stopping || !machine.slurmd || machine.must_register;
+  const Request& request = request_of(node);
+  const bool daemon_has_it =
+      request.phase != Phase::none && request.phase != Phase::pending && request.record.job == 0;
+  if (!stored_request(before) || daemon_has_it) return;
+  if (std::exchange(account.reboot_owed, false)) forgive(Race::overwritten);
+}
+
+void Referee::on_request(int node, const Node& before, const std::string& reason) {
+  Account& account = accounts_[node];
+  const Node& now = world_.slurm.nodes[node];
+  const bool ends_down = now.next == NextState::down;
+  const bool joins = account.reboot_allowed || before.powering_up ||
+                     !world_.machines[node].slurmd || world_.machines[node].stopping;
+  ++account.version;
+  if (!reason.empty()) on_reason_replaced(node, before);
+  account.reboot_owed = account.reboot_allowed = true;
+  account.cancelling = false;
+  account.may_stay_down |= ends_down;
+  account.ends_down |= ends_down;
+  // A reboot ends a DOWN, a next state ends a drain, and a reason replaces the last.
+  auto& standing = account.standing;
+  if (standing && (!standing->drain || now.next != NextState::none)) standing.reset();
+  if (standing && !reason.empty()) standing->reason = reason;
+  if (hides_behind_request(node)) drop_claims(node, Race::overwritten);
+
+  account.outcome.reset();
+  if (joins || account.in_service) return;
+  if (ends_down) {
+    if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
+  } else if (now.next == NextState::resume || !account.may_stay_drained) {
+    account.outcome = Claim{};
+  }
+}
+
+void Referee::on_command(int node, const Node& before, const Change& change) {
+  Account& account = accounts_[node];
+  const Node& now = world_.slurm.nodes[node];
+  ++account.version;
+  account.outcome.reset();
+  account.standing.reset();
+  if (change.kind == Kind::resume || change.kind == Kind::cancel_reboot) {
+    account.reboot_owed = false;
+    account.cancelling = account.reboot_allowed;
+    account.cancel_version = account.version;
+    account.in_service = false;
+    // The boot that follows is one that Slurm no longer expects.
+    account.may_stay_down |=
+        account.reboot_allowed || !world_.machines[node].slurmd || world_.machines[node].stopping;
+    return;
+  }
+  const bool drains = change.kind == Kind::drain;
+  (drains ? account.may_stay_drained : account.may_stay_down) = true;
+  on_reason_replaced(node, before);
+  // Slurm alone would end these too.
+  const bool ends = drains ? now.next != NextState::none || account.ends_down
+                           : account.reboot_allowed || wants_reboot(now) || now.powering_up ||
+                                 world_.slurm.settings.return_to_service == 2;
+  if (!ends) account.standing = {change.reason, drains, !drains};
+  if (hides_behind_request(node)) drop_claims(node, Race::overwritten);
+}
+
+void Referee::on_reconfigure() {
+  for (int node = 0; node < world_.size(); ++node) {
+    const Node& now = world_.slurm.nodes[node];
+    Account& account = accounts_[node];
+    if (now.powering_up) account.may_stay_down = true;
+    if (now.powering_up || now.next != NextState::none) ++account.version;
+    if (now.next == NextState::none) continue;
+    // With the next state gone, an ASAP drain stays.
+    account.may_stay_drained = true;
+    if (!stored_request(now)) drop_claims(node, Race::lost_by_slurm);
+  }
+}
+
+void Referee::on_service(bool started) {
+  for (int node = 0; node < world_.size(); ++node) {
+    Account& account = accounts_[node];
+    if (contains(world_.slurm.nodes[node].reason, "; Prolog error")) {
+      account.may_stay_drained = true;
+      forgive(Race::overwritten);
+    }
+    ++account.version;
+    account.in_service = started && record_of(world_.slurm.nodes[node]);
+    account.outcome.reset();
+  }
+}
+
+// A node that crashes, or that cannot boot in time, may end DOWN as it would with Slurm alone.
+void Referee::on_fault(int node) {
+  accounts_[node].may_stay_down = true;
+  if (accounts_[node].outcome && !accounts_[node].outcome->down) accounts_[node].outcome.reset();
+}
+
+void Referee::after_change(Actor actor) {
+  for (int node = 0; node < world_.size(); ++node) {
+    const Node& now = world_.slurm.nodes[node];
+    Account& account = accounts_[node];
+    const bool open = !now.down && !now.drained() && !now.powering_up;
+    if (std::exchange(account.open, open) || !open) continue;
+    account.opened_by = actor;
+    ++account.openings;
+  }
+}
+
+void Referee::on_slurms_move(int node, const Node& before) {
+  const Node& now = world_.slurm.nodes[node];
+  Account& account = accounts_[node];
+  if (!differs(before, now)) return;
+  ++account.version;
+  // A failed prolog drains the node under whatever reason it has.
+  if (now.drain && !before.drain && now.reason == before.reason && now.reason != "resumed") {
+    account.may_stay_drained = true;
+    account.outcome.reset();
+    forgive(Race::lost_by_slurm);
+  }
+  // A second reboot replaces a reason that the first has marked.
+  if (now.reason == "reboot issued") drop_claims(node, Race::lost_by_slurm);
+  if (before.boot_awaited() && reboot_timed_out(now)) {
+    // Nothing stops the clock of a reboot that a job has triggered, so its timeout is ours to undo.
+    if (before.powering_up && node == host && !world_.is_troubled) return;
+    if (!world_.is_troubled) fail(4, node, "ResumeTimeout passes with no fault to explain it");
+    account.may_stay_down = true;
+    drop_claims(node, Race::lost_by_slurm);
+  }
+}
+
+void Referee::on_restart(const std::vector<NodeRecord>& before) {
+  for (int node = 0; node < world_.size(); ++node) {
+    const Node& now = world_.slurm.nodes[node];
+    Account& account = accounts_[node];
+    ++account.version;
+    account.may_stay_down |= before[node].last_response != world_.slurm.nodes[node].last_response;
+    if (!differs(before[node], now)) continue;
+    drop_claims(node, Race::lost_by_slurm);
+    account.may_stay_down = account.may_stay_drained = true;
+    account.in_service = false;
+    const bool holds_request = wants_reboot(now) || stored_request(now);
+    const Request& request = request_of(node);
+    const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
+                               !account.job_wants_reboot;
+    const bool lost = account.reboot_owed && !holds_request && !daemon_has_it;
+    const bool repeated = holds_request && !account.reboot_allowed;
+    if (lost || repeated) forgive(Race::lost_by_slurm);
+    account.reboot_owed &= !lost;
+    account.reboot_allowed |= repeated;
+  }
+}
+
+void Referee::on_reboot_for_job(int node) {
+  Account& account = accounts_[node];
+  ++account.version;
+  account.reboot_allowed = account.job_wants_reboot = true;
+  account.cancelling = false;
+  account.outcome.reset();
+}
+
+void Referee::on_reboot_lost(int node) {
+  world_.is_troubled = accounts_[node].reboot_missed = true;
+  if (node == host && contains(world_.slurm.nodes[node].reason, "stage=asked")) return;
+  if (std::exchange(accounts_[node].reboot_owed, false)) forgive(Race::lost_by_slurm);
+}
+
+// A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
+void Referee::on_reading(int node, Version seen) {
+  Account& account = accounts_[node];
+  if (node != host || !account.cancelling || seen.changes != account.cancel_version) return;
+  const Memory& memory = world_.machines[host].agent.value().memory();
+  const Request& request = memory.request;
+  const bool is_plain = request.phase == Phase::waiting && !request.clock_runs &&
+                        request.record.job == 0 && !memory.gate_called &&
+                        world_.machines[host].refusing_gates == 0 &&
+                        world_.slurm.settings.controller_started < request.stored;
+  if (is_plain && !world_.slurm.nodes[host].drained()) {
+    account.cancelling = account.reboot_allowed = false;
+  }
+}
+
+void Referee::on_write(int node, const Change& change, const Node& before, Version seen) {
+  Account& account = accounts_[node];
+  const Node& now = world_.slurm.nodes[node];
+  write_overtaken_ = seen.changes != account.version;
+  if (write_overtaken_) {
+    drop_claims(node, Race::overwritten);
+    account.cancel_version = 0;
+    account.may_stay_drained |= now.drain && !record_of(now);
+    account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
+    account.in_service = false;
+    if (wants_reboot(before) && !wants_reboot(now) && std::exchange(account.reboot_owed, false)) {
+      forgive(Race::overwritten);
+    }
+    return;
+  }
+  if (node != host && wants_reboot(before) && !wants_reboot(now)) {
+    fail(3, node, "we cancel a client's reboot");
+  }
+  // Only RESUME ends an issued reboot. What it erases must be back in the end.
+  if (change.kind == Kind::resume) return;
+  if (account.in_service && before.drained() && !now.drained()) {
+    fail(3, node, "we undrain a node in service");
+  }
+  if (const auto& claim = account.standing) {
+    const auto holds = [&](const Node& state) {
+      return contains(state.reason, claim->reason) && (claim->drain ? state.drain : state.down);
+    };
+    if (holds(before) && !holds(now)) fail(3, node, "we erase an admin's drain or reason");
+  }
+}
+
+void Referee::on_decision_to_reset(const Versions& seen) { seen_at_reset_ = seen; }
+
+void Referee::on_reset(int node) {
+  Account& account = accounts_[node];
+  if (node == host) {
+    ++tally.resets;
+    if (!account.reboot_allowed) fail(2, node, "a reboot that nobody wants");
+    if (account.cancelling) forgive(Race::late_cancel);
+  }
+  // One that Slurm has yet to issue is another request.
+  account.reboot_allowed = world_.slurm.nodes[node].reboot_requested;
+  account.reboot_owed = account.cancelling = false;
+}
+
+// The reset kills what runs there. That is forgiven only if the drain went after the host's last
+// reading, and the node's daemon could not refuse the job.
+void Referee::check_jobs_on(int node) {
+  const Account& account = accounts_[node];
+  if (world_.machines[node].running.empty()) return;
+  const bool opened_late = account.openings > seen_at_reset_[node].openings;
+  const bool host_resumed = accounts_[host].openings > seen_at_reset_[host].openings;
+  const bool cut_off =
+      node != host && !account.told && (account.opened_by != Actor::us || host_resumed);
+  if (!opened_late || !(account.unchecked || cut_off)) fail(1, node, "the reset kills a job");
+  forgive(Race::unguarded_launch);
+}
+
+void Referee::on_halt(int node) {
+  if (node == host) check_jobs_on(host);
+}
+
+void Referee::on_power_off(int node, bool by_us) {
+  // Any boot serves a request, though one that Slurm still holds may fire as well.
+  accounts_[node].reboot_owed = false;
+  accounts_[node].told = false;
+  // Whatever the daemon has yet to write to Slurm is lost with the boot.
+  const Node& now = world_.slurm.nodes[node];
+  if (!record_of(now) && !wants_reboot(now) && request_of(node).phase != Phase::none) {
+    drop_claims(node, Race::lost_with_boot);
+  }
+  if (now.drain && (now.reason == "Prolog error" || now.reason == "resumed")) {
+    accounts_[node].may_stay_drained = true;
+    forgive(Race::lost_with_boot);
+  }
+  if (node != host) return;
+  for (int client = 1; client < world_.size(); ++client) {
+    if (by_us) check_jobs_on(client);
+    accounts_[client].told = false;
+  }
+}
+
+void Referee::on_start(int node) {
+  const Machine& machine = world_.machines[node];
+  ++tally.jobs;
+  accounts_[node].unchecked = !machine.agent;
+  if (machine.link) return;
+  if (machine.agent) fail(1, node, "a job starts without a link");
+  forgive(Race::unguarded_launch);
+}
+
+void Referee::on_kill_by_us(JobId job) {
+  for (int node = 0; node < world_.size(); ++node) {
+    if (!world_.machines[node].running.contains(job)) continue;
+    if (!write_overtaken_) fail(1, node, "our write kills a job");
+    return forgive(Race::overwritten);
+  }
+}
+
+std::string Referee::unrest() const {
+  const Controller& slurm = world_.slurm;
+  const auto say = [&](int guarantee, int node, const char* what) {
+    return fmt::format("guarantee {}: {} ({})", guarantee, what, world_.name(node));
+  };
+  for (int node = 0; node < world_.size(); ++node) {
+    const Node& now = slurm.nodes[node];
+    const Machine& machine = world_.machines[node];
+    const Account& account = accounts_[node];
+    if (!machine.slurmd || machine.stopping || !machine.agent || machine.must_register ||
+        now.not_responding || now.boot_awaited() || now.reboot_requested) {
+      return say(4, node, "a reboot never ends");
+    }
+    if (contains(now.reason, "sharedio:") &&
+        (now.drained() || (now.down && !account.reboot_missed))) {
+      return say(4, node, "our drain stays");
+    }
+    if (!machine.asleep || machine.agent->describe(world_.now_on(node)).phase != Phase::none) {
+      return say(4, node, "the daemon never rests");
+    }
+    if (!machine.agent->may_launch(world_.now_on(node)).ready) {
+      return say(4, node, "launches stay refused");
+    }
+    if (account.reboot_owed) return say(2, node, "a request is lost");
+    if (now.drained() && !account.may_stay_drained) {
+      return say(4, node, "a drain that no admin set stays");
+    }
+    if (now.down && !account.may_stay_down) return say(4, node, "the node stays DOWN");
+    const auto shows = [&](const Claim& claim) {
+      const bool state =
+          claim.drain ? now.drain : now.down == claim.down && !(now.drain && !claim.down);
+      return state && contains(now.reason, claim.reason);
+    };
+    if (account.standing && !shows(*account.standing)) {
+      return say(3, node, "an admin's drain or DOWN is lost");
+    }
+    if (account.outcome && !shows(*account.outcome)) {
+      return say(2, node, "the outcome is not that of Slurm alone");
+    }
+  }
+  for (const auto& [id, job] : slurm.jobs) {
+    const auto is_out = [&](const std::string& name) {
+      const Node& node = slurm.nodes[world_.index_of(name)];
+      return node.down || node.drained();
+    };
+    if (job.wants_reboot && std::ranges::none_of(job.nodes, is_out)) {
+      return say(4, world_.index_of(job.nodes.front()), "a job that wants a reboot never runs");
+    }
+  }
+  return {};
+}
+
+}  // namespace sharedio::sim

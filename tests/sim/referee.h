@@ -1,0 +1,118 @@
+// The four guarantees. The referee keeps its own account of what admins have asked for, and holds
+// the world to it. It forgives only the races that docs/simulation.md states, and counts each.
+#pragma once
+
+#include <array>
+#include <stdexcept>
+
+#include "common/protocol/memory.h"
+#include "tests/sim/controller.h"
+
+namespace sharedio::sim {
+
+class World;
+
+inline constexpr int host = 0;
+inline constexpr int max_nodes = 4;
+
+// How far a node's history had come when a process read the node.
+struct Version {
+  int changes = 0;   // By admins and by Slurm.
+  int openings = 0;  // How often it has become able to take jobs.
+};
+using Versions = std::array<Version, max_nodes>;
+
+enum class Actor { us, admin, slurm };
+
+enum class Race { overwritten, unguarded_launch, late_cancel, lost_by_slurm, lost_with_boot };
+inline constexpr std::array race_names{"overwritten", "unguarded_launch", "late_cancel",
+                                       "lost_by_slurm", "lost_with_boot"};
+
+struct Tally {
+  long resets = 0;
+  long jobs = 0;
+  std::array<long, race_names.size()> races{};  // Schedules in which a check was waived for it.
+};
+
+struct Violation : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Referee {
+ public:
+  explicit Referee(World& world) : world_(world) {}
+
+  // Admins' commands that Slurm has accepted.
+  void on_request(int node, const Node& before, const std::string& reason);
+  void on_command(int node, const Node& before, const Change& change);
+  void on_reconfigure();
+  void on_service(bool started);
+  void on_fault(int node);
+
+  Version version(int node) const { return {accounts_[node].version, accounts_[node].openings}; }
+  void after_change(Actor actor);
+  void on_slurms_move(int node, const Node& before);
+  void on_restart(const std::vector<NodeRecord>& before);
+  void on_reboot_for_job(int node);
+  void on_reboot_lost(int node);
+
+  void on_reading(int node, Version seen);
+  void on_write(int node, const Change& change, const Node& before, Version seen);
+  void on_told(int node) { accounts_[node].told = true; }
+  void on_decision_to_reset(const Versions& seen);
+  void on_reset(int node);
+  void on_halt(int node);
+  void on_power_off(int node, bool by_us);
+  void on_start(int node);
+  void on_kill_by_us(JobId job);
+
+  // What has yet to come to rest. Empty if nothing has.
+  std::string unrest() const;
+
+  Tally tally;
+
+ private:
+  // A state of a node that someone has asked for.
+  struct Claim {
+    std::string reason;
+    bool drain = false;
+    bool down = false;
+  };
+
+  struct Account {
+    int version = 0;
+    bool reboot_owed = false;
+    bool reboot_allowed = false;
+    bool job_wants_reboot = false;
+    bool ends_down = false;
+    bool reboot_missed = false;  // One that Slurm sent did not arrive.
+    bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
+    int cancel_version = 0;
+    std::optional<Claim> standing;  // An admin's drain or DOWN, which must survive.
+    std::optional<Claim> outcome;   // What Slurm alone would make of the request.
+    bool may_stay_drained = false;
+    bool may_stay_down = false;
+    bool in_service = false;
+
+    bool open = true;  // Slurm may put a job on it.
+    int openings = 0;
+    Actor opened_by = Actor::admin;
+    bool told = false;       // Of the reset that is coming.
+    bool unchecked = false;  // Its job started while the daemon was dead.
+  };
+
+  void forgive(Race race);
+  void drop_claims(int node, Race race);
+  void on_reason_replaced(int node, const Node& before);
+  const Request& request_of(int node) const;
+  bool hides_behind_request(int node) const;
+  void check_jobs_on(int node);
+  [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
+
+  World& world_;
+  std::array<Account, max_nodes> accounts_;
+  Versions seen_at_reset_{};
+  bool write_overtaken_ = false;
+};
+
+}  // namespace sharedio::sim
