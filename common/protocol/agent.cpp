@@ -250,7 +250,8 @@ Decision Agent::decide(const Result& reading, Now now) {
 
   if (!memory_.registered && has_registered(self, now)) {
     memory_.registered = true;
-    recheck_ = now.uptime + state_save_delay;  // A crash of the controller may yet undo our return.
+    // A crash of the controller may yet undo our return from a reboot.
+    if (boot_deadline_ != WallTime{}) recheck_ = now.uptime + state_save_delay;
   }
   if (self.boot_awaited() && !memory_.registered && boot_deadline_ == WallTime{}) {
     const WallTime issued =
@@ -291,6 +292,10 @@ Decision Agent::decide(const Result& reading, Now now) {
     const bool opens = write != nullptr && std::ranges::any_of(write->changes, opens_node);
     if (!facts.called && (opens || !decision)) decision = Look{};
     informed_ = (informed_ || facts.called) && !opens;
+    // An idle host does not read Slurm, and so may not know of its own request.
+    const Peer* host = facts.peer(rules_.tray.host);
+    if (memory_.host_has_request && host != nullptr && host->phase == Phase::none)
+      owes_hint_ = true;
   }
   link_first_ = false;
   return decision;

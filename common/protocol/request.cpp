@@ -206,8 +206,8 @@ Decision offer(const Facts& facts, Memory& memory) {
 // An admin's resume, or a crash of the controller, must not open a host that is shutting down.
 Decision keep_host_closed(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
-  const bool closed = self.drained() && !is_our_prolog_error(self, memory);
-  if (memory.request.unplanned || self.boot_awaited() || reboot_timed_out(self) || closed) {
+  const bool closed = self.down || (self.drained() && !is_our_prolog_error(self, memory));
+  if (memory.request.unplanned || self.boot_awaited() || closed) {
     return std::nullopt;
   }
   return keep_record(facts, memory, Stage::resetting);
