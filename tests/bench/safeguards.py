@@ -1,0 +1,113 @@
+#!/usr/bin/python3
+"""Shows that the simulation can fail: removes each safeguard in turn from a copy of its source,
+and looks for a seed that breaks a guarantee. Exits 1 if one goes unnoticed."""
+
+import argparse
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+
+# What it does, the file under common/, the code, and what stands there without it.
+SAFEGUARDS = [
+    ("Drain the clients before looking", "protocol/request.cpp",
+     "if (auto step = drain_clients(facts)) return step;", ""),
+    ("Wait for the clients' jobs", "protocol/request.cpp",
+     "return found.empty ? on_empty", "return true ? on_empty"),
+    ("Tell the clients of the reset", "protocol/request.cpp",
+     "if (request.phase == Phase::committing) return commit(facts, memory);",
+     "if (request.phase != Phase::waiting) { request.phase = Phase::resetting; return Reset{}; }"),
+    ("Keep a host closed while it shuts down", "protocol/request.cpp",
+     "return keep_record(facts, memory, Stage::resetting);", "return std::nullopt;"),
+    ("Leave a client's own drain alone", "core/drain.cpp",
+     "if (earlier.drain || earlier.fail) {", "if (false) {"),
+    ("Keep the next state", "core/drain.cpp", ".next = node.next};", "};"),
+    ("Ask without a next state on a drained host", "protocol/request.cpp",
+     "record.next == NextState::none && record.earlier.drain;", "false;"),
+    ("Count suspended jobs", "core/occupancy.cpp",
+     "if (node != job.nodes.end() &&",
+     "if (node != job.nodes.end() && job.state != JobState::suspended &&"),
+    ("A failed read means busy", "protocol/request.cpp",
+     "return found.empty ? on_empty", "return found.empty || facts.jobs_failed ? on_empty"),
+    ("Hand a busy tray's reboot back", "core/drain.cpp",
+     "if (node.reboot_issued || reboot_timed_out(node)) {", "if (false) {"),
+    ("Release with UNDRAIN, not RESUME", "core/drain.cpp",
+     "node.drain ? Kind::undrain", "node.drain ? Kind::resume"),
+    ("Refuse launches while the host resets", "protocol/agent_events.cpp",
+     "if (memory_.promise || memory_.host_going_down) {", "if (false) {"),
+    ("Refuse launches without a link", "protocol/agent_events.cpp",
+     "return may_open(now);", "return memory_.link.up ? may_open(now) : Verdict();"),
+    ("An admin's resume cancels", "protocol/follow_slurm.cpp",
+     "} else if (lost_in_crash(facts, request) || request.clock_runs) {", "} else if (true) {"),
+    ("A lost state save is no cancel", "protocol/follow_slurm.cpp",
+     "return !request.saved &&", "return false &&"),
+    ("Notice an admin's drain at the gate", "protocol/follow_slurm.cpp",
+     "if (!found.empty() && found != record.earlier.reason)", "if (false)"),
+    ("Look again once Slurm has saved", "protocol/agent.cpp",
+     "due_ = std::min(due_, recheck_);", ""),
+    ("A boot serves the stored request", "protocol/follow_slurm.cpp",
+     "return request.boot.empty() ||", "return true ||"),
+    ("Clear our own Prolog error", "protocol/hold.cpp",
+     "if (is_our_prolog_error(self, memory)) {", "if (false) {"),
+    ("Only its command ends a service", "protocol/hold.cpp",
+     "if (memory.outage) return restore_outage(facts, *memory.outage, own);", ""),
+]  # fmt: skip
+
+
+def without(name, path, code, replacement):
+    pattern = r"\s+".join(re.escape(word) for word in code.split())
+    text, count = re.subn(pattern, lambda _: replacement, path.read_text())
+    if count != 1:
+        sys.exit(f"{path} has the code for '{name}' {count} times")
+    return text
+
+
+def catch(safeguard, build, schedules):
+    """The last line of the simulation's failure, or None."""
+    name, file, *edit = safeguard
+    source = PROJECT / "common" / file
+    commands = json.loads((build / "compile_commands.json").read_text())
+    command = next(entry["command"] for entry in commands if entry["file"] == str(source))
+    compiler = shlex.split(command.partition(" -o ")[0])
+    objects = sorted(build.glob("tests/sim/**/*.o"))
+    folders = ("daemon/arguments", "common/protocol", "common/os", "common/core")
+    libraries = [next((build / folder).glob("*.a")) for folder in folders]
+    with tempfile.TemporaryDirectory() as scratch:
+        copy, program = Path(scratch) / source.name, Path(scratch) / "sim"
+        copy.write_text(without(name, source, *edit))
+        # The copy defines all that the library's own object does, so the linker leaves that out.
+        inputs = [copy, *objects, *libraries, "-lfmt"]
+        subprocess.run([*compiler, "-w", "-O0", *inputs, "-o", program], check=True)
+        result = subprocess.run(
+            [program, f"--schedules={schedules}"], capture_output=True, text=True
+        )
+    last = result.stdout.rstrip().rpartition("\n")[2]
+    return last if result.returncode == 1 and "guarantee" in last else None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=PROJECT / "build", help="has sharedio_sim")
+    parser.add_argument("--schedules", type=int, default=100_000, help="at most, for each")
+    parser.add_argument("--only", default="", help="a part of a safeguard's name")
+    options = parser.parse_args()
+    build = options.build.resolve()
+    chosen = [safeguard for safeguard in SAFEGUARDS if options.only in safeguard[0]]
+    missed = 0
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda one: catch(one, build, options.schedules), chosen)
+        for (name, *_), result in zip(chosen, results, strict=True):
+            print(f"{name}: {result or 'NOT CAUGHT'}", flush=True)
+            missed += result is None
+    print(f"{len(chosen) - missed} of {len(chosen)} caught")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

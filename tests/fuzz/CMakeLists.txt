@@ -1,0 +1,15 @@
+# Each *_fuzzer.cpp is a libFuzzer program. They need clang; the script `run` builds and runs them.
+option(SHAREDIO_FUZZ "Build the fuzzers" OFF)
+if(NOT SHAREDIO_FUZZ)
+  return()
+endif()
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE sharedio_daemon sharedio_topology)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()
