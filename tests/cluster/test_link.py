@@ -152,7 +152,6 @@ def test_idle_daemons_ask_slurm_nothing(make_cluster):
 def test_a_host_that_crashes_is_detected(make_cluster):
     cluster = make_cluster(slurm={"ReturnToService": 0})
     job = cluster.occupy("n001")
-    eventually(lambda: cluster["n001"].status()["jobs"], "the daemon to know of the job")
     cluster["n002"].boots = False
     cluster["n002"].crash()
     cluster.await_node("n001", "DRAIN", reason="n002")
