@@ -78,9 +78,9 @@ def test_the_gate_as_a_power_action_on_the_node(make_cluster, words):
 
 @needs_actions
 def test_the_gate_as_a_power_action_on_the_controller(make_cluster):
-    """reboot_from_controller is not set, and RebootCommand would reboot the controller."""
+    """Slurm ignores reboot_from_controller here. It tells the daemons where the gate runs."""
     cluster = make_cluster(
-        slurm={"RebootProgram": "gate"},
+        slurm={"RebootProgram": "gate", "SlurmctldParameters": "reboot_from_controller"},
         slurm_lines=f"PowerAction=gate Location=slurmctld Program={GATE}\n",
         conf={"ControllerRebootCommand": '"{root}/bin/hardware reboot"'},
     )

@@ -18,6 +18,7 @@ make_root() {
   fi
   printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
   chmod 755 "$root/usr/sbin/policy-rc.d"
+  touch "$root/etc/hosts" # The cluster mounts its own there.
 }
 
 # in_root NAME COMMAND...: runs it in /project, which is this tree, read-only. No mount and no
