@@ -79,13 +79,11 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
       const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
       const Node* node = view.find(name);
       if (node == nullptr) return;
-      if (!request) {
-        if (!node->boot_awaited() && !reboot_timed_out(*node)) return;
-        request = stored_request(*node).value_or(request_from(*node));
-        request->stage = stage;
-        request->boot = boot;
-        request->text = fmt::format("{} cannot reboot: {}", name, cause);
-      }
+      request = request_to_hand_back(*node, request);
+      if (!request) return;
+      request->stage = stage;
+      request->boot = boot;
+      request->text = fmt::format("{} cannot reboot: {}", name, cause);
       return change_slurm(hand_back(*node, *request, view.settings.value()));
     } catch (const std::exception&) {
       if (now().uptime > give_up) throw;

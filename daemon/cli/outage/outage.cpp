@@ -12,6 +12,7 @@
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
 #include "common/os/machine.h"
+#include "common/roll/roll_record.h"
 #include "daemon/cli/changing.h"
 #include "daemon/cli/registry.h"
 #include "daemon/partner/call.h"
@@ -24,16 +25,6 @@ namespace {
 constexpr Duration first_pause = 100ms;
 constexpr Duration longest_pause = 2s;
 constexpr std::size_t max_reason = 200;
-
-// Slurm replaces a whole reason that has one of its own marks in it.
-std::string harmless(std::string reason) {
-  for (const std::string_view mark : {"reboot issued", "reboot complete", "reboot timed out"}) {
-    for (auto at = reason.find(mark); at != std::string::npos; at = reason.find(mark)) {
-      reason[at + mark.find(' ')] = '-';
-    }
-  }
-  return printable(reason, max_reason);
-}
 
 bool has_work(const Node& node) { return node.allocated || node.completing; }
 
@@ -62,7 +53,8 @@ Names whole_trays(const Names& nodes) {
 std::string by_whom(const std::string& reason) {
   const passwd* user = ::getpwuid(::getuid());
   return fmt::format("by {}{}{}", user != nullptr ? user->pw_name : std::to_string(::getuid()),
-                     reason.empty() ? "" : ": ", harmless(reason));
+                     reason.empty() ? "" : ": ",
+                     printable(without_slurms_marks(reason), max_reason));
 }
 
 Outage::Outage(Names nodes, Cause cause, std::string text)
