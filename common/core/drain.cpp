@@ -109,17 +109,24 @@ Record request_from(const Node& node) {
 }
 
 Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings) {
+  const Change store = put_record(node.name, request);
   Changes changes;
+  if (node.powering_up) {
+    // From 26.05 such a node is also REBOOT_ISSUED, and RESUME is refused until it is drained.
+    changes.push_back(store);
+    // With power saving a timeout would mark the running node as off. Without, earlier releases
+    // refuse this.
+    if (settings.power_saving || node.reboot_issued) {
+      changes.push_back({.kind = Kind::end_power_up, .node = node.name});
+    }
+    if (!node.reboot_issued) return changes;
+  }
   // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
   // has registered again, which keeps jobs off it until the drain that follows.
   if (node.reboot_issued || reboot_timed_out(node)) {
     changes.push_back({.kind = Kind::resume, .node = node.name});
   }
-  changes.push_back(put_record(node.name, request));
-  // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
-  if (node.powering_up && settings.power_saving) {
-    changes.push_back({.kind = Kind::end_power_up, .node = node.name});
-  }
+  changes.push_back(store);
   return changes;
 }
 

@@ -157,7 +157,9 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
   if (self.reboot_issued) {
     // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
     // On a node that no other depends on, or on the controller, the gate does the reboot itself.
-    if (facts.settings.reboot_from_controller || facts.rules.dependants().empty()) return;
+    const bool gate_is_elsewhere =
+        facts.settings.reboot_from_controller || facts.settings.power_actions;
+    if (gate_is_elsewhere || facts.rules.dependants().empty()) return;
     memory.gate_time = self.reason_time;
     take_from_gate(facts, memory, stored);
   } else if (reboot_timed_out(self)) {

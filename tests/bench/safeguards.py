@@ -95,12 +95,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=PROJECT / "build", help="has sharedio_sim")
     parser.add_argument("--schedules", type=int, default=100_000, help="at most, for each")
+    parser.add_argument("--jobs", type=int, default=2, help="how many at a time")
     parser.add_argument("--only", default="", help="a part of a safeguard's name")
     options = parser.parse_args()
     build = options.build.resolve()
     chosen = [safeguard for safeguard in SAFEGUARDS if options.only in safeguard[0]]
     missed = 0
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(lambda one: catch(one, build, options.schedules), chosen)
         for (name, *_), result in zip(chosen, results, strict=True):
             print(f"{name}: {result or 'NOT CAUGHT'}", flush=True)

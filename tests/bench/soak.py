@@ -148,6 +148,8 @@ def main():
             figures = Soak(cluster, options.reboots, options.seed).run()
         except BaseException:
             print(cluster.logs(lines=200))
+            for command in (["sinfo", "-R", "-o", "%N %T %E"], ["squeue"], ["squeue", "-s"]):
+                print(cluster.run(*command, check=False).stdout)
             raise
     for name, value in figures.items():
         print(f"{name}: {value}")

@@ -89,6 +89,8 @@ bool Controller::change_state(NodeRecord& node, Kind kind) {
         node.reason.clear();
       }
       return true;
+    case Kind::end_power_up:
+      return false;  // Power saving is off.
     default:
       throw std::logic_error("a change that the model does not have");
   }

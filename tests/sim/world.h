@@ -12,8 +12,9 @@
 
 namespace sharedio::sim {
 
-inline constexpr std::array change_names{"drain",  "fail",       "down",   "undrain",
-                                         "resume", "set_reason", "reboot", "cancel_reboot"};
+inline constexpr std::array change_names{"drain",   "fail",          "down",
+                                         "undrain", "resume",        "set_reason",
+                                         "reboot",  "cancel_reboot", "end_power_up"};
 
 struct Setup {
   Names nodes;  // The host first.
