@@ -177,6 +177,13 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     settings_read_ = now.uptime;
   }
   if (look.query && result.view->jobs) note_obstacles(*look.query, *result.view->jobs);
+  for (const auto& node : result.view->nodes) {
+    const Node* before = view_.find(node.name);
+    const bool was_ours = before != nullptr && record_of(*before);
+    // A crash of the controller can bring back a drain that was gone, and its node must hear of it.
+    if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
+    if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
+  }
   view_ = *result.view;
   view_.jobs.reset();
   view_.settings.reset();
@@ -254,8 +261,9 @@ Decision Agent::decide(const Result& reading, Now now) {
     if (boot_deadline_ != WallTime{}) recheck_ = now.uptime + state_save_delay;
   }
   if (self.boot_awaited() && !memory_.registered && boot_deadline_ == WallTime{}) {
-    const WallTime issued =
-        self.reboot_issued ? std::min(self.reason_time, now.booted()) : now.booted();
+    // Slurm does not say when it began to power a node up. Half of its time is taken for spent.
+    const WallTime issued = self.powering_up ? now.booted() - settings.resume_timeout / 2
+                                             : std::min(self.reason_time, now.booted());
     boot_deadline_ = issued + settings.resume_timeout;
   }
   // After a reboot, only the record knows of a port that is gone.

@@ -169,8 +169,8 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   if (own) return release(facts, memory, *own);
 
   // A record left on a resumed node would come back to life with the next drain.
-  if (parse_record(self.reason) && !self.down && !self.reboot_requested && !self.powering_up) {
-    return Write{{{.kind = Kind::set_reason, .node = self.name, .reason = "resumed"}}};
+  if (parse_record(self.reason) && !self.reboot_requested && !self.boot_awaited()) {
+    return Write{undo_record(self, {})};
   }
   return std::nullopt;
 }

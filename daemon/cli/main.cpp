@@ -36,10 +36,14 @@ const Config& config() {
 int main(int argc, char** argv) {
   using namespace sharedio;
   return Command::main(argc, argv, "Looks after nodes that share an InfiniBand adapter.",
-                       [](Command program) {
+                       [&](Command program) {
                          program.add("--config", chosen_config_path, "The configuration file");
+                         // Defining the options of every command takes longer than most commands
+                         // run.
+                         const Names words(argv, argv + argc);
                          for (const auto& [name, entry] : commands()) {
-                           entry.define(program.subcommand(name, entry.summary));
+                           const Command command = program.subcommand(name, entry.summary);
+                           if (contains(words, name)) entry.define(command);
                          }
                        });
 }

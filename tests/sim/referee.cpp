@@ -58,7 +58,8 @@ void Referee::on_reason_replaced(int node, const Node& before) {
   if (!before.drain) return;
   if (!std::exchange(account.may_stay_drained, true)) forgive(Race::overwritten);
   const Machine& machine = world_.machines[node];
-  account.may_stay_down |= machine.stopping || !machine.slurmd || machine.must_register;
+  account.may_stay_down |=
+      before.down || machine.stopping || !machine.slurmd || machine.must_register;
   const Request& request = request_of(node);
   const bool daemon_has_it =
       request.phase != Phase::none && request.phase != Phase::pending && request.record.job == 0;
@@ -199,7 +200,13 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     const Request& request = request_of(node);
     const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
                                !account.job_wants_reboot;
-    const bool lost = account.reboot_owed && !holds_request && !daemon_has_it;
+    // A request from before the last boot has been served, and cannot stand for a later one.
+    const Machine& machine = world_.machines[node];
+    const auto stored = stored_request(now);
+    const bool served =
+        stored &&
+        !is_from_this_boot(*stored, machine.agent ? machine.agent->memory() : machine.cache);
+    const bool lost = account.reboot_owed && (!holds_request || served) && !daemon_has_it;
     const bool repeated = holds_request && !account.reboot_allowed;
     if (lost || repeated) forgive(Race::lost_by_slurm);
     account.reboot_owed &= !lost;
