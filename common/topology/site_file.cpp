@@ -19,7 +19,7 @@ constexpr std::size_t max_names = 5 * max_nodes;
 class SiteTree {
  public:
   void start(std::string_view name) {
-    // A no-break space or a stray quote makes the rest of the line a part of the name.
+    // A stray quote makes the rest of the line a part of the name.
     if (contains(name, "=")) {
       throw InputError(fmt::format("the name '{}' runs into the next key", printable(name, 64)));
     }

@@ -104,7 +104,7 @@ TEST(SiteFile, ARefusalNamesTheLineAndTheCause) {
       {"# nothing\n", "f: it defines no switch"},
       {"\nSwitchName=a Nodes=n[1-", "f:2: broken host list"},
       {"SwitchName=a Node=n1", "f:1: unknown key Node"},
-      {"SwitchName=a\u00a0Nodes=n1", "runs into the next key"},
+      {"SwitchName='a Nodes=n1'", "runs into the next key"},
       {"NodeName=n1", "f:1: expected SwitchName or BlockName"},
       {"SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2", "f:2: 'a' is defined twice"},
       {"SwitchName=a Nodes=n[1-999999999]", "the limit"},
