@@ -85,7 +85,8 @@ def test_forged_and_replayed_messages_are_dropped(munged_cluster):
 prepare = {prepare}
 results = {{}}
 f, nonce = remote()
-results["unsealed"] = call(f, json.dumps({{"node": "n001", "nonce": nonce, "request": prepare}}).encode() + b"\\n")
+text = json.dumps({{"node": "n001", "nonce": nonce, "request": prepare}})
+results["unsealed"] = call(f, text.encode() + b"\\n")
 f, nonce = remote()
 line = bytearray(sealed(nonce, prepare)); line[40] ^= 1
 results["altered"] = call(f, bytes(line))
