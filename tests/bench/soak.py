@@ -66,8 +66,7 @@ class Soak:
                 waiting = self.cluster.run("squeue", "-h", "-t", "PD", "-o", "%i").stdout.split()
                 for _ in range(len(self.cluster.machines) // 2 - len(waiting)):
                     seconds, ranks = dice.randint(2, 9), dice.choice([1, 1, 1, 2])
-                    # The limit ends a job whose srun hangs after its step has finished.
-                    self.cluster.submit(None, "--time=1", seconds=seconds, ranks=ranks)
+                    self.cluster.submit(None, seconds=seconds, ranks=ranks)
 
     def kill_daemon(self, dice):
         machine = dice.choice(list(self.cluster.machines.values()))

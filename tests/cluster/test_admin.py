@@ -155,6 +155,7 @@ def test_partners_that_cannot_reach_each_other_go_by_slurm(cluster):
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", "n002")
     await_waiting(cluster, job)
+    eventually(lambda: not cluster["n002"].status()["partners"][0]["answers"], "the silence")
     job.finish()
     await_one_reboot(cluster)
 

@@ -266,11 +266,12 @@ class Cluster:
         path.unlink() if how is None else write(path, how)
 
     def partition(self, a, b, cut=True):
-        """Two nodes cannot reach each other, though both reach the controller."""
+        """Two daemons cannot reach each other. Other traffic passes, as a job on both needs it."""
         for here, there in ((a, b), (b, a)):
             number = self[there].number
             address = f"10.99.{number // 250}.{number % 250}"
-            self.run("ip", "-n", here, "route", "add" if cut else "del", "blackhole", address)
+            rule = ["to", address, "ipproto", "tcp", "dport", 6831, "blackhole"]
+            self.run("ip", "-n", here, "rule", "add" if cut else "del", *rule)
 
     # Slurm
 
