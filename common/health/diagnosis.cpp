@@ -26,7 +26,8 @@ Findings in_order(Findings findings) {
   }
   for (auto& finding : merged) {
     std::ranges::sort(finding.nodes, node_name_less);
-    finding.nodes.erase(std::ranges::unique(finding.nodes).begin(), finding.nodes.end());
+    auto& nodes = finding.nodes;
+    nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   }
   return merged;
 }
