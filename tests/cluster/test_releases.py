@@ -78,9 +78,8 @@ def test_the_gate_as_a_power_action_on_the_node(make_cluster, words):
 
 @needs_actions
 def test_the_gate_as_a_power_action_on_the_controller(make_cluster):
-    """Slurm ignores reboot_from_controller here. It tells the daemons where the gate runs."""
     cluster = make_cluster(
-        slurm={"RebootProgram": "gate", "SlurmctldParameters": "reboot_from_controller"},
+        slurm={"RebootProgram": "gate"},
         slurm_lines=f"PowerAction=gate Location=slurmctld Program={GATE}\n",
         conf={"ControllerRebootCommand": '"{root}/bin/hardware reboot"'},
     )
