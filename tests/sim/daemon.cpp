@@ -83,6 +83,7 @@ Task World::look(int node, const Look& look, Result& result, Versions& seen) {
 }
 
 Task World::call(int from, int to, Call kind, const Peer& caller, Result& result) {
+  if (kind == Call::prepare) referee.on_called(to);
   co_await travel();
   if (machines[from].cut_off || machines[to].cut_off || !machines[to].agent) co_return;
   if (loses_message()) {

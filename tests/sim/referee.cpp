@@ -296,7 +296,7 @@ void Referee::check_jobs_on(int node) {
   const bool opened_late = account.openings > seen_at_reset_[node].openings;
   const bool host_resumed = accounts_[host].openings > seen_at_reset_[host].openings;
   const bool cut_off =
-      node != host && !account.told && (account.opened_by != Actor::us || host_resumed);
+      account.called && !account.told && (account.opened_by != Actor::us || host_resumed);
   if (!opened_late || !(account.unchecked || cut_off)) fail(1, node, "the reset kills a job");
   forgive(Race::unguarded_launch);
 }
@@ -321,7 +321,7 @@ void Referee::on_power_off(int node, bool by_us) {
   if (node != host) return;
   for (int client = 1; client < world_.size(); ++client) {
     if (by_us) check_jobs_on(client);
-    accounts_[client].told = false;
+    accounts_[client].called = accounts_[client].told = false;
   }
 }
 

@@ -58,6 +58,7 @@ class Referee {
 
   void on_reading(int node, Version seen);
   void on_write(int node, const Change& change, const Node& before, Version seen);
+  void on_called(int node) { accounts_[node].called = true; }
   void on_told(int node) { accounts_[node].told = true; }
   void on_decision_to_reset(const Versions& seen);
   void on_reset(int node);
@@ -97,6 +98,7 @@ class Referee {
     bool open = true;  // Slurm may put a job on it.
     int openings = 0;
     Actor opened_by = Actor::admin;
+    bool called = false;     // The host has tried to tell it.
     bool told = false;       // Of the reset that is coming.
     bool unchecked = false;  // Its job started while the daemon was dead.
   };
