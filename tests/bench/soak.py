@@ -4,7 +4,6 @@ between partners fail. Exits 1 if a job dies, a request is lost or repeated, or 
 
 import argparse
 import random
-import signal
 import sys
 import threading
 import time
@@ -17,8 +16,6 @@ from rig import Cluster, eventually  # noqa: E402
 from rig.checks import await_rest  # noqa: E402
 
 PATIENCE = 300
-# slurmctld saves its state up to 5 s late. A crash before that loses a request without us too.
-SAVE_DELAY = 6
 
 
 def cluster_options(trays):
@@ -82,10 +79,10 @@ class Soak:
         return True
 
     def restart_controller(self, dice):
-        number = dice.choice([signal.SIGTERM, signal.SIGKILL])
+        # Never a kill: slurmctld would lose reboots and the ends of jobs, with us or without. The
+        # simulation has those crashes, and can tell whose loss it is.
         with self.controller:
-            time.sleep(SAVE_DELAY if number == signal.SIGKILL else 0)
-            self.cluster.stop_controller(number)
+            self.cluster.stop_controller()
             time.sleep(dice.uniform(0, 3))
             self.cluster.start_controller()
         return True
