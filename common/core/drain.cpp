@@ -114,9 +114,8 @@ Changes hand_back(const Node& node, const Record& request, const SlurmSettings& 
   if (node.powering_up) {
     // From 26.05 such a node is also REBOOT_ISSUED, and RESUME is refused until it is drained.
     changes.push_back(store);
-    // With power saving a timeout would mark the running node as off. Without, earlier releases
-    // refuse this.
-    if (settings.power_saving || node.reboot_issued) {
+    // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
+    if (settings.power_saving) {
       changes.push_back({.kind = Kind::end_power_up, .node = node.name});
     }
     if (!node.reboot_issued) return changes;

@@ -66,7 +66,7 @@ def test_where_a_reservation_will_not_do_the_tray_drains(backfilling, obstacle):
     cluster = backfilling
     job = cluster.occupy("n001", *([] if obstacle == "no limit" else ["-t20"]))
     if obstacle == "reservation":
-        words = "ReservationName=theirs Nodes=n002 Users=nobody StartTime=now Duration=60"
+        words = "ReservationName=theirs Nodes=n002 Users=daemon StartTime=now Duration=60"
         cluster.scontrol("create", "reservation", *words.split())
     cluster.scontrol("reboot", *(["nextstate=DOWN"] if obstacle == "nextstate" else []), "n002")
     await_waiting(cluster, job)

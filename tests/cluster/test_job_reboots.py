@@ -3,6 +3,7 @@
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest
+from rig.cluster import slurm_release
 
 HELPER = """#!/bin/sh
 # The mode that is set takes effect at the next boot.
@@ -76,6 +77,8 @@ def test_the_job_waits_for_a_short_job_on_the_client(cluster, trigger):
 
 @pytest.mark.parametrize("outlasts", ["its share of ResumeTimeout", "ResumeTimeout"])
 def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
+    if outlasts == "ResumeTimeout" and slurm_release() >= (26, 5):
+        pytest.xfail("26.05 takes the host for powered down; see docs/packaging.md")
     other = cluster.occupy("n001")
     job = cluster.submit("n002", "--reboot", seconds=1)
     cluster.await_node("n002", "DRAIN", reason=f"job {job.id} asked")

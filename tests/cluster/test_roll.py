@@ -152,7 +152,7 @@ def test_short_jobs_fill_the_wait_and_the_reservation_follows_the_jobs(make_clus
 
 def test_no_limit_or_anothers_reservation_means_a_drain(make_cluster):
     cluster = make_cluster(TWO)
-    words = "ReservationName=theirs Nodes=n004 Users=nobody StartTime=now Duration=60"
+    words = "ReservationName=theirs Nodes=n004 Users=daemon StartTime=now Duration=60"
     cluster.scontrol("create", "reservation", *words.split())
     endless, limited = cluster.occupy("n001"), cluster.occupy("n003", "-t20")
     roll = Roll(cluster, "ALL", "--reason", "kernel $(x); reboot issued")

@@ -56,10 +56,8 @@ void put_reservation(const Change& change) {
     message.flags = RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_SPEC_NODES;
     // Years from now it is on top of nothing, though a daily reservation would count as in its way.
     if (ledger) message.flags |= RESERVE_FLAG_OVERLAP;
-    if (char* name = slurm_create_reservation(&message)) {
-      std::free(name);
-      return;
-    }
+    // The name is left to our exit: releases differ in whose allocator it comes from.
+    if (slurm_create_reservation(&message) != nullptr) return;
   }
   throw_slurm_error("reserve " + change.node);
 }
