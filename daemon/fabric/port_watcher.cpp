@@ -12,6 +12,7 @@ constexpr Duration without_events = 1s;
 constexpr Duration with_events = 5s;
 // A device shows in sysfs a moment before its ports do, and before it can be opened.
 constexpr int attempts_after_change = 5;
+constexpr int polls_per_listing = 5;
 
 // Without events, a new subnet manager need only be noticed within seconds.
 constexpr unsigned polls_per_manager_check = 4;
@@ -47,10 +48,14 @@ void PortWatcher::read_all() {
 
 bool PortWatcher::has_changed() {
   const bool checks_manager = ++polls_ % polls_per_manager_check == 0;
-  return list_directory(sysfs_) != devices_ || std::ranges::any_of(ports_, [&](const Port& port) {
-           return read_port_state(sysfs_, port) != port.state ||
-                  (checks_manager && read_manager_lid(sysfs_, port) != port.sm_lid);
-         });
+  // A device that goes shows in its ports' state. One that comes can wait while all is well.
+  const bool lists_devices = hears_events_ || polls_ % polls_per_listing == 0 ||
+                             std::ranges::none_of(ports_, &Port::active);
+  if (lists_devices && list_directory(sysfs_) != devices_) return true;
+  return std::ranges::any_of(ports_, [&](const Port& port) {
+    return read_port_state(sysfs_, port) != port.state ||
+           (checks_manager && read_manager_lid(sysfs_, port) != port.sm_lid);
+  });
 }
 
 Names PortWatcher::wait() {
