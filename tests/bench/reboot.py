@@ -68,7 +68,7 @@ def last_job():
 
 
 def link():
-    with Cluster(slurm=TIMED) as cluster:
+    with Cluster(slurm=TIMED, conf={"FlapLimit": 0}) as cluster:
         whole, after_notice = [], []
         client = cluster["n001"]
         for _ in range(2 * ROUNDS):
