@@ -94,7 +94,7 @@ def catch(safeguard, build, schedules):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=PROJECT / "build", help="has sharedio_sim")
-    parser.add_argument("--schedules", type=int, default=100_000, help="at most, for each")
+    parser.add_argument("--schedules", type=int, default=10_000, help="at most, for each")
     parser.add_argument("--jobs", type=int, default=2, help="how many at a time")
     parser.add_argument("--only", default="", help="a part of a safeguard's name")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """What admins and crashes do while a request waits."""
 
 import signal
+import time
 
 import pytest
 from rig import eventually
@@ -205,6 +206,13 @@ def test_a_cancel_is_refused_while_the_host_shuts_down(cluster):
 
 
 def test_the_reboot_of_a_host_that_is_off_leaves_its_client_alone(cluster):
+    # A client that is still starting would read the request, and take it for a shutdown.
+    def reads_nothing():
+        before = cluster.requests_by_type().get("REQUEST_NODE_INFO_SINGLE")
+        time.sleep(8)
+        return cluster.requests_by_type().get("REQUEST_NODE_INFO_SINGLE") == before
+
+    eventually(reads_nothing, "the daemons to come to rest")
     cluster["n002"].halt()
     cluster.update("n002", "down", "no power")
     cluster.scontrol("reboot", "n002")

@@ -158,6 +158,7 @@ def test_a_host_that_crashes_is_detected(make_cluster):
     assert job.await_end() == "FAILED"
     eventually(lambda: f"job {job.id}" in cluster["n001"].log(), "the job to be named")
     cluster["n002"].boots = True
+    cluster["n002"].boot_time = 8  # Slurm's times are too coarse to tell closer boots apart.
     cluster["n002"].power_on()
     cluster.await_service("n001")
     cluster.await_node("n002", "DOWN", reason="Node unexpectedly rebooted")
