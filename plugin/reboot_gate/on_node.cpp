@@ -37,7 +37,7 @@ auto try_to(const Action& action, std::string& error) -> std::optional<decltype(
 // A host must not pass for unpaired because its name in Slurm is not its host name.
 std::string node_name(const Config* config) {
   if (const char* name = std::getenv("SLURM_NODE_NAME")) return name;
-  const std::string hostname = short_hostname();
+  std::string hostname = short_hostname();
   if (config && (config->trays.empty() || !config->tray_of(hostname).clients.empty()))
     return hostname;
   std::string ignored;
