@@ -34,7 +34,19 @@ struct Tray {
   }
   // Whether the host's reset takes the link from other nodes.
   bool shares_adapter() const { return adapter == Adapter::shared && !clients.empty(); }
+  // Whether this node's reset does.
+  bool lends_adapter(std::string_view node) const { return shares_adapter() && node == host; }
+  bool borrows_adapter(std::string_view node) const { return shares_adapter() && node != host; }
   bool operator==(const Tray&) const = default;
 };
+
+inline Names nodes_of(const std::vector<Tray>& trays) {
+  Names nodes;
+  for (const auto& tray : trays) {
+    nodes.push_back(tray.host);
+    nodes.insert(nodes.end(), tray.clients.begin(), tray.clients.end());
+  }
+  return nodes;
+}
 
 }  // namespace sharedio

@@ -93,7 +93,7 @@ void compare_guids(const Examination& examination, Findings& findings) {
   }
   for (const auto& [node, own] : ports) {
     const Tray tray = config.tray_of(node);
-    if (!tray.shares_adapter() || node == tray.host || !ports.contains(tray.host)) continue;
+    if (!tray.borrows_adapter(node) || !ports.contains(tray.host)) continue;
     if (adapter_of.contains(node) && adapter_of.contains(tray.host) &&
         adapter_of[node] == adapter_of[tray.host]) {
       continue;

@@ -24,7 +24,7 @@ std::string ago(WallTime time, WallTime now) {
 bool waits_for_manager(const Port& port) { return port.state == "INIT" || port.state == "ARMED"; }
 
 Finding state_finding(const Port& port, const Tray& tray, const std::string& node) {
-  const bool borrows = tray.shares_adapter() && node != tray.host;
+  const bool borrows = tray.borrows_adapter(node);
   if (port.state.empty()) {
     return {"port-gone",
             fault,

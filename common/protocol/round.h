@@ -25,11 +25,9 @@ struct Rules {
   // This is the gate on the controller, acting for the host.
   bool on_controller = false;
 
-  bool borrows_adapter() const { return tray.shares_adapter() && node != tray.host; }
+  bool borrows_adapter() const { return tray.borrows_adapter(node); }
   // The nodes that lose their link when this one resets.
-  Names dependants() const {
-    return tray.shares_adapter() && node == tray.host ? tray.clients : Names();
-  }
+  Names dependants() const { return tray.lends_adapter(node) ? tray.clients : Names(); }
 };
 
 struct Facts {

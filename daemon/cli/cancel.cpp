@@ -54,7 +54,7 @@ class Canceller {
     for (const auto& name : tray.nodes()) {
       if (!index_.contains(name)) continue;
       const Node& node = *index_.at(name);
-      const bool is_host = tray.shares_adapter() && name == tray.host;
+      const bool is_host = tray.lends_adapter(name);
       if (is_host && reset_is_coming(tray, node) && !options_.force) {
         throw std::runtime_error(fmt::format(
             "{0} is shutting down, and will reset the adapter. If you are sure that it will not: "
@@ -190,8 +190,7 @@ int cancel(const Options& options) {
   SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);
   const auto trays = config().trays_of(named);
-  Names members;
-  for (const auto& tray : trays) std::ranges::copy(tray.nodes(), std::back_inserter(members));
+  const Names members = nodes_of(trays);
   // This comes first, so that a running roll does not put back what is withdrawn below.
   const Changes ledgers = leave_rolls(members, view);
   apply_changes(ledgers, options.dry_run);

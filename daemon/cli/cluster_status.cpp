@@ -131,7 +131,7 @@ class Reading {
   Json request(const std::string& name, const Tray& tray) const {
     const Node* node = find(name);
     if (node == nullptr || phase(*node) == Phase::none) return {};
-    const bool resets_tray = tray.shares_adapter() && name == tray.host;
+    const bool resets_tray = tray.lends_adapter(name);
     return {{"host", name},
             {"phase", phase(*node)},
             {"since", node->reason.empty() ? WallTime{} : node->reason_time},

@@ -8,12 +8,6 @@
 
 namespace sharedio {
 
-NodeIndex index_nodes(const SlurmView& view) {
-  NodeIndex index(view.nodes.size());
-  for (const auto& node : view.nodes) index.emplace(node.name, &node);
-  return index;
-}
-
 Names select_nodes(const Names& words, const SlurmView& view) {
   const NodeIndex index = index_nodes(view);
   const auto& partitions = view.settings.value().partitions;

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 
-#include "common/core/slurm_facts.h"
+#include "common/core/node_index.h"
 
 namespace sharedio {
 
@@ -13,9 +12,5 @@ namespace sharedio {
 Names select_nodes(const Names& words, const SlurmView& view);
 // Reads Slurm for it. A broken host list is refused before that.
 Names select_nodes(const Names& words);
-
-// For lookups in a view of thousands of nodes. It points into the view.
-using NodeIndex = std::unordered_map<std::string_view, const Node*>;
-NodeIndex index_nodes(const SlurmView& view);
 
 }  // namespace sharedio

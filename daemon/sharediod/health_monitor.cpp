@@ -136,7 +136,7 @@ void HealthMonitor::take_turn(const std::vector<Notice>& notices) {
     alert_until_ = time.uptime + alert_time;
   }
   for (const auto& partner : context.partners) {
-    track_partner(history_, partner, tray.shares_adapter() && partner.node == tray.host);
+    track_partner(history_, partner, tray.lends_adapter(partner.node));
   }
   const bool samples = !notices.empty() || time.uptime >= sample_due_;
   if (samples) {

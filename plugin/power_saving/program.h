@@ -2,10 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "common/config/config.h"
 #include "common/core/hostlist.h"
+#include "common/core/node_index.h"
 #include "common/os/log.h"
 #include "daemon/arguments/command.h"
 #include "daemon/steps/site_command.h"
@@ -24,18 +24,6 @@ struct PowerCall {
     if (!nodes.empty()) fmt::print("Would run {} for {}\n", key, compress_hostlist(nodes));
   }
 };
-
-inline Names nodes_of(const std::vector<Tray>& trays) {
-  Names nodes;
-  for (const auto& tray : trays) std::ranges::copy(tray.nodes(), std::back_inserter(nodes));
-  return nodes;
-}
-
-inline std::unordered_map<std::string, Node> by_name(const SlurmView& view) {
-  std::unordered_map<std::string, Node> nodes;
-  for (const auto& node : view.nodes) nodes[node.name] = node;
-  return nodes;
-}
 
 inline int power_saving_main(int argc, char** argv, const char* summary,
                              int (*run)(const PowerCall&)) {

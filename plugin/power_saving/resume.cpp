@@ -25,7 +25,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
                const SlurmView& view) {
   const std::unordered_set<std::string> wanted(named.begin(), named.end());
   const auto trays = config.trays_of(named);
-  auto nodes = by_name(view);
+  const NodeIndex nodes = index_nodes(view);
   const auto running = hint(config.settings, nodes_of(trays), view);
   std::unordered_set<std::string> to_reboot;
   for (const auto& job : view.jobs.value()) {
@@ -37,15 +37,15 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   for (const auto& tray : trays) {
     // An awake client proves that its host has power, even if no daemon says so.
     const bool host_runs = std::ranges::any_of(tray.nodes(), [&](const auto& name) {
-      const Node& node = nodes[name];
-      return running.contains(name) ||
-             (!node.powered_down && !node.powering_up && !node.not_responding);
+      if (running.contains(name) || !nodes.contains(name)) return true;
+      const Node& node = *nodes.at(name);
+      return !node.powered_down && !node.powering_up && !node.not_responding;
     });
     const bool cold = tray.shares_adapter() && !host_runs;
     if (cold) plan.cold.push_back(tray.host);
     for (const auto& name : tray.nodes()) {
       if (!wanted.contains(name)) continue;
-      if (!tray.shares_adapter() || name != tray.host) {
+      if (!tray.lends_adapter(name)) {
         (cold ? plan.after : plan.plain).push_back(name);
       } else if (!cold) {
         const bool reboots = !call.features.empty() || to_reboot.contains(name);
@@ -59,12 +59,13 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 // Slurm waits for a boot that will not come, so it is told to stop. The UNDRAIN of a node that is
 // not drained only makes Slurm ask slurmd to register at once.
 void wake_left_on(const Names& hosts, const SlurmView& view, bool dry_run) {
-  auto nodes = by_name(view);
+  const NodeIndex nodes = index_nodes(view);
   for (const auto& host : hosts) {
-    if (!nodes[host].powering_up) continue;
+    if (!nodes.contains(host) || !nodes.at(host)->powering_up) continue;
     log("{} was left running for its client, and needs no boot", host);
     Changes changes{{.kind = Change::Kind::end_power_up, .node = host}};
-    if (!nodes[host].drained()) changes.push_back({.kind = Change::Kind::undrain, .node = host});
+    if (!nodes.at(host)->drained())
+      changes.push_back({.kind = Change::Kind::undrain, .node = host});
     if (!dry_run) change_slurm(changes);
   }
 }

@@ -38,9 +38,10 @@ int suspend(const PowerCall& call) {
   if (trays.empty()) return exit_ok;
 
   // Read only now, and Slurm has marked every node of this call already.
-  auto nodes = by_name(read_slurm({.nodes = nodes_of(trays)}));
+  const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
+  const NodeIndex nodes = index_nodes(view);
   const auto sleeps = [&](const std::string& name) {
-    return nodes[name].powered_down && !nodes[name].allocated;
+    return nodes.contains(name) && nodes.at(name)->powered_down && !nodes.at(name)->allocated;
   };
   Names unneeded;
   for (const auto& tray : trays) {

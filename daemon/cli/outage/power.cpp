@@ -32,7 +32,7 @@ struct Order {
   explicit Order(const Names& nodes) {
     for (const auto& node : nodes) {
       const Tray tray = config().tray_of(node);
-      (tray.shares_adapter() && tray.host == node ? hosts : others).push_back(node);
+      (tray.lends_adapter(node) ? hosts : others).push_back(node);
     }
   }
 };
