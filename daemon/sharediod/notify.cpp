@@ -18,10 +18,16 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// Our children must not have it: systemctl, for one, would report its own exit there.
+const std::string path = [] {
+  std::string value(environment("NOTIFY_SOCKET"));
+  ::unsetenv("NOTIFY_SOCKET");
+  return value;
+}();
+
 }  // namespace
 
 void notify_systemd(std::string_view state) {
-  const auto path = environment("NOTIFY_SOCKET");
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof address.sun_path) return;
   path.copy(address.sun_path, path.size());
