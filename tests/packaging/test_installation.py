@@ -80,8 +80,8 @@ def test_the_man_page_has_every_command_and_option(prefix):
 
 
 def test_the_man_page_has_every_key_that_the_code_reads(prefix):
-    source = (PROJECT / "common/config/settings.cpp").read_text()
-    keys = re.findall(r'is\("(\w+)"\)', source)
+    source = "".join(path.read_text() for path in (PROJECT / "common/config").glob("*.cpp"))
+    keys = re.findall(r'(?:is\(|find\(line, )"(\w+)"\)', source)
     assert len(keys) > 10
     text = page_text(prefix, "sharedio.conf").lower()
     assert [key for key in keys if f"{key.lower()}=" not in text] == []
