@@ -34,8 +34,9 @@ Record on_top_of(const Node& node, Record wanted) {
   const bool rebooting = node.reboot_requested || node.reboot_issued;
   const bool reason_counts =
       (node.drained() || node.down || rebooting) && !parse_record(node.reason);
+  const bool drain_ends = node.asap_drain || (node.reboot_issued && node.next != NextState::none);
   wanted.earlier = {.reason = reason_counts ? node.reason : "",
-                    .drain = node.drain && !node.asap_drain,
+                    .drain = node.drain && !drain_ends,
                     .fail = node.fail,
                     .down = node.down && !rebooting};
   return wanted;
@@ -53,9 +54,11 @@ Changes undo_record(const Node& node, const Record& record) {
     return Change{.kind = kind, .node = node.name, .reason = std::move(reason)};
   };
   // Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
-  const std::string reason = !earlier.reason.empty() ? earlier.reason
-                             : node.down             ? reason_for_down(node)
-                                                     : "resumed";
+  std::string reason = !earlier.reason.empty() ? earlier.reason
+                       : node.down             ? reason_for_down(node)
+                                               : "resumed";
+  // With Slurm's marks after it, the next reboot would erase the record.
+  if (const auto inner = parse_record(reason)) reason = format_record(*inner);
   if (record.next == NextState::down) {
     // The record stays until the last write, so that one which is cut off is repeated.
     return {change(Kind::down, node.reason), change(Kind::undrain, reason)};
@@ -88,6 +91,32 @@ std::optional<Record> outage_in(const Record& record) {
   return std::nullopt;
 }
 
+Earlier beneath(const Record& request) { return outage_in(request).value_or(request).earlier; }
+
+void set_beneath(Record& request, Earlier earlier) {
+  const auto outage = outage_in(request);
+  request.earlier = std::move(earlier);
+  if (outage && !outage_in(request)) request = with_outage(request, *outage);
+}
+
+Record with_outage(Record request, Record outage) {
+  outage.earlier = beneath(request);
+  request.earlier = {.reason = format_record(outage), .drain = true};
+  request.next = NextState::none;
+  return request;
+}
+
+Record begin_outage(const Node& node, const Record& outage) {
+  const auto own = record_of(node);
+  return own && own->cause == Cause::request ? with_outage(*own, outage) : on_top_of(node, outage);
+}
+
+Record end_outage(const std::string& node, Record present) {
+  present.earlier = beneath(present);
+  if (present.cause == Cause::request) return present;
+  return released(std::move(present), node + " returns once its link is good");
+}
+
 Record request_from(const Node& node) {
   Record request{.cause = Cause::request,
                  .earlier = {.reason = without_reboot_marks(node.reason),
@@ -100,6 +129,8 @@ Record request_from(const Node& node) {
     earlier.drain = false;
     if (request.next == NextState::none) request.next = NextState::resume;
   }
+  // An outage may have begun on top of the drain that ASAP set.
+  earlier.drain = earlier.drain || (node.drain && outage_in(request));
   const bool stale = parse_record(earlier.reason) && !earlier.drain && !earlier.fail;
   const bool slurms_own = earlier.reason == "Reboot ASAP" || earlier.reason == "reboot requested";
   if (stale || (slurms_own && request.next != NextState::down)) earlier.reason.clear();

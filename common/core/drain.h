@@ -29,6 +29,15 @@ inline bool is_outage(Cause cause) {
 }
 // The outage that this record is, or stands on.
 std::optional<Record> outage_in(const Record& record);
+// What the node was before any record of ours, in a request that may stand on an outage.
+Earlier beneath(const Record& request);
+// Replaces that, and keeps the outage.
+void set_beneath(Record& request, Earlier earlier);
+// A reboot that waits goes ahead, and the outage is what the node returns to.
+Record with_outage(Record request, Record outage);
+// The node's record once the outage begins, and once the one that `present` holds ends.
+Record begin_outage(const Node& node, const Record& outage);
+Record end_outage(const std::string& node, Record present);
 
 // The request that a reboot which Slurm has issued stands for.
 Record request_from(const Node& node);

@@ -121,6 +121,7 @@ struct Change {
   std::string node;  // A host list for `reserve`.
   std::string reason;
   NextState next = NextState::none;
+  bool force = false;  // 26.05's FORCE, for a reboot. It kills the node's jobs.
   JobId job = 0;
   std::string reservation;
   WallTime start{};

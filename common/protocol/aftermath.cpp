@@ -49,8 +49,9 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     outcome.earlier.down = true;
   }
   Changes changes;
-  if (request.stage == Stage::asked && (self.reboot_requested || self.reboot_issued)) {
+  if (repeats_request(self)) {
     changes.push_back({.kind = Kind::resume, .node = self.name});
+    memory.erased = outcome;
   }
   changes.push_back(put_record(self.name, outcome));
   return Write{changes};

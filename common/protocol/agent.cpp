@@ -1,32 +1,18 @@
-// When the agent reads what, and how it gets from a reading to the next step.
+// How the agent gets from a reading to the next step, and what it makes of the result.
 #include "common/protocol/agent.h"
 
 #include <algorithm>
 
-#include "common/core/backfill.h"
 #include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
 
-// A cluster in which every node waits makes about 100 requests a second.
-constexpr Duration poll_per_node = 20ms;
-constexpr Duration min_poll = 2s;
-constexpr Duration reason_poll = 10s;
 constexpr Duration heartbeat_interval = 30s;
-constexpr Duration settings_lifetime = 5min;
-constexpr Duration first_retry = 250ms;
-constexpr Duration idle_retry = 1min;
 constexpr std::size_t max_obstacles = 100;
 // A slurmd that has not shown up in Slurm by then is taken to run all the same.
 constexpr Uptime registration_patience = 30min;
-
-bool needs_jobs(Phase phase, bool backfill) {
-  return phase == Phase::looking || phase == Phase::committing || phase == Phase::waiting ||
-         phase == Phase::offering || phase == Phase::reserved ||
-         (phase == Phase::pending && backfill);
-}
 
 bool has_registered(const Node& self, Now now) {
   constexpr std::chrono::seconds rounding = 1s;
@@ -41,49 +27,9 @@ bool opens_node(const Change& change) {
 
 }  // namespace
 
-std::size_t Agent::cluster_size() const {
-  return std::max(rules_.configured_nodes, settings_ ? settings_->node_count : 0);
-}
-
-Duration Agent::poll_interval() const {
-  return std::max(min_poll, poll_per_node * static_cast<long>(cluster_size()));
-}
-
 Names Agent::partner_names() const {
   if (rules_.node == rules_.tray.host) return rules_.tray.clients;
   return {rules_.tray.host};
-}
-
-Look Agent::plan_round(Now now) {
-  const Request& request = memory_.request;
-  const Phase phase = request.phase;
-  const bool active = phase != Phase::none || memory_.gate_called;
-  SlurmQuery query{.nodes = rules_.tray.nodes()};
-  query.jobs = needs_jobs(phase, rules_.backfill) && !memory_.gate_called && !jobs_failed_;
-  query.watched_job = phase == Phase::offering                      ? request.record.job
-                      : phase == Phase::waiting && !lists_all_jobs_ ? request.watched_job
-                                                                    : 0;
-  lists_all_jobs_ = false;
-  query.reservations = rules_.backfill && !rules_.dependants().empty();
-  // An unsaved request needs the controller's start, to tell a crash from a cancel.
-  query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
-                   memory_.gate_called || (active && !request.saved && phase != Phase::pending);
-
-  Look look{.query = query};
-  if (rules_.borrows_adapter()) {
-    if (!link_first_) look.peers = {rules_.tray.host};
-    if (!link_first_ && std::exchange(owes_hint_, false)) look.call = Call::hint;
-  } else if (phase == Phase::committing || (phase == Phase::resetting && hinted_phase_ != phase)) {
-    look.peers = rules_.dependants();
-    look.call = Call::prepare;
-    hinted_phase_ = phase;
-  } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
-    look.peers = rules_.dependants();
-    look.call = Call::hint;
-    hinted_phase_ = describe(now).phase;
-    owes_hint_ = false;
-  }
-  return look;
 }
 
 Step Agent::next(Now now) {
@@ -130,18 +76,15 @@ void Agent::done(Result result, Now now) {
   absorb_action(step_, result.error, now);
 }
 
-void Agent::back_off(Now now) {
-  const Duration most = has_work(now) ? poll_interval() : std::max(poll_interval(), idle_retry);
-  retry_ = std::clamp(retry_ * 2, first_retry, most);
-  due_ = now.uptime + retry_;
-}
-
 void Agent::absorb(const Look& look, Result& result, Now now) {
   for (const auto& name : look.peers) {
     const auto answer = result.peers.find(name);
     Partner& partner = partners_[name];
     partner.peer.reset();
-    if (answer != result.peers.end()) partner = {.peer = answer->second, .heard = now.wall};
+    if (look.call != Call::status) partner.missed_hint = answer == result.peers.end();
+    if (answer == result.peers.end()) continue;
+    partner.peer = answer->second;
+    partner.heard = now.wall;
   }
   if (purpose_ == Purpose::heartbeat) {
     if (!rules_.borrows_adapter()) return;
@@ -184,6 +127,11 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
     if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
+  // It can also undo our return from a reboot, and a controller that has failed may fail again.
+  const Node* known = view_.find(rules_.node);
+  const bool returned = known != nullptr ? known->boot_awaited() && !self->boot_awaited()
+                                         : now.wall < self->slurmd_start + state_save_delay;
+  if (returned || retry_ != Duration{}) recheck_ = now.uptime + state_save_delay;
   view_ = *result.view;
   view_.jobs.reset();
   view_.settings.reset();
@@ -227,6 +175,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   }
   retry_ = {};
   woken_ = true;
+  if (write != nullptr && write->changes.back().node == rules_.node) memory_.erased.reset();
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
   if (power != nullptr && power->on) {
@@ -255,15 +204,13 @@ Decision Agent::decide(const Result& reading, Now now) {
   const SlurmSettings& settings = settings_.value();
   const auto own = record_of(self);
 
-  if (!memory_.registered && has_registered(self, now)) {
-    memory_.registered = true;
-    // A crash of the controller may yet undo our return from a reboot.
-    if (boot_deadline_ != WallTime{}) recheck_ = now.uptime + state_save_delay;
-  }
+  memory_.registered = memory_.registered || has_registered(self, now);
   if (self.boot_awaited() && !memory_.registered && boot_deadline_ == WallTime{}) {
-    // Slurm does not say when it began to power a node up. Half of its time is taken for spent.
-    const WallTime issued = self.powering_up ? now.booted() - settings.resume_timeout / 2
-                                             : std::min(self.reason_time, now.booted());
+    // Only the time of Slurm's mark on the reason says when the clock began. Without that, half of
+    // its time is taken for spent.
+    const bool is_marked = !self.powering_up && self.reason.ends_with("reboot issued");
+    const WallTime issued = is_marked ? std::min(self.reason_time, now.booted())
+                                      : now.booted() - settings.resume_timeout / 2;
     boot_deadline_ = issued + settings.resume_timeout;
   }
   // After a reboot, only the record knows of a port that is gone.
@@ -307,57 +254,6 @@ Decision Agent::decide(const Result& reading, Now now) {
   }
   link_first_ = false;
   return decision;
-}
-
-bool Agent::has_work(Now now) const {
-  const Node* self = view_.find(rules_.node);
-  const bool link_wanting =
-      memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
-  return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
-         memory_.host_has_request || memory_.outage || link_wanting || !health_fault_.empty() ||
-         (self != nullptr && (record_of(*self) || !memory_.registered));
-}
-
-void Agent::schedule(Now now) {
-  retry_ = {};
-  const Request& request = memory_.request;
-  const auto at_most = [&](Uptime time) {
-    if (time > now.uptime) due_ = std::min(due_, time);
-  };
-  const Duration pace = std::min(pace_, poll_interval());
-  pace_ = pace * 2;
-
-  if (!rules_.dependants().empty()) {
-    if (describe(now).phase != hinted_phase_ && request.phase != Phase::looking) owes_hint_ = true;
-    if (owes_hint_ && request.phase != Phase::looking) woken_ = true;
-    if (owes_hint_ && request.phase == Phase::looking) heartbeat_ = now.uptime;
-    // A client that missed our hints would keep its drain for ever.
-    const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
-      const auto record = record_of(node);
-      return record && record->cause == Cause::host_reset && node.name != rules_.node &&
-             !partners_[node.name].peer;
-    });
-    if (drains_remain && request.phase == Phase::none && !woken_) {
-      hinted_phase_ = Phase::waiting;
-      owes_hint_ = true;
-      at_most(now.uptime + (memory_.cancelled ? pace : std::max(poll_interval(), reason_poll)));
-    }
-  }
-  if (has_work(now)) at_most(now.uptime + pace);
-  if (rules_.is_hardware_reason && !rules_.tray.clients.empty()) {
-    at_most(now.uptime + std::max(poll_interval(), reason_poll));
-  }
-  due_ = std::min(due_, recheck_);
-  if (has_work(now)) {
-    at_most(std::max(link_slot_, memory_.link.stable_at(rules_.link_stable_time)));
-    at_most(link_slot_);
-  }
-  if (request.reserved_from != WallTime{}) {
-    at_most(now.uptime + (request.reserved_from - drain_lead - now.wall));
-  }
-  if (request.phase == Phase::looking && settings_) {
-    at_most(request.entered + settings_->resume_timeout / 3);
-  }
 }
 
 }  // namespace sharedio

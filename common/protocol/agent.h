@@ -28,7 +28,7 @@ class Agent {
   void on_peer(const std::string& name, const Peer& peer, Now now);
   void on_launch(JobId job, Now now);
   void on_refusal(JobId job, Now now);
-  void on_job_end(JobId job);
+  void on_job_end(JobId job, Now now);
   void on_boot_wait_over(Now now);
   // The node is going down, and nothing can stop it.
   void on_shutdown(Now now);
@@ -45,6 +45,7 @@ class Agent {
   struct Partner {
     std::optional<Peer> peer;  // Nothing while it is silent.
     WallTime heard{};
+    bool missed_hint = false;
   };
   const Rules& rules() const { return rules_; }
   const Memory& memory() const { return memory_; }

@@ -9,6 +9,8 @@ namespace sharedio {
 namespace {
 // After an event the world changes within moments: a job that has ended is still completing.
 constexpr Duration first_pace = 200ms;
+// The host hears that we are busy, or no longer, once the prolog has had its answer.
+constexpr Duration news_delay = 100ms;
 }  // namespace
 
 Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
@@ -94,7 +96,8 @@ void Agent::on_prepare(const std::string& host_boot, Now now) {
 
 void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   if (!contains(partner_names(), name)) return;
-  const auto before = std::exchange(partners_[name], {.peer = peer, .heard = now.wall}).peer;
+  const auto before = std::exchange(partners_[name].peer, peer);
+  partners_[name].heard = now.wall;
   const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;
   const bool matters = memory_.promise || memory_.host_has_request || peer.phase != Phase::none;
   if (rules_.borrows_adapter() && changed && matters) wake();
@@ -103,7 +106,8 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
 void Agent::on_launch(JobId job, Now now) {
   memory_.registered = true;
   if (!memory_.jobs.insert(job).second) return;
-  if (memory_.jobs.size() == 1 && rules_.borrows_adapter()) heartbeat_ = now.uptime;
+  if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
+    heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
   // Our drain should have kept it away. A lost link waits for its slot all the same.
   if (memory_.promise || memory_.host_has_request || memory_.outage) wake();
   if (!memory_.link.up) due_ = std::min(due_, link_slot_);
@@ -116,13 +120,14 @@ void Agent::on_refusal(JobId job, Now now) {
   wake();
 }
 
-void Agent::on_job_end(JobId job) {
+void Agent::on_job_end(JobId job, Now now) {
   memory_.jobs.erase(job);
   if (memory_.request.phase != Phase::none || memory_.outage) wake();
   if (!rules_.borrows_adapter()) return;
   const auto& host = partners_[rules_.tray.host].peer;
   owes_hint_ = memory_.host_has_request || (host && host->phase != Phase::none);
-  if (owes_hint_ || memory_.jobs.empty()) heartbeat_ = {};
+  if (memory_.jobs.empty()) heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
+  if (owes_hint_) heartbeat_ = now.uptime;
 }
 
 void Agent::on_boot_wait_over(Now now) {
@@ -189,6 +194,7 @@ Peer Agent::describe(Now now) const {
           .link_up_for =
               memory_.link.up ? std::optional(now.uptime - memory_.link.since) : std::nullopt,
           .busy = !memory_.jobs.empty(),
+          .cancelled = memory_.cancelled,
           .began = request.began,
           .obstacles = request.phase == Phase::none ? std::vector<Job>() : obstacles_,
           .acknowledged = !rules_.borrows_adapter() ||

@@ -18,7 +18,8 @@ bool reset_is_over_or_off(const Promise& promise, const Node& host, const Peer* 
   const bool rebooted =
       promise.host_boot.empty() ? is_coming_up(*peer) : peer->boot != promise.host_boot;
   // With the gate on the controller, the host's daemon does not know that a reset is coming.
-  const bool daemon_decides = peer->phase == Phase::looking || peer->phase == Phase::waiting;
+  const bool daemon_decides = peer->phase == Phase::looking || peer->phase == Phase::waiting ||
+                              (peer->cancelled && !promise.host_boot.empty());
   return rebooted || daemon_decides || !(host.boot_awaited() || reboot_timed_out(host));
 }
 

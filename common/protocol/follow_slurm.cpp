@@ -22,73 +22,50 @@ void begin_looking(const Facts& facts, Request& request) {
   request.record.stage = Stage::waiting;
 }
 
-// An admin has drained the waiting host, or set it DOWN, over our record. Both are to be kept.
-void adopt_admins_drain(const Node& self, Record& record) {
-  record.earlier = {.reason = without_reboot_marks(self.reason),
-                    .drain = true,
-                    .fail = self.fail,
-                    .down = self.down && !self.reboot_issued};
-  if (record.next == NextState::resume) record.next = NextState::none;
-}
-
-// Until our record is stored, others may change what it has to carry: an admin, `sharedio service`,
-// or a gate that took us for dead.
-void notice_changes(const Node& self, const std::optional<Record>& stored, Record& record) {
-  const auto own = record_of(self);
-  if (stored) {
-    record.earlier = stored->earlier;
-    if (stored->job == 0) record.job = 0;
-    if (record.next != NextState::down || outage_in(record)) record.next = stored->next;
-  } else if (own && is_outage(own->cause)) {
-    record.earlier = {.reason = without_reboot_marks(self.reason), .drain = true};
-    record.next = NextState::none;
-  } else if (own) {
-    if (own->cause == Cause::released) record.earlier = own->earlier;
-  } else if (self.drained() && !(self.reboot_requested && self.next != NextState::none)) {
-    const std::string found = request_from(self).earlier.reason;
-    if (!found.empty() && found != record.earlier.reason) adopt_admins_drain(self, record);
-  }
-}
-
-// With ReturnToService=2 a timeout leaves no trace, and would pass for an admin's resume.
-bool may_have_timed_out(const Facts& facts, const Memory& memory) {
-  return facts.settings.return_to_service == 2 &&
-         facts.now.wall >= memory.gate_time + facts.settings.resume_timeout;
-}
-
 void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
   if (request.phase == Phase::resetting) return;
   // The controller lost the news of our boot, and repeats a reboot that has happened.
   const auto old = stored_request(self);
-  if (old && !stored && old->stage == Stage::asked) return;
+  if (old && !stored && repeats_request(self)) return;
 
-  const bool erased =
-      facts.settings.controller_started >= memory.gate_time || may_have_timed_out(facts, memory);
-  const bool lost = erased && !stored && !self.reboot_requested && !facts.rules.on_controller;
+  const bool lost = may_be_erased(self, facts.settings, memory.gate_time, facts.now.wall) &&
+                    !facts.rules.on_controller;
   if (!self.boot_awaited() && !reboot_timed_out(self) && !lost) return;
 
-  const bool drain_is_ours = is_in_record(request.phase) && self.drain && !self.asap_drain;
+  const bool drain_is_ours =
+      is_in_record(request.phase) && self.drain && !self.asap_drain && !self.powering_up;
   if (stored) {
     request.record = *stored;
   } else if (old) {
-    request.record = *old;
-  } else if (drain_is_ours && request.phase == Phase::asked) {
+    // That one has been served, and what counts is what it would have left.
+    request.record = {.earlier = old->earlier,
+                      .next = outage_in(*old) ? NextState::none : self.next};
+    if (old->next != NextState::none) request.record.earlier.drain = false;
+  } else if (drain_is_ours &&
+             (request.phase == Phase::asked || (lost && !reboot_timed_out(self)))) {
     adopt_admins_drain(self, request.record);
   } else if (drain_is_ours) {
-    request.record.earlier.reason = without_reboot_marks(self.reason);
+    adopt_reason(without_reboot_marks(self.reason), request.record);
   } else {
     request = {.record = request_from(self), .began = request.began};
   }
-  // A second request joins the first, and DOWN is the outcome that must not be missed.
-  if (self.next == NextState::down && !outage_in(request.record)) {
-    request.record.next = NextState::down;
-  }
-  if (!self.powering_up) request.record.job = 0;
+  join_request(self, request.record);
+  if (!self.powering_up && request.record.stage != Stage::asked) request.record.job = 0;
   if (request.began == WallTime{}) request.began = facts.now.wall;
   begin_looking(facts, request);
   if (!self.boot_awaited()) request.phase = Phase::handing_back;
+}
+
+// The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
+void stand_in_for_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  // On a node that no other depends on, or on the controller, the gate does the reboot itself.
+  const bool gate_is_elsewhere =
+      facts.settings.reboot_from_controller || facts.settings.power_actions;
+  if (gate_is_elsewhere || facts.rules.dependants().empty()) return;
+  memory.gate_time = facts.self.reason_time;
+  take_from_gate(facts, memory, stored);
 }
 
 Phase phase_of(Stage stage) {
@@ -139,7 +116,8 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
     request.phase = phase_of(stored->stage);
   } else if (self.reboot_requested) {
     request.phase = Phase::pending;
-  } else if (is_out || lost_in_crash(facts, request) || may_have_timed_out(facts, memory)) {
+  } else if (is_out || lost_in_crash(facts, request) ||
+             may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)) {
     // Only a resume cancels. This is a timeout or a crash, whatever the reason says by now.
     request.phase = Phase::handing_back;
   } else {
@@ -152,30 +130,31 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
   Request& request = memory.request;
   if (stored) {
     request.record = *stored;
-    request.saved = request.saved || facts.now.wall >= request.stored + state_save_delay;
+    const WallTime written = std::max(request.stored, self.reason_time);
+    request.saved = request.saved || facts.now.wall >= written + state_save_delay;
   }
   if (self.reboot_issued) {
-    // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
-    // On a node that no other depends on, or on the controller, the gate does the reboot itself.
-    const bool gate_is_elsewhere =
-        facts.settings.reboot_from_controller || facts.settings.power_actions;
-    if (gate_is_elsewhere || facts.rules.dependants().empty()) return;
-    memory.gate_time = self.reason_time;
-    take_from_gate(facts, memory, stored);
-  } else if (reboot_timed_out(self)) {
+    stand_in_for_gate(facts, memory, stored);
+  } else if (reboot_timed_out(self) || (stored && self.down && was_issued(*record_of(self)))) {
     request.phase = Phase::handing_back;
   } else if (stored) {
     // Slurm sets the reason and the flag together, so only `cancel_reboot` parts them.
     if (stored->stage == Stage::asked && !self.reboot_requested) return end_request(memory);
     request.phase = phase_of(stored->stage);
     request.clock_runs = self.powering_up;
+  } else if (self.reboot_requested && self.asap_drain && !lost_in_crash(facts, request)) {
+    // That request found no drain, so an admin had cancelled ours.
+    request = {.phase = Phase::pending, .began = self.reason_time};
   } else if (self.reboot_requested && self.drained() && request.phase == Phase::waiting) {
-    // A second request has replaced the reason. The gate will join the two.
-    if (!record_of(self)) request.record.earlier.reason = request_from(self).earlier.reason;
+    // The gate will join the two requests.
+    if (!record_of(self)) adopt_reason(request_from(self).earlier.reason, request.record);
   } else if (lost_in_crash(facts, request) || request.clock_runs) {
     notice_changes(self, stored, request.record);
     request.phase = self.reboot_requested ? Phase::pending : Phase::handing_back;
-  } else if (const auto own = record_of(self); own && is_outage(own->cause)) {
+  } else if (const auto own = record_of(self);
+             own && (is_outage(own->cause) || own->cause == Cause::released)) {
+    request.record.earlier = own->earlier;
+    if (request.record.next == NextState::resume) request.record.next = NextState::none;
     notice_changes(self, stored, request.record);
     request.phase = Phase::handing_back;
   } else if (self.drained() && !own) {
@@ -202,28 +181,15 @@ void follow_reservation(const Facts& facts, Memory& memory) {
 
 }  // namespace
 
-std::optional<Record> stored_request(const Node& node) {
-  auto record = record_of(node);
-  if (!record || record->cause != Cause::request) return std::nullopt;
-  record->earlier.reason = without_reboot_marks(record->earlier.reason);
-  return record;
-}
-
-std::optional<Record> request_to_hand_back(const Node& node, std::optional<Record> tried) {
-  const auto stored = stored_request(node);
-  if (node.boot_awaited() || reboot_timed_out(node)) return stored.value_or(request_from(node));
-  if (!tried || stored) return std::nullopt;
-  notice_changes(node, stored, *tried);
-  return tried;
-}
-
 bool is_from_this_boot(const Record& request, const Memory& memory) {
   // The gate on the controller does not know the host's boot.
   return request.boot.empty() || memory.boot.empty() || request.boot == memory.boot;
 }
 
 void end_request(Memory& memory) {
-  memory.cancelled = !memory.request.started && memory.request.phase != Phase::offering;
+  const Request& request = memory.request;
+  memory.cancelled =
+      !request.started && (request.phase != Phase::offering || request.record.boot == memory.boot);
   memory.request = {};
 }
 
@@ -241,6 +207,11 @@ void follow_slurm(const Facts& facts, Memory& memory) {
     case Phase::none:
       return adopt(facts, memory, stored);
     case Phase::pending:
+      if ((self.reboot_issued && memory.registered) ||
+          (reboot_timed_out(self) && !self.reboot_requested)) {
+        stand_in_for_gate(facts, memory, stored);
+        if (request.phase != Phase::pending) return;
+      }
       if (!self.reboot_requested && !self.boot_awaited()) end_request(memory);
       // The gate on the controller has handed it back.
       if (request.phase == Phase::none) adopt(facts, memory, stored);
@@ -256,7 +227,9 @@ void follow_slurm(const Facts& facts, Memory& memory) {
     case Phase::waiting:
     case Phase::asked:
     case Phase::failed:
-      if (withdrawn && !lost_in_crash(facts, request)) return end_request(memory);
+      // Over an admin's drain, it may be the end of a service that came and went unseen.
+      if (withdrawn && (own->forget || !own->earlier.drain) && !lost_in_crash(facts, request))
+        return end_request(memory);
       return follow_record(facts, memory, stored);
     case Phase::resetting:
       if (withdrawn && own->forget && !request.unplanned) end_request(memory);

@@ -1,6 +1,8 @@
 // A node's own drain: set while a cause lasts, and undone when the last one has gone.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/core/drain.h"
 #include "common/protocol/request.h"
 
@@ -112,7 +114,13 @@ Decision keep(const Facts& facts, const Memory& memory, const Record& wanted,
   return Write{{change}};
 }
 
-Decision release(const Facts& facts, const Memory& memory, const Record& own) {
+Step undo(const Node& self, Memory& memory, const Record& record) {
+  const Changes changes = undo_record(self, record);
+  if (changes.size() > 1 && changes.front().kind == Kind::resume) memory.erased = record;
+  return Write{changes};
+}
+
+Decision release(const Facts& facts, Memory& memory, const Record& own) {
   const Node& self = facts.self;
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
   if (!memory.registered || self.boot_awaited()) return std::nullopt;
@@ -121,8 +129,13 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   if (self.reboot_requested && self.next != NextState::none && self.drain) {
     return keep(facts, memory, released(own, self.name + " stays drained for its own reboot"), own);
   }
-  Record record = on_top_of(self, own);
-  return Write{undo_record(self, record)};
+  // DOWN would kill a job that landed before the drain.
+  if (own.next == NextState::down && !self.down) {
+    if (!facts.view.jobs) return facts.jobs_failed ? Decision() : Look{};
+    const auto is_here = [&](const Job& job) { return contains(job.nodes, self.name); };
+    if (std::ranges::any_of(*facts.view.jobs, is_here)) return std::nullopt;
+  }
+  return undo(self, memory, on_top_of(self, own));
 }
 
 Decision restore_outage(const Facts& facts, const Record& outage,
@@ -142,7 +155,7 @@ bool is_our_prolog_error(const Node& self, const Memory& memory) {
   if (!self.drain || memory.refused == WallTime{}) return false;
   // Slurm sets no reason where there is one, and from 24.11 it may have kept that of our undrain.
   if (self.reason == "resumed") return self.reason_time <= memory.refused;
-  return self.reason == "Prolog error" &&
+  return self.reason == prolog_error &&
          std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
 }
 
@@ -155,12 +168,17 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
+  if (memory.erased && !self.drained() && !self.powering_up)
+    return Write{{put_record(self.name, *memory.erased)}};
+  memory.erased.reset();
   if (is_our_prolog_error(self, memory)) {
-    return Write{
-        {put_record(self.name, {.text = self.name + " refused a job, and returns shortly"})}};
+    const Record refused{.text = self.name + " refused a job, and returns shortly"};
+    Record record = memory.outage.value_or(refused);
+    record.earlier = {};
+    return Write{{put_record(self.name, record)}};
   }
   if (own && own->cause == Cause::released && outage_in(*own) && !self.boot_awaited()) {
-    return Write{undo_record(self, *own)};
+    return undo(self, memory, *own);
   }
   if (memory.outage) return restore_outage(facts, *memory.outage, own);
   if (own && own->cause == Cause::roll && !has_lapsed(*own, facts.now.wall)) return std::nullopt;

@@ -62,6 +62,9 @@ struct Memory {
   std::optional<Record> outage;
   bool sealed = false;  // In an outage and empty, so launches are refused.
 
+  // What a RESUME of ours takes off the node, until the write that follows it has gone through.
+  std::optional<Record> erased;
+
   WallTime refused{};    // When we last failed a prolog.
   std::set<JobId> jobs;  // Between their prolog and epilog.
 

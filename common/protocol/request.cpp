@@ -46,6 +46,7 @@ Step store(const Facts& facts, Memory& memory) {
   request.stored = facts.now.wall;
   request.saved = false;
   request.clock_runs = self.powering_up;
+  join_request(self, request.record);
   const bool failed = request.record.stage == Stage::failed;
   Changes changes = hand_back(self, restate(facts, memory, failed ? Stage::failed : Stage::waiting),
                               facts.settings);
@@ -75,6 +76,12 @@ Decision drain_clients(const Facts& facts) {
   return changes.empty() ? Decision() : Write{changes};
 }
 
+// 26.05 takes a host that a job wanted rebooted for powered down at ResumeTimeout. Without power
+// saving, only a forced reboot ends that. Being DOWN, the host has no job for it to kill.
+bool is_stranded(const Facts& facts) {
+  return facts.self.powered_down && facts.self.down && !facts.settings.power_saving;
+}
+
 Step ask_slurm(const Facts& facts, Memory& memory) {
   const Record& record = restate(facts, memory, Stage::asked);
   // Any next state erases our drain on the node's return, and none keeps an earlier one. ASAP would
@@ -86,7 +93,8 @@ Step ask_slurm(const Facts& facts, Memory& memory) {
   return Write{{{.kind = Change::Kind::reboot,
                  .node = facts.self.name,
                  .reason = format_record(record),
-                 .next = next}}};
+                 .next = next,
+                 .force = is_stranded(facts)}}};
 }
 
 Decision power_clients_off(const Facts& facts, const Request& request) {
@@ -128,13 +136,16 @@ Decision commit(const Facts& facts, Memory& memory) {
 Decision on_empty(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Node& self = facts.self;
+  // The next state of an issued reboot cannot be changed. A second request may have set another.
+  const bool misses_down = request.record.next == NextState::down && self.next != NextState::down;
+  if (self.reboot_issued && misses_down) return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || self.powering_up) {
     request.phase = Phase::committing;
     request.entered = facts.now.uptime;
     return Look{};
   }
-  if (request.record.job != 0) {
+  if (request.record.job != 0 && !is_stranded(facts)) {
     request.phase = Phase::offering;
     request.entered = facts.now.uptime;
     return Look{};
@@ -236,6 +247,10 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   }
   follow_slurm(facts, memory);
   if (request.phase == Phase::none) return std::nullopt;
+  if (beneath(request.record).reason == prolog_error && memory.refused >= memory.gate_time &&
+      memory.refused != WallTime{}) {
+    set_beneath(request.record, {});
+  }
 
   if (request.phase == Phase::pending || request.phase == Phase::reserved) {
     if (Decision decision; backfills(facts, memory, decision)) return decision;

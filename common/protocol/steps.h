@@ -34,6 +34,7 @@ struct Peer {
   bool registered = false;  // slurmd has reported to Slurm in this boot.
   std::optional<Duration> link_up_for;
   bool busy = false;
+  bool cancelled = false;  // Its last request ended without a reset.
   WallTime began{};
   std::vector<Job> obstacles;  // The jobs that its request waits for.
   bool acknowledged = false;   // It refuses launches, and has no write to Slurm under way.

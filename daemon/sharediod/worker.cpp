@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "common/core/hostlist.h"
+#include "common/ipc/gate_lock.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
-
 #include "daemon/slurm/slurm.h"
 #include "daemon/steps/perform.h"
 
@@ -119,6 +119,7 @@ class Worker {
 }  // namespace
 
 void work(SharedState& shared) {
+  await_gates();
   Worker worker(shared);
   for (;;) worker.take_step();
 }

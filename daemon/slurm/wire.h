@@ -27,6 +27,6 @@ SHAREDIO_JSON(SlurmSettings, return_to_service, resume_timeout, controller_start
               reboot_from_controller, power_saving, power_actions, node_count, partitions)
 SHAREDIO_JSON(SlurmQuery, nodes, all_nodes, jobs, watched_job, reservations, settings)
 SHAREDIO_JSON(SlurmView, nodes, jobs, reservations, settings)
-SHAREDIO_JSON(Change, kind, node, reason, next, job, reservation, start, end)
+SHAREDIO_JSON(Change, kind, node, reason, next, force, job, reservation, start, end)
 
 }  // namespace sharedio

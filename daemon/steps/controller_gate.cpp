@@ -71,6 +71,7 @@ bool act_for_host(const NodeConfig& config, const Rebooter& reboot) {
 // Returns once the node's record holds the request.
 void refuse_reboot(const std::string& name, const std::string& cause, Stage stage,
                    const std::string& boot) {
+  const WallTime called = now().wall;
   const Uptime give_up = now().uptime + slurm_patience;
   // Kept across attempts: after its RESUME, a node no longer shows what it was asked for.
   std::optional<Record> request;
@@ -79,7 +80,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
       const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
       const Node* node = view.find(name);
       if (node == nullptr) return;
-      request = request_to_hand_back(*node, request);
+      request = request_to_hand_back(*node, view.settings.value(), called, now().wall, request);
       if (!request) return;
       request->stage = stage;
       request->boot = boot;
@@ -121,7 +122,7 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   Names others;
   for (const auto& node : nodes) {
     const Tray tray = config.tray_of(node);
-    const bool is_host = tray.shares_adapter() && tray.host == node;
+    const bool is_host = tray.lends_adapter(node);
     if (is_host && settings.mode == Mode::observe) {
       log("observe: would drain {} before the reboot of {}", compress_hostlist(tray.clients), node);
     }

@@ -15,6 +15,7 @@ inline void from_json(const Json& in, Phase& phase) {
   }
 }
 
-SHAREDIO_JSON(Peer, boot, phase, registered, link_up_for, busy, began, obstacles, acknowledged)
+SHAREDIO_JSON(Peer, boot, phase, registered, link_up_for, busy, cancelled, began, obstacles,
+              acknowledged)
 
 }  // namespace sharedio

@@ -7,6 +7,7 @@
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
+#include "common/ipc/gate_lock.h"
 #include "common/ipc/json.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -51,6 +52,7 @@ std::string node_name(const Config* config) {
 }
 
 int refuse(const std::string& node, const std::string& cause, Stage stage) {
+  const Descriptor lock = lock_for_gate();
   refuse_reboots({node}, cause, stage, boot_tag(boot_id()));
   std::string ignored;
   try_to([] { return ask_daemon({{"op", "hint"}}, quick_deadline); }, ignored);
@@ -99,7 +101,7 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
   const auto config = try_to([&] { return load_config(config_path); }, config_error);
   const std::string node = node_name(config ? &*config : nullptr);
   const Tray tray = config ? config->tray_of(node) : Tray{};
-  const bool is_host = tray.shares_adapter() && tray.host == node;
+  const bool is_host = tray.lends_adapter(node);
   const bool observes = config && config->settings.mode == Mode::observe;
   const bool runs_itself = config && (!is_host || observes);
   if (dry_run) {

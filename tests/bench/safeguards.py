@@ -47,9 +47,9 @@ SAFEGUARDS = [
      "} else if (lost_in_crash(facts, request) || request.clock_runs) {", "} else if (true) {"),
     ("A lost state save is no cancel", "protocol/follow_slurm.cpp",
      "return !request.saved &&", "return false &&"),
-    ("Notice an admin's drain at the gate", "protocol/follow_slurm.cpp",
-     "if (!found.empty() && found != record.earlier.reason)", "if (false)"),
-    ("Look again once Slurm has saved", "protocol/agent.cpp",
+    ("Notice an admin's drain at the gate", "protocol/request_record.cpp",
+     "if (!found.empty() && found != beneath(record).reason)", "if (false)"),
+    ("Look again once Slurm has saved", "protocol/agent_polling.cpp",
      "due_ = std::min(due_, recheck_);", ""),
     ("A boot serves the stored request", "protocol/follow_slurm.cpp",
      "return request.boot.empty() ||", "return true ||"),
@@ -57,6 +57,8 @@ SAFEGUARDS = [
      "if (is_our_prolog_error(self, memory)) {", "if (false) {"),
     ("Only its command ends a service", "protocol/hold.cpp",
      "if (memory.outage) return restore_outage(facts, *memory.outage, own);", ""),
+    ("Hint again to a client that missed it", "protocol/agent_polling.cpp",
+     "|| partners_[node.name].missed_hint", ""),
 ]  # fmt: skip
 
 
@@ -94,7 +96,7 @@ def catch(safeguard, build, schedules):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=PROJECT / "build", help="has sharedio_sim")
-    parser.add_argument("--schedules", type=int, default=10_000, help="at most, for each")
+    parser.add_argument("--schedules", type=int, default=200_000, help="at most, for each")
     parser.add_argument("--jobs", type=int, default=2, help="how many at a time")
     parser.add_argument("--only", default="", help="a part of a safeguard's name")
     options = parser.parse_args()

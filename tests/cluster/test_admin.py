@@ -80,6 +80,20 @@ def test_a_second_request_joins_the_first(cluster, job):
     assert cluster.await_node("n002", "DOWN", without=["DRAIN"]).reason.startswith("fw : ")
 
 
+def test_a_second_request_does_not_undo_the_first_ones_down(cluster):
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "nextstate=DOWN", "reason=fw", "n002")
+    await_waiting(cluster, job)
+    # The daemon next sees an empty tray, and a reboot that Slurm has issued with RESUME.
+    cluster["n002"].signal_daemon(signal.SIGSTOP)
+    job.finish()
+    cluster.scontrol("reboot", "nextstate=RESUME", "n002")
+    cluster.await_node("n002", "REBOOT_ISSUED")
+    cluster["n002"].signal_daemon(signal.SIGCONT)
+    await_one_reboot(cluster, in_service=["n001"])
+    assert cluster.await_node("n002", "DOWN", without=["DRAIN"]).reason.startswith("fw : ")
+
+
 def disturb(cluster, how):
     if how == "reconfigure":
         cluster.scontrol("reconfigure")

@@ -1,5 +1,6 @@
 """The gate when something is wrong: no configuration, no daemon, or a command that fails."""
 
+import fcntl
 import shutil
 import signal
 
@@ -61,6 +62,19 @@ def test_without_a_daemon_the_request_is_handed_back(cluster, how):
     host.start_daemon() if how == "dead" else host.signal_daemon(signal.SIGCONT)
     await_one_reboot(cluster, in_service=["n001"])
     assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
+
+
+def test_a_starting_daemon_waits_for_a_gate_that_hands_back(cluster):
+    host = cluster["n002"]
+    host.stop_daemon()
+    cluster.scontrol("reboot", "n002")
+    cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="does not answer")
+    with open(f"/proc/{host.init}/root/run/sharedio/gate.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        host.start_daemon()
+        assert cluster.run("srun", "-w", "n001", "hostname").stdout == "n001\n"
+        assert host.status()["request"] is None
+    await_one_reboot(cluster)
 
 
 @pytest.mark.parametrize("how", ["dead", "stopped"])

@@ -7,6 +7,7 @@ namespace sharedio::sim {
 namespace {
 
 constexpr Duration call_deadline = 1500ms;
+constexpr Duration ask_again = 20ms;
 constexpr const char* no_answer = "Slurm does not answer";
 constexpr std::array call_names{"status", "hint", "prepare"};
 
@@ -38,7 +39,9 @@ void World::kill_daemon(int node) {
 Task World::run_daemon(int node) {
   Machine& machine = machines[node];
   Agent& agent = machine.agent.value();
+  while (machine.refusing_gates > 0) co_await clock.sleep(ask_again);  // The gate's lock.
   Versions seen{};
+  bool has_read = false;
   for (;;) {
     const Phase before = agent.memory().request.phase;
     const Step step = agent.next(now_on(node));
@@ -46,6 +49,7 @@ Task World::run_daemon(int node) {
     if (phase != before) note("{}: phase {}", name(node), name_of(phase));
     Result result;
     if (const auto* sleep = std::get_if<Sleep>(&step)) {
+      if (has_read && phase == Phase::resetting) referee.on_rest(seen);
       machine.asleep = true;
       co_await clock.sleep(std::min<Duration>(sleep->until - now_on(node).uptime, 1h));
       machine.asleep = false;
@@ -57,12 +61,14 @@ Task World::run_daemon(int node) {
     } else if (const auto* changes = std::get_if<Write>(&step)) {
       co_await write(node, changes->changes, seen, result.error);
     } else {
-      referee.on_decision_to_reset(seen);
+      referee.on_last_look(seen);
       at_each_step();
       co_await clock.sleep(5ms);
       shut_down(node, true);
       co_await clock.sleep(5ms);
+      referee.on_reset_noted();
     }
+    has_read = result.view.has_value();
     agent.done(std::move(result), now_on(node));
   }
 }
@@ -186,6 +192,7 @@ Task World::run_gate(int node) {
 // Its namesake in daemon/steps.
 Task World::refuse_reboot() {
   const SlurmQuery query{.nodes = {name(host)}, .settings = true};
+  const WallTime called = clock.wall();
   std::optional<Record> request;
   for (;;) {
     Result result;
@@ -193,7 +200,7 @@ Task World::refuse_reboot() {
     co_await read(query, result, seen);
     if (result.view) {
       const Node& node = result.view->nodes.front();
-      request = request_to_hand_back(node, request);
+      request = request_to_hand_back(node, slurm.settings, called, clock.wall(), request);
       if (!request) co_return;
       request->stage = Stage::waiting;
       request->boot = machines[host].cache.boot;

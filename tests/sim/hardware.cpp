@@ -82,7 +82,6 @@ void World::halt(int node) {
   Machine& machine = machines[node];
   kill_daemon(node);
   for (Process*& gate : machine.gates) Clock::kill(gate);
-  machine.refusing_gates = 0;
   machine.slurmd = false;
   machine.running.clear();
 }
@@ -127,6 +126,7 @@ Task World::boot(int node) {
   note("{}: boots", name(node));
   machine.powered = true;
   machine.stopping = false;
+  machine.refusing_gates = 0;
   machine.booted = clock.now();
   machine.cache = {.boot = fmt::format("b{}", ++machine.boots)};
   for (int other = 0; other < size(); ++other) {

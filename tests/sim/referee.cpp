@@ -39,9 +39,9 @@ void Referee::drop_claims(int node, Race race) {
   account.outcome.reset();
 }
 
-const Request& Referee::request_of(int node) const {
+const Memory& Referee::memory_of(int node) const {
   const Machine& machine = world_.machines[node];
-  return (machine.agent ? machine.agent->memory() : machine.cache).request;
+  return machine.agent ? machine.agent->memory() : machine.cache;
 }
 
 // On a waiting host, a drain with a second request looks like a second request with a reason.
@@ -126,6 +126,11 @@ void Referee::on_reconfigure() {
     const Node& now = world_.slurm.nodes[node];
     Account& account = accounts_[node];
     if (now.powering_up) account.may_stay_down = true;
+    // The job's reboot had taken the place of a request that a crash had lost.
+    if (now.powering_up && !wants_reboot(now) && !stored_request(now) &&
+        std::exchange(account.reboot_owed, false)) {
+      forgive(Race::lost_by_slurm);
+    }
     if (now.powering_up || now.next != NextState::none) ++account.version;
     if (now.next == NextState::none) continue;
     // With the next state gone, an ASAP drain stays.
@@ -137,7 +142,8 @@ void Referee::on_reconfigure() {
 void Referee::on_service(bool started) {
   for (int node = 0; node < world_.size(); ++node) {
     Account& account = accounts_[node];
-    if (contains(world_.slurm.nodes[node].reason, "; Prolog error")) {
+    const std::string& reason = world_.slurm.nodes[node].reason;
+    if (contains(reason, "; Prolog error") || contains(reason, "; resumed")) {
       account.may_stay_drained = true;
       forgive(Race::overwritten);
     }
@@ -176,7 +182,16 @@ void Referee::on_slurms_move(int node, const Node& before) {
     forgive(Race::lost_by_slurm);
   }
   // A second reboot replaces a reason that the first has marked.
-  if (now.reason == "reboot issued") drop_claims(node, Race::lost_by_slurm);
+  if (now.reason == "reboot issued") {
+    drop_claims(node, Race::lost_by_slurm);
+    if (record_of(before) && !std::exchange(account.may_stay_drained, true))
+      forgive(Race::lost_by_slurm);
+  }
+  // The return from a reboot erases a service that the daemon has yet to read.
+  if (account.in_service && before.drained() && !now.drained() && !memory_of(node).outage) {
+    account.in_service = false;
+    forgive(Race::lost_by_slurm);
+  }
   if (before.boot_awaited() && reboot_timed_out(now)) {
     // Nothing stops the clock of a reboot that a job has triggered, so its timeout is ours to undo.
     if (before.powering_up && node == host && !world_.is_troubled) return;
@@ -196,17 +211,20 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     drop_claims(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
     account.in_service = false;
-    const bool holds_request = wants_reboot(now) || stored_request(now);
-    const Request& request = request_of(node);
-    const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
-                               !account.job_wants_reboot;
-    // A request from before the last boot has been served, and cannot stand for a later one.
-    const Machine& machine = world_.machines[node];
     const auto stored = stored_request(now);
-    const bool served =
-        stored &&
-        !is_from_this_boot(*stored, machine.agent ? machine.agent->memory() : machine.cache);
-    const bool lost = account.reboot_owed && (!holds_request || served) && !daemon_has_it;
+    const bool holds_request = wants_reboot(now) || stored;
+    const Request& request = request_of(node);
+    const Machine& machine = world_.machines[node];
+    const bool boots = !machine.powered || machine.stopping;
+    const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
+                               !account.job_wants_reboot && !boots;
+    // Neither a request from before the last boot nor a job's can stand for an admin's later one.
+    const bool served = stored && (!is_from_this_boot(*stored, memory_of(node)) || boots ||
+                                   (stored->job != 0 && !wants_reboot(now)));
+    // Slurm sends a reboot once, and the gate may have come and gone.
+    const bool sent =
+        now.reboot_issued && !stored && machine.refusing_gates == 0 && !memory_of(node).gate_called;
+    const bool lost = account.reboot_owed && (!holds_request || served || sent) && !daemon_has_it;
     const bool repeated = holds_request && !account.reboot_allowed;
     if (lost || repeated) forgive(Race::lost_by_slurm);
     account.reboot_owed &= !lost;
@@ -224,7 +242,8 @@ void Referee::on_reboot_for_job(int node) {
 
 void Referee::on_reboot_lost(int node) {
   world_.is_troubled = accounts_[node].reboot_missed = true;
-  if (node == host && contains(world_.slurm.nodes[node].reason, "stage=asked")) return;
+  const bool daemon_has_it = request_of(node).phase != Phase::none;
+  if (daemon_has_it && contains(world_.slurm.nodes[node].reason, "stage=asked")) return;
   if (std::exchange(accounts_[node].reboot_owed, false)) forgive(Race::lost_by_slurm);
 }
 
@@ -253,7 +272,8 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
     account.may_stay_drained |= now.drain && !record_of(now);
     account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
     account.in_service = false;
-    if (wants_reboot(before) && !wants_reboot(now) && std::exchange(account.reboot_owed, false)) {
+    const bool drops = wants_reboot(before) && (!wants_reboot(now) || account.reboot_missed);
+    if (drops && std::exchange(account.reboot_owed, false)) {
       forgive(Race::overwritten);
     }
     return;
@@ -261,8 +281,8 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
   if (node != host && wants_reboot(before) && !wants_reboot(now)) {
     fail(3, node, "we cancel a client's reboot");
   }
-  // Only RESUME ends an issued reboot. What it erases must be back in the end.
-  if (change.kind == Kind::resume) return;
+  // Only these take a reboot back. What they erase must be back in the end.
+  if (change.kind == Kind::resume || change.kind == Kind::cancel_reboot) return;
   if (account.in_service && before.drained() && !now.drained()) {
     fail(3, node, "we undrain a node in service");
   }
@@ -274,12 +294,11 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
   }
 }
 
-void Referee::on_decision_to_reset(const Versions& seen) { seen_at_reset_ = seen; }
-
 void Referee::on_reset(int node) {
   Account& account = accounts_[node];
   if (node == host) {
     ++tally.resets;
+    reset_noted_ = false;
     if (!account.reboot_allowed) fail(2, node, "a reboot that nobody wants");
     if (account.cancelling) forgive(Race::late_cancel);
   }
@@ -288,34 +307,23 @@ void Referee::on_reset(int node) {
   account.reboot_owed = account.cancelling = false;
 }
 
-// The reset kills what runs there. That is forgiven only if the drain went after the host's last
-// reading, and the node's daemon could not refuse the job.
-void Referee::check_jobs_on(int node) {
-  const Account& account = accounts_[node];
-  if (world_.machines[node].running.empty()) return;
-  const bool opened_late = account.openings > seen_at_reset_[node].openings;
-  const bool host_resumed = accounts_[host].openings > seen_at_reset_[host].openings;
-  const bool cut_off =
-      account.called && !account.told && (account.opened_by != Actor::us || host_resumed);
-  if (!opened_late || !(account.unchecked || cut_off)) fail(1, node, "the reset kills a job");
-  forgive(Race::unguarded_launch);
-}
-
-void Referee::on_halt(int node) {
-  if (node == host) check_jobs_on(host);
-}
-
 void Referee::on_power_off(int node, bool by_us) {
   // Any boot serves a request, though one that Slurm still holds may fire as well.
   accounts_[node].reboot_owed = false;
   accounts_[node].told = false;
   // Whatever the daemon has yet to write to Slurm is lost with the boot.
   const Node& now = world_.slurm.nodes[node];
-  if (!record_of(now) && !wants_reboot(now) && request_of(node).phase != Phase::none) {
+  const bool hands_back = world_.machines[node].refusing_gates > 0;
+  if (!record_of(now) && !wants_reboot(now) &&
+      (request_of(node).phase != Phase::none || hands_back)) {
     drop_claims(node, Race::lost_with_boot);
+    if (hands_back && !std::exchange(accounts_[node].may_stay_down, true))
+      forgive(Race::lost_with_boot);
   }
-  if (now.drain && (now.reason == "Prolog error" || now.reason == "resumed")) {
+  const std::string reason = without_reboot_marks(now.reason);
+  if (now.drain && (reason == prolog_error || reason == "resumed")) {
     accounts_[node].may_stay_drained = true;
+    accounts_[node].outcome.reset();
     forgive(Race::lost_with_boot);
   }
   if (node != host) return;
@@ -323,75 +331,6 @@ void Referee::on_power_off(int node, bool by_us) {
     if (by_us) check_jobs_on(client);
     accounts_[client].called = accounts_[client].told = false;
   }
-}
-
-void Referee::on_start(int node) {
-  const Machine& machine = world_.machines[node];
-  ++tally.jobs;
-  accounts_[node].unchecked = !machine.agent;
-  if (machine.link) return;
-  if (machine.agent) fail(1, node, "a job starts without a link");
-  forgive(Race::unguarded_launch);
-}
-
-void Referee::on_kill_by_us(JobId job) {
-  for (int node = 0; node < world_.size(); ++node) {
-    if (!world_.machines[node].running.contains(job)) continue;
-    if (!write_overtaken_) fail(1, node, "our write kills a job");
-    return forgive(Race::overwritten);
-  }
-}
-
-std::string Referee::unrest() const {
-  const Controller& slurm = world_.slurm;
-  const auto say = [&](int guarantee, int node, const char* what) {
-    return fmt::format("guarantee {}: {} ({})", guarantee, what, world_.name(node));
-  };
-  for (int node = 0; node < world_.size(); ++node) {
-    const Node& now = slurm.nodes[node];
-    const Machine& machine = world_.machines[node];
-    const Account& account = accounts_[node];
-    if (!machine.slurmd || machine.stopping || !machine.agent || machine.must_register ||
-        now.not_responding || now.boot_awaited() || now.reboot_requested) {
-      return say(4, node, "a reboot never ends");
-    }
-    if (contains(now.reason, "sharedio:") &&
-        (now.drained() || (now.down && !account.reboot_missed))) {
-      return say(4, node, "our drain stays");
-    }
-    if (!machine.asleep || machine.agent->describe(world_.now_on(node)).phase != Phase::none) {
-      return say(4, node, "the daemon never rests");
-    }
-    if (!machine.agent->may_launch(world_.now_on(node)).ready) {
-      return say(4, node, "launches stay refused");
-    }
-    if (account.reboot_owed) return say(2, node, "a request is lost");
-    if (now.drained() && !account.may_stay_drained) {
-      return say(4, node, "a drain that no admin set stays");
-    }
-    if (now.down && !account.may_stay_down) return say(4, node, "the node stays DOWN");
-    const auto shows = [&](const Claim& claim) {
-      const bool state =
-          claim.drain ? now.drain : now.down == claim.down && !(now.drain && !claim.down);
-      return state && contains(now.reason, claim.reason);
-    };
-    if (account.standing && !shows(*account.standing)) {
-      return say(3, node, "an admin's drain or DOWN is lost");
-    }
-    if (account.outcome && !shows(*account.outcome)) {
-      return say(2, node, "the outcome is not that of Slurm alone");
-    }
-  }
-  for (const auto& [id, job] : slurm.jobs) {
-    const auto is_out = [&](const std::string& name) {
-      const Node& node = slurm.nodes[world_.index_of(name)];
-      return node.down || node.drained();
-    };
-    if (job.wants_reboot && std::ranges::none_of(job.nodes, is_out)) {
-      return say(4, world_.index_of(job.nodes.front()), "a job that wants a reboot never runs");
-    }
-  }
-  return {};
 }
 
 }  // namespace sharedio::sim

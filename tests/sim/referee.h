@@ -60,8 +60,13 @@ class Referee {
   void on_write(int node, const Change& change, const Node& before, Version seen);
   void on_called(int node) { accounts_[node].called = true; }
   void on_told(int node) { accounts_[node].told = true; }
-  void on_decision_to_reset(const Versions& seen);
+  // The host has decided on the reset.
+  void on_last_look(const Versions& seen);
+  // It has looked again while it shuts down, and found nothing to put right.
+  void on_rest(const Versions& seen);
   void on_reset(int node);
+  // The daemon has lived to note that it started RebootCommand.
+  void on_reset_noted() { reset_noted_ = true; }
   void on_halt(int node);
   void on_power_off(int node, bool by_us);
   void on_start(int node);
@@ -106,7 +111,8 @@ class Referee {
   void forgive(Race race);
   void drop_claims(int node, Race race);
   void on_reason_replaced(int node, const Node& before);
-  const Request& request_of(int node) const;
+  const Memory& memory_of(int node) const;
+  const Request& request_of(int node) const { return memory_of(node).request; }
   bool hides_behind_request(int node) const;
   void check_jobs_on(int node);
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
@@ -114,6 +120,7 @@ class Referee {
   World& world_;
   std::array<Account, max_nodes> accounts_;
   Versions seen_at_reset_{};
+  bool reset_noted_ = true;
   bool write_overtaken_ = false;
 };
 

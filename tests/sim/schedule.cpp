@@ -67,6 +67,8 @@ class Schedule {
       if (clock.now() > time_to_settle)
         throw Violation(under_way_ > 0 ? "guarantee 4: a service never ends"
                                        : world_.referee.unrest());
+      // A crash of the controller can bring a service back, and the admin ends it again.
+      if (under_way_ == 0 && had_service_ && is_in_service()) service(false);
       clock.run_until(clock.now() + 2s);
     }
   }
@@ -110,21 +112,12 @@ class Schedule {
   void service(bool start) {
     world_.note("ADMIN: service {}", start ? "start" : "end");
     for (const auto& node : slurm_.nodes) {
-      auto own = record_of(node);
-      const auto outage = own ? outage_in(*own) : std::nullopt;
-      const bool waits = own && own->cause == Cause::request;
-      if (start ? node.powering_up && node.allocated : !outage) continue;
-      Record record{.cause = Cause::service, .text = node.name + " in service", .cycled = true};
-      if (waits && start) {
-        record.earlier = outage ? outage->earlier : own->earlier;
-        own->earlier = {.reason = format_record(record), .drain = true};
-        own->next = NextState::none;
-      } else if (waits) {
-        own->earlier = outage.value().earlier;
-      } else {
-        own = start ? on_top_of(node, record) : released(outage.value(), node.name + " returns");
-      }
-      slurm_.apply(put_record(node.name, own.value()));
+      const auto own = record_of(node);
+      if (start ? node.powering_up && node.allocated : !own || !outage_in(*own)) continue;
+      const Record outage{
+          .cause = Cause::service, .text = node.name + " in service", .cycled = true};
+      slurm_.apply(
+          put_record(node.name, start ? begin_outage(node, outage) : end_outage(node.name, *own)));
     }
     world_.referee.on_service(start);
     world_.after_change(Actor::admin);

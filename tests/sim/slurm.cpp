@@ -219,7 +219,7 @@ void World::end_ranks(JobId id) {
     Machine& machine = machines[node];
     machine.running.erase(id);
     if (!machine.agent || !machine.agent->memory().jobs.contains(id)) continue;
-    tell(node, [&](Agent& agent, Now) { agent.on_job_end(id); });
+    tell(node, [&](Agent& agent, Now now) { agent.on_job_end(id, now); });
   }
 }
 

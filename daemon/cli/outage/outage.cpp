@@ -42,13 +42,7 @@ void OutageOptions::check() const {
   if (!dry_run) require_enforce_mode();
 }
 
-Names whole_trays(const Names& nodes) {
-  Names members;
-  for (const auto& tray : config().trays_of(nodes)) {
-    std::ranges::copy(tray.nodes(), std::back_inserter(members));
-  }
-  return members;
-}
+Names whole_trays(const Names& nodes) { return nodes_of(config().trays_of(nodes)); }
 
 std::string by_whom(const std::string& reason) {
   const passwd* user = ::getpwuid(::getuid());
@@ -67,10 +61,10 @@ bool Outage::owns(const std::string& node, const Record& record) const {
 // Nothing if the node's record will do.
 std::optional<Record> Outage::wanted(const Node& node) const {
   const WallTime time = now().wall;
-  Record record{.cause = cause_,
-                .text = node.name + " " + text_,
-                .cycled = true,
-                .until = lease_ ? time + *lease_ : WallTime{}};
+  const Record record{.cause = cause_,
+                      .text = node.name + " " + text_,
+                      .cycled = true,
+                      .until = lease_ ? time + *lease_ : WallTime{}};
   const auto own = record_of(node);
   const auto present = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
   if (present && node.drained()) {
@@ -85,14 +79,7 @@ std::optional<Record> Outage::wanted(const Node& node) const {
                              (present->cause == Cause::service || cause_ == Cause::guard);
     if (ours ? fresh : outranks_us) return std::nullopt;
   }
-  if (!own || own->cause != Cause::request) return on_top_of(node, record);
-
-  // A reboot that waits goes ahead, and the outage is what the node returns to.
-  Record request = *own;
-  record.earlier = present ? present->earlier : request.earlier;
-  request.earlier = {.reason = format_record(record), .drain = true};
-  request.next = NextState::none;
-  return request;
+  return begin_outage(node, record);
 }
 
 bool Outage::drain(const SlurmView& view, bool dry_run) const {
@@ -166,18 +153,14 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
   Changes changes;
   Names given;
   for (const auto& node : view.nodes) {
-    auto own = record_of(node);
+    const auto own = record_of(node);
     const auto outage = own ? outage_in(*own) : std::nullopt;
     if (!outage || !filter(node.name, *outage)) continue;
     given.push_back(node.name);
-    if (own->cause == Cause::request) {
-      own->earlier = outage->earlier;
-      changes.push_back(put_record(node.name, *own));
-    } else if (untouched && !awake.contains(node.name)) {
+    if (own->cause != Cause::request && untouched && !awake.contains(node.name)) {
       std::ranges::copy(undo_record(node, *outage), std::back_inserter(changes));
     } else {
-      changes.push_back(
-          put_record(node.name, released(*outage, node.name + " returns once its link is good")));
+      changes.push_back(put_record(node.name, end_outage(node.name, *own)));
     }
   }
   apply_changes(changes, dry_run);

@@ -26,6 +26,7 @@ void update_node(const Change& change, std::uint32_t state) {
 
 void ask_for_reboot(const Change& change) {
   Names arguments{"reboot"};
+  if (change.force) arguments.emplace_back("FORCE");
   if (change.next == NextState::down) arguments.emplace_back("nextstate=DOWN");
   if (change.next == NextState::resume) arguments.emplace_back("nextstate=RESUME");
   if (!change.reason.empty()) arguments.push_back("reason=" + change.reason);

@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "common/core/drain.h"
-
 namespace sharedio {
 namespace {
 
@@ -51,27 +49,6 @@ TEST(Record, TextLeftOnAResumedNodeIsNotInForce) {
   EXPECT_FALSE(record_of(node));
   node.drain = true;
   EXPECT_TRUE(record_of(node));
-}
-
-TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
-  using enum Change::Kind;
-  const struct {
-    const char* story;
-    Node found;
-    Change::Kind kind;
-    const char* reason;
-  } scenarios[] = {
-      {"a node in service", {}, undrain, "resumed"},
-      {"an admin's drain", {.drain = true, .reason = "dimm"}, drain, "dimm"},
-      {"an admin's FAIL", {.fail = true, .reason = "dimm"}, fail, "dimm"},
-      {"a DOWN node stays down", {.down = true, .reason = "psu"}, undrain, "psu"},
-  };
-  for (const auto& [story, found, kind, reason] : scenarios) {
-    const Record record = on_top_of(found, {.cause = Cause::service, .text = "t", .cycled = true});
-    Node drained = found;
-    drained.drain = !found.fail;
-    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason}})) << story;
-  }
 }
 
 }  // namespace

@@ -1,0 +1,129 @@
+// When the agent reads Slurm and calls its partners, and what it asks them.
+#include <algorithm>
+
+#include "common/core/backfill.h"
+#include "common/protocol/agent.h"
+
+namespace sharedio {
+namespace {
+
+// A cluster in which every node waits makes about 100 requests a second.
+constexpr Duration poll_per_node = 20ms;
+constexpr Duration min_poll = 2s;
+constexpr Duration reason_poll = 10s;
+constexpr Duration settings_lifetime = 5min;
+constexpr Duration first_retry = 250ms;
+constexpr Duration idle_retry = 1min;
+
+bool needs_jobs(Phase phase, bool backfill) {
+  return phase == Phase::looking || phase == Phase::committing || phase == Phase::waiting ||
+         phase == Phase::offering || phase == Phase::reserved ||
+         (phase == Phase::pending && backfill);
+}
+
+bool is_to_go_down(const Node* self) {
+  const auto own = self != nullptr && !self->down ? record_of(*self) : std::nullopt;
+  return own && own->cause != Cause::request && own->next == NextState::down;
+}
+
+}  // namespace
+
+std::size_t Agent::cluster_size() const {
+  return std::max(rules_.configured_nodes, settings_ ? settings_->node_count : 0);
+}
+
+Duration Agent::poll_interval() const {
+  return std::max(min_poll, poll_per_node * static_cast<long>(cluster_size()));
+}
+
+Look Agent::plan_round(Now now) {
+  const Request& request = memory_.request;
+  const Phase phase = request.phase;
+  const bool active = phase != Phase::none || memory_.gate_called;
+  SlurmQuery query{.nodes = rules_.tray.nodes()};
+  query.jobs = (needs_jobs(phase, rules_.backfill) || is_to_go_down(view_.find(rules_.node))) &&
+               !memory_.gate_called && !jobs_failed_;
+  query.watched_job = phase == Phase::offering                      ? request.record.job
+                      : phase == Phase::waiting && !lists_all_jobs_ ? request.watched_job
+                                                                    : 0;
+  lists_all_jobs_ = false;
+  query.reservations = rules_.backfill && !rules_.dependants().empty();
+  // An unsaved request needs the controller's start, to tell a crash from a cancel.
+  query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
+                   memory_.gate_called || (active && !request.saved && phase != Phase::pending);
+
+  Look look{.query = query};
+  if (rules_.borrows_adapter()) {
+    if (!link_first_) look.peers = {rules_.tray.host};
+    if (!link_first_ && std::exchange(owes_hint_, false)) look.call = Call::hint;
+  } else if (phase == Phase::committing || (phase == Phase::resetting && hinted_phase_ != phase)) {
+    look.peers = rules_.dependants();
+    look.call = Call::prepare;
+    hinted_phase_ = phase;
+  } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
+    look.peers = rules_.dependants();
+    look.call = Call::hint;
+    hinted_phase_ = describe(now).phase;
+    owes_hint_ = false;
+  }
+  return look;
+}
+
+void Agent::back_off(Now now) {
+  const Duration most = has_work(now) ? poll_interval() : std::max(poll_interval(), idle_retry);
+  retry_ = std::clamp(retry_ * 2, first_retry, most);
+  due_ = now.uptime + retry_;
+}
+
+bool Agent::has_work(Now now) const {
+  const Node* self = view_.find(rules_.node);
+  const bool link_wanting =
+      memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
+  return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
+         memory_.host_has_request || memory_.outage || link_wanting || !health_fault_.empty() ||
+         (self != nullptr && (record_of(*self) || self->boot_awaited() || !memory_.registered));
+}
+
+void Agent::schedule(Now now) {
+  retry_ = {};
+  const Request& request = memory_.request;
+  const auto at_most = [&](Uptime time) {
+    if (time > now.uptime) due_ = std::min(due_, time);
+  };
+  const Duration pace = std::min(pace_, poll_interval());
+  pace_ = pace * 2;
+
+  if (!rules_.dependants().empty()) {
+    if (describe(now).phase != hinted_phase_ && request.phase != Phase::looking) owes_hint_ = true;
+    if (owes_hint_ && request.phase != Phase::looking) woken_ = true;
+    if (owes_hint_ && request.phase == Phase::looking) heartbeat_ = now.uptime;
+    // A client that missed our hints would keep its drain for ever.
+    const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
+      const auto record = record_of(node);
+      if (!record || record->cause != Cause::host_reset || node.name == rules_.node) return false;
+      return !partners_[node.name].peer || partners_[node.name].missed_hint;
+    });
+    if (drains_remain && request.phase == Phase::none && !woken_) {
+      hinted_phase_ = Phase::waiting;
+      owes_hint_ = true;
+      at_most(now.uptime + (memory_.cancelled ? pace : std::max(poll_interval(), reason_poll)));
+    }
+  }
+  if (has_work(now)) at_most(now.uptime + pace);
+  if (rules_.is_hardware_reason && !rules_.tray.clients.empty()) {
+    at_most(now.uptime + std::max(poll_interval(), reason_poll));
+  }
+  due_ = std::min(due_, recheck_);
+  if (has_work(now)) {
+    at_most(std::max(link_slot_, memory_.link.stable_at(rules_.link_stable_time)));
+    at_most(link_slot_);
+  }
+  if (request.reserved_from != WallTime{}) {
+    at_most(now.uptime + (request.reserved_from - drain_lead - now.wall));
+  }
+  if (request.phase == Phase::looking && settings_) {
+    at_most(request.entered + settings_->resume_timeout / 3);
+  }
+}
+
+}  // namespace sharedio
