@@ -93,8 +93,11 @@ std::optional<Record> request_to_hand_back(const Node& node, const SlurmSettings
                                            std::optional<Record> tried) {
   const auto stored = stored_request(node);
   const bool erased = !tried && may_be_erased(node, settings, gate_time, now);
-  if (node.boot_awaited() || reboot_timed_out(node) || erased)
-    return stored.value_or(request_from(node));
+  if (node.boot_awaited() || reboot_timed_out(node) || erased) {
+    Record request = stored.value_or(request_from(node));
+    join_request(node, request);
+    return request;
+  }
   if (!tried || stored) return std::nullopt;
   notice_changes(node, stored, *tried);
   return tried;

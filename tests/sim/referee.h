@@ -106,6 +106,7 @@ class Referee {
     bool called = false;     // The host has tried to tell it.
     bool told = false;       // Of the reset that is coming.
     bool unchecked = false;  // Its job started while the daemon was dead.
+    bool untold = false;     // Or before it was told.
   };
 
   void forgive(Race race);

@@ -20,7 +20,7 @@ void Referee::check_jobs_on(int node) {
   const bool opened_late = account.openings > seen_at_reset_[node].openings;
   const bool host_resumed = accounts_[host].openings > seen_at_reset_[host].openings;
   const bool cut_off =
-      account.called && !account.told && (account.opened_by != Actor::us || host_resumed);
+      account.called && account.untold && (account.opened_by != Actor::us || host_resumed);
   const bool unaware = node == host && !reset_noted_;
   if (!opened_late || !(account.unchecked || cut_off || unaware))
     fail(1, node, "the reset kills a job");
@@ -35,6 +35,7 @@ void Referee::on_start(int node) {
   const Machine& machine = world_.machines[node];
   ++tally.jobs;
   accounts_[node].unchecked = !machine.agent;
+  accounts_[node].untold = !accounts_[node].told;
   if (machine.link) return;
   if (machine.agent) fail(1, node, "a job starts without a link");
   forgive(Race::unguarded_launch);
