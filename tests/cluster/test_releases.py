@@ -112,3 +112,28 @@ def test_an_action_that_passes_the_gate_by_is_noticed(make_cluster):
     cluster["n002"].boots = True
     cluster["n002"].power_on()
     await_one_reboot(cluster)
+
+
+@pytest.mark.parametrize("power_saving", [False, True])
+def test_a_partitions_resume_timeout_counts_where_slurm_applies_it(make_cluster, power_saving):
+    programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
+    cluster = make_cluster(
+        unpaired=["n003", "n004"],
+        slurm=programs if power_saving else {},
+        slurm_lines="PartitionName=main Nodes=ALL Default=YES\n"
+        "PartitionName=fast Nodes=n[001-002] ResumeTimeout=50\n"
+        "PartitionName=slow Nodes=n003 ResumeTimeout=500",
+    )
+    ask = """import json, socket
+with socket.socket(socket.AF_UNIX) as s:
+    s.connect("/run/sharedio/sharediod.sock")
+    s.sendall(b'{"op":"ready"}\\n')
+    print(json.loads(s.recv(4096))["resume_timeout"] or "")"""
+
+    def timeout_of(name):
+        return int(eventually(lambda: cluster[name].run("python3", "-c", ask).stdout.strip(), name))
+
+    for_reboots = slurm_release() >= (26, 5)
+    assert timeout_of("n002") == (50 if for_reboots or power_saving else 120)
+    assert timeout_of("n003") == (500 if for_reboots else 120)
+    assert timeout_of("n004") == 120

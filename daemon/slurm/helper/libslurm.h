@@ -23,6 +23,9 @@ using Owned = std::unique_ptr<Message, void (*)(Message*)>;
 // Whether a PowerAction can run a reboot program on the controller, which no setting then shows.
 inline constexpr bool has_power_actions = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
 
+// Whether a partition's ResumeTimeout holds for reboots, and not for power saving alone.
+inline constexpr bool partitions_time_reboots = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);
+
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
 inline constexpr auto slurm_free_ctl_conf = slurm_free_conf;
 #endif

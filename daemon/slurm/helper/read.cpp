@@ -159,7 +159,28 @@ std::vector<Reservation> read_reservations() {
   return reservations;
 }
 
-SlurmSettings read_settings() {
+// A node in several partitions has the longest of their timeouts. It holds for power saving, and
+// from 26.05 for reboots too. Where two may apply, the shorter one must be met.
+void apply_partition_timeouts(const partition_info_msg_t& partitions, const NameSet& wanted,
+                              SlurmSettings& settings) {
+  std::chrono::seconds longest{};
+  const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
+  for (std::uint32_t i = 0; i < partitions.record_count; ++i) {
+    const partition_info_t& info = partitions.partition_array[i];
+    if (info.resume_timeout == NO_VAL16) continue;
+    if (wanted.empty() || std::ranges::any_of(expand(info.nodes), is_wanted)) {
+      longest = std::max(longest, std::chrono::seconds(info.resume_timeout));
+    }
+  }
+  if (longest == 0s) return;
+  // A reading of the whole cluster waits for the slowest node.
+  const bool applies = longest > settings.resume_timeout
+                           ? partitions_time_reboots
+                           : !wanted.empty() && (partitions_time_reboots || settings.power_saving);
+  if (applies) settings.resume_timeout = longest;
+}
+
+SlurmSettings read_settings(const NameSet& wanted) {
   slurm_conf_t* loaded_conf = nullptr;
   if (slurm_load_ctl_conf(0, &loaded_conf) != SLURM_SUCCESS) throw_slurm_error("read the settings");
   const Owned<slurm_conf_t> conf(loaded_conf, slurm_free_ctl_conf);
@@ -186,6 +207,7 @@ SlurmSettings read_settings() {
       settings.node_count = std::max(settings.node_count, static_cast<std::size_t>(*index) + 1);
     }
   }
+  apply_partition_timeouts(*message, wanted, settings);
   return settings;
 }
 
@@ -196,7 +218,7 @@ SlurmView read_view(const SlurmQuery& query) {
   SlurmView view{.nodes = read_nodes(query, wanted)};
   if (query.jobs) view.jobs = read_jobs(query, wanted);
   if (query.reservations) view.reservations = read_reservations();
-  if (query.settings) view.settings = read_settings();
+  if (query.settings) view.settings = read_settings(wanted);
   return view;
 }
 
