@@ -35,15 +35,16 @@ const Config& config() {
 
 int main(int argc, char** argv) {
   using namespace sharedio;
-  return Command::main(argc, argv, "Looks after nodes that share an InfiniBand adapter.",
-                       [&](Command program) {
-                         program.add("--config", chosen_config_path, "The configuration file");
-                         // Defining the options of every command takes longer than most commands
-                         // run.
-                         const Names words(argv, argv + argc);
-                         for (const auto& [name, entry] : commands()) {
-                           const Command command = program.subcommand(name, entry.summary);
-                           if (contains(words, name)) entry.define(command);
-                         }
-                       });
+  const Names words(argv + 1, argv + argc);
+  const auto define = [&](Command program) {
+    program.add("--config", chosen_config_path, "The configuration file");
+    // Defining every command takes longer than most of them run.
+    const bool named_first = !words.empty() && commands().contains(words.front());
+    for (const auto& [name, entry] : commands()) {
+      if (named_first && name != words.front()) continue;
+      const Command command = program.subcommand(name, entry.summary);
+      if (contains(words, name)) entry.define(command);
+    }
+  };
+  return Command::main(argc, argv, "Looks after nodes that share an InfiniBand adapter.", define);
 }
