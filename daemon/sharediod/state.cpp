@@ -34,9 +34,10 @@ SharedState::SharedState(State state, std::string cache_path)
       cache_path_(std::move(cache_path)),
       cached_(state_.agent.memory()) {}
 
-SharedState::AfterChange::~AfterChange() {
+SharedState::Changing::~Changing() {
   shared.remember();
   shared.state_.asleep = false;
+  lock.unlock();  // Or those that we wake would at once wait again.
   shared.changed_.notify_all();
 }
 

@@ -45,8 +45,7 @@ class SharedState {
   // that a restart would forget.
   template <typename Changer>
   auto change(const Changer& changer) {
-    const std::lock_guard lock(mutex_);
-    const AfterChange after{*this};
+    Changing changing{*this};
     return changer(state_);
   }
 
@@ -58,9 +57,10 @@ class SharedState {
   void await(const std::function<bool(const State&)>& condition);
 
  private:
-  struct AfterChange {
+  struct Changing {
     SharedState& shared;
-    ~AfterChange();
+    std::unique_lock<std::mutex> lock{shared.mutex_};
+    ~Changing();
   };
   void remember() noexcept;
 

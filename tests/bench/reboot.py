@@ -90,19 +90,31 @@ def link():
         report("The daemon's notice of the drop to the drain", after_notice)
 
 
+# The echo, a process that only answers, shows what the machine itself adds.
 QUERIES = """
-import json, socket, time
-times = []
+import json, os, socket, time
+echo = socket.create_server("/run/echo.sock", family=socket.AF_UNIX)
+if (child := os.fork()) == 0:
+    while True:
+        with echo.accept()[0] as caller:
+            caller.sendall(caller.recv(4096))
+
+def ask(path, op, job):
+    start = time.perf_counter()
+    with socket.socket(socket.AF_UNIX) as s:
+        s.connect(path)
+        s.sendall(b'{"op":"%s","job":%d}\\n' % (op, job))
+        assert b"error" not in s.recv(4096)
+    return (time.perf_counter() - start) * 1000
+
+times = {"The launch query": [], "A bare echo": []}
 for job in range(1, 10001):
-    for op in ("launch", "job_end"):
-        start = time.perf_counter()
-        with socket.socket(socket.AF_UNIX) as s:
-            s.connect("/run/sharedio/sharediod.sock")
-            s.sendall(b'{"op":"%s","job":%d}\\n' % (op.encode(), job))
-            assert b"error" not in s.recv(4096)
-        if op == "launch":
-            times.append((time.perf_counter() - start) * 1000)
+    times["The launch query"].append(ask("/run/sharedio/sharediod.sock", b"launch", job))
+    ask("/run/sharedio/sharediod.sock", b"job_end", job)
     time.sleep(0.002)
+    times["A bare echo"].append(ask("/run/echo.sock", b"launch", job))
+    time.sleep(0.002)
+os.kill(child, 9)
 print(json.dumps(times))
 """
 
@@ -124,9 +136,10 @@ def launch():
             times = json.loads(cluster.run("python3", "-c", SRUNS).stdout)
             report(f"srun true, {'with' if protected else 'without'} the plugin", times)
             if protected:
-                times = json.loads(cluster["n001"].run("python3", "-c", QUERIES).stdout)
-                report("The launch query", times, "ms")
-                print(f"  p99 {statistics.quantiles(times, n=100)[98]:.3f} ms")
+                series = json.loads(cluster["n001"].run("python3", "-c", QUERIES).stdout)
+                for name, times in series.items():
+                    report(name, times, "ms")
+                    print(f"  p99 {statistics.quantiles(times, n=100)[98]:.3f} ms")
 
 
 def idle_daemon(seconds=180):
