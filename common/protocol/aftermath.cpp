@@ -44,7 +44,7 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   outcome.next = ends_down ? NextState::down : NextState::none;
   outcome.cycled = true;
   // A boot later than ResumeTimeout leaves the node DOWN, as Slurm alone would.
-  if (reboot_timed_out(self)) {
+  if (reboot_timed_out(self) && !request.cycled) {
     outcome.earlier.reason = with_marks(issued, "reboot timed out");
     outcome.earlier.down = true;
   }

@@ -86,7 +86,9 @@ void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stor
   Request& request = memory.request;
   const Node& self = facts.self;
   const bool fires_when_empty = self.reboot_requested && (self.drained() || facts.rules.backfill);
-  if (stored) {
+  // From 24.11 the drain for a job that we refuse can revive the text of a cancelled request.
+  const bool revived = memory.cancelled && memory.refused > self.reason_time;
+  if (stored && !revived) {
     request = {.phase = phase_of(stored->stage), .record = *stored, .began = self.reason_time};
     request.stored = self.reason_time;
     request.started = request.phase == Phase::resetting;

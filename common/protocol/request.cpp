@@ -46,6 +46,8 @@ Step store(const Facts& facts, Memory& memory) {
   request.stored = facts.now.wall;
   request.saved = false;
   request.clock_runs = self.powering_up;
+  // Nothing stops that clock, so a boot that it runs out on is late through our doing.
+  request.record.cycled = self.powering_up;
   join_request(self, request.record);
   const bool failed = request.record.stage == Stage::failed;
   Changes changes = hand_back(self, restate(facts, memory, failed ? Stage::failed : Stage::waiting),
@@ -83,6 +85,7 @@ bool is_stranded(const Facts& facts) {
 }
 
 Step ask_slurm(const Facts& facts, Memory& memory) {
+  memory.request.record.cycled = false;
   const Record& record = restate(facts, memory, Stage::asked);
   // Any next state erases our drain on the node's return, and none keeps an earlier one. ASAP would
   // add nothing, as the node is drained already.
