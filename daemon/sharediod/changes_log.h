@@ -1,11 +1,10 @@
 // The log's account of the protocol: one line whenever something that an admin cares for changes.
 #pragma once
 
-#include "common/config/config.h"
-#include "common/protocol/memory.h"
+#include "daemon/sharediod/state.h"
 
 namespace sharedio {
 
-void log_changes(const Memory& before, const Memory& after, const NodeConfig& config);
+void log_changes(const Memory& before, const State& state);
 
 }  // namespace sharedio

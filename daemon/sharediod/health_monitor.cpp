@@ -33,9 +33,8 @@ bool reset_is_planned(const Memory& memory) {
 
 Moment moment_of(const State& state) {
   const Memory& memory = state.agent.memory();
-  return {.now = now(),
-          .planned = reset_is_planned(memory),
-          .jobs = {memory.jobs.begin(), memory.jobs.end()}};
+  const auto jobs = state.jobs_at_risk();
+  return {.now = now(), .planned = reset_is_planned(memory), .jobs = {jobs.begin(), jobs.end()}};
 }
 
 std::string history_path(const HealthSettings& settings) {

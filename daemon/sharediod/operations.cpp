@@ -59,7 +59,7 @@ Json refuse(SharedState& shared, const Json& request) {
 }
 
 Json end_job(SharedState& shared, const Json& request) {
-  shared.change([job = job_in(request)](State& state) { state.agent.on_job_end(job, now()); });
+  shared.change([job = job_in(request)](State& state) { state.end_job(job); });
   return Json::object();
 }
 

@@ -11,6 +11,31 @@
 
 namespace sharedio {
 
+namespace {
+// Without port events a drop shows up to a second late, when the job that it hit has ended already.
+constexpr Duration drop_lag = 2s;
+}  // namespace
+
+void State::end_job(JobId job) {
+  const Now time = now();
+  std::erase_if(ended_jobs,
+                [&](const auto& entry) { return time.uptime - entry.second > drop_lag; });
+  if (agent.memory().jobs.contains(job)) ended_jobs[job] = time.uptime;
+  agent.on_job_end(job, time);
+}
+
+std::set<JobId> State::jobs_at_risk() const {
+  const Memory& memory = agent.memory();
+  std::set<JobId> jobs = memory.jobs;
+  // No job is hit by a reset that the tray was empty for.
+  if (hears_events || memory.promise || memory.request.phase == Phase::resetting) return jobs;
+  const Uptime time = now().uptime;
+  for (const auto& [job, ended] : ended_jobs) {
+    if (time - ended <= drop_lag) jobs.insert(job);
+  }
+  return jobs;
+}
+
 void reload(State& state, const std::string& node) {
   try {
     NodeConfig fresh = load_config(state.config_path).for_node(node);
@@ -45,7 +70,7 @@ void SharedState::remember() noexcept {
   const Memory& memory = state_.agent.memory();
   if (memory == cached_) return;
   try {
-    log_changes(cached_, memory, state_.config);
+    log_changes(cached_, state_);
     cached_ = memory;
     if (!cache_path_.empty()) save_memory(cache_path_, memory);
   } catch (const std::exception& error) {

@@ -20,11 +20,15 @@ struct State {
   std::string boot_id;
   std::string cpuinfo;
   Agent agent;
+  std::map<JobId, Uptime> ended_jobs;  // Those of the last moments.
   bool hears_events = false;
   std::shared_ptr<const History> health;  // The health monitor's latest.
   bool asleep = false;                    // The agent has nothing to do at this moment.
 
   bool observes() const { return config.settings.mode == Mode::observe; }
+  void end_job(JobId job);
+  // Those that a drop which shows now may have hit.
+  std::set<JobId> jobs_at_risk() const;
 };
 
 // Reads the file again, and keeps the configuration in use if the file is bad.

@@ -39,8 +39,6 @@ def await_findings(cluster, *wanted):
 def test_a_flapping_tray_is_one_finding_and_stays_drained_until_it_has_been_quiet(make_cluster):
     cluster = make_cluster(conf=QUICK)
     await_findings(cluster)
-    # The job outlives the drop. One that dies of it may be gone before sysfs is next read.
-    (cluster["n001"].home / "no-adapter").touch()
     job = cluster.occupy("n001")
     for _ in range(2):
         flap(cluster, "n001", "n002")
