@@ -21,6 +21,15 @@ bool has_registered(const Node& self, Now now) {
          now.uptime > registration_patience;
 }
 
+// A crash of the controller can undo our return from a reboot, or a drain that replaced our record
+// before our first reading.
+bool may_be_undone(const Node* known, const Node& self, Now now) {
+  if (known != nullptr) return known->boot_awaited() && !self.boot_awaited();
+  const bool replaced = self.drained() && !self.boot_awaited() && !record_of(self);
+  return now.wall <
+         std::max(self.slurmd_start, replaced ? self.reason_time : WallTime{}) + state_save_delay;
+}
+
 bool opens_node(const Change& change) {
   return change.kind == Change::Kind::undrain || change.kind == Change::Kind::resume;
 }
@@ -127,11 +136,9 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
     if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
-  // It can also undo our return from a reboot, and a controller that has failed may fail again.
-  const Node* known = view_.find(rules_.node);
-  const bool returned = known != nullptr ? known->boot_awaited() && !self->boot_awaited()
-                                         : now.wall < self->slurmd_start + state_save_delay;
-  if (returned || retry_ != Duration{}) recheck_ = now.uptime + state_save_delay;
+  // A controller that has failed may fail again.
+  if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self, now))
+    recheck_ = now.uptime + state_save_delay;
   view_ = *result.view;
   view_.jobs.reset();
   view_.settings.reset();

@@ -70,6 +70,8 @@ void notice_changes(const Node& self, const std::optional<Record>& stored, Recor
     record.earlier = or_known(own->earlier);
     record = with_outage(record, *own);
   } else if (own && own->cause == Cause::released) {
+    const bool new_drain = own->earlier.drain && !beneath(record).drain;
+    if (new_drain && record.next == NextState::resume) record.next = NextState::none;
     record.earlier = or_known(own->earlier);
   } else if (!own && self.drained() && !is_drained_for_reboot(self)) {
     const std::string found = request_from(self).earlier.reason;
@@ -84,8 +86,12 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
 
 bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gate_time,
                    WallTime now) {
+  // A service that began after the timeout has taken Slurm's mark into its record.
+  const auto own = record_of(node);
+  const bool hidden = node.down && own && own->earlier.reason.ends_with("reboot timed out");
   return !node.reboot_requested && !node.boot_awaited() && !stored_request(node) &&
-         (settings.controller_started >= gate_time || may_have_timed_out(settings, gate_time, now));
+         (hidden || settings.controller_started >= gate_time ||
+          may_have_timed_out(settings, gate_time, now));
 }
 
 std::optional<Record> request_to_hand_back(const Node& node, const SlurmSettings& settings,
