@@ -133,6 +133,7 @@ class Guest:
 @contextlib.contextmanager
 def boot():
     CACHE.mkdir(parents=True, exist_ok=True)
+    open("/etc/hosts", "a").close()  # A minimal root has none for the guest to mount over.
     with open(CACHE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         unpack_kernel()

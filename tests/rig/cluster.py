@@ -169,8 +169,7 @@ class Cluster:
     def stop(self):
         self.stopping = True
         if self.init:
-            os.kill(self.init, signal.SIGKILL)
-            self.process.communicate()
+            self.process.communicate()  # Its init ends with its input, and takes all else along.
             self._tell_hardware("stop -")
             for thread in self.threads:
                 thread.join()
