@@ -6,6 +6,7 @@ import time
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest, await_waiting
+from rig.cluster import slurm_release
 
 
 @pytest.fixture
@@ -96,7 +97,13 @@ def test_a_second_request_does_not_undo_the_first_ones_down(cluster):
 
 def disturb(cluster, how):
     if how == "reconfigure":
+        starts = cluster["n001"].log("slurmd").count("slurmd started on")
         cluster.scontrol("reconfigure")
+        # From 23.11 this restarts slurmd, and a job that ends just then can stay COMPLETING.
+        if slurm_release() >= (23, 11):
+            eventually(
+                lambda: cluster["n001"].log("slurmd").count("slurmd started on") > starts, "slurmd"
+            )
     elif how in ("restart", "controller crash"):
         cluster.stop_controller(signal.SIGTERM if how == "restart" else signal.SIGKILL)
         cluster.start_controller()

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
@@ -269,7 +270,7 @@ class Cluster:
         for here, there in ((a, b), (b, a)):
             number = self[there].number
             address = f"10.99.{number // 250}.{number % 250}"
-            rule = ["to", address, "ipproto", "tcp", "dport", 6831, "blackhole"]
+            rule = ["to", address, "ipproto", int(socket.IPPROTO_TCP), "dport", 6831, "blackhole"]
             self.run("ip", "-n", here, "rule", "add" if cut else "del", *rule)
 
     # Slurm
