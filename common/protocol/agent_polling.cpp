@@ -3,6 +3,7 @@
 
 #include "common/core/backfill.h"
 #include "common/protocol/agent.h"
+#include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
@@ -21,11 +22,6 @@ bool needs_jobs(Phase phase, bool backfill) {
          (phase == Phase::pending && backfill);
 }
 
-bool is_to_go_down(const Node* self) {
-  const auto own = self != nullptr && !self->down ? record_of(*self) : std::nullopt;
-  return own && own->cause != Cause::request && own->next == NextState::down;
-}
-
 }  // namespace
 
 std::size_t Agent::cluster_size() const {
@@ -41,7 +37,8 @@ Look Agent::plan_round(Now now) {
   const Phase phase = request.phase;
   const bool active = phase != Phase::none || memory_.gate_called;
   SlurmQuery query{.nodes = rules_.tray.nodes()};
-  query.jobs = (needs_jobs(phase, rules_.backfill) || is_to_go_down(view_.find(rules_.node))) &&
+  const Node* self = view_.find(rules_.node);
+  query.jobs = (needs_jobs(phase, rules_.backfill) || (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
   query.watched_job = phase == Phase::offering                      ? request.record.job
                       : phase == Phase::waiting && !lists_all_jobs_ ? request.watched_job

@@ -130,7 +130,7 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
     return keep(facts, memory, released(own, self.name + " stays drained for its own reboot"), own);
   }
   // DOWN would kill a job that landed before the drain.
-  if (own.next == NextState::down && !self.down) {
+  if (is_to_go_down(self)) {
     if (!facts.view.jobs) return facts.jobs_failed ? Decision() : Look{};
     const auto is_here = [&](const Job& job) { return contains(job.nodes, self.name); };
     if (std::ranges::any_of(*facts.view.jobs, is_here)) return std::nullopt;
@@ -157,6 +157,11 @@ bool is_our_prolog_error(const Node& self, const Memory& memory) {
   if (self.reason == "resumed") return self.reason_time <= memory.refused;
   return self.reason == prolog_error &&
          std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
+}
+
+bool is_to_go_down(const Node& self) {
+  const auto own = record_of(self);
+  return !self.down && own && own->cause != Cause::request && own->next == NextState::down;
 }
 
 Decision decide_hold(const Facts& facts, Memory& memory) {

@@ -21,6 +21,9 @@ void end_request(Memory& memory);
 inline constexpr std::string_view prolog_error = "Prolog error";
 bool is_our_prolog_error(const Node& self, const Memory& memory);
 
+// Whether the undoing of our record sets the node DOWN, for which its jobs must be read.
+bool is_to_go_down(const Node& self);
+
 // Whether a reservation can stand in for the drain. If so, `decision` is what keeps it up to date.
 bool backfills(const Facts& facts, Memory& memory, Decision& decision);
 const Reservation* own_reservation(const Facts& facts, const Memory& memory);

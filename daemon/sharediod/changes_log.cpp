@@ -8,12 +8,15 @@
 namespace sharedio {
 namespace {
 
-void log_link(const Link& before, const Link& after, const std::set<JobId>& jobs) {
+void log_link(const Link& before, const State& state) {
+  const Link& after = state.agent.memory().link;
   if (!after.up && after.fault != before.fault) log("link down: {}", after.fault);
   if (after.up && after.judged && (!before.up || !before.judged)) log("link up");
   const bool blinked = before.up && after.up && after.since != before.since;
   if (blinked) log("link down and up again");
-  if ((blinked || (before.up && !after.up)) && !jobs.empty()) {
+  const bool lost = blinked || (before.up && !after.up);
+  if (!lost) return;
+  if (const auto jobs = state.jobs_at_risk(); !jobs.empty()) {
     log("the link was lost under job {}", fmt::join(jobs, ", job "));
   }
 }
@@ -22,7 +25,7 @@ void log_link(const Link& before, const Link& after, const std::set<JobId>& jobs
 
 void log_changes(const Memory& before, const State& state) {
   const Memory& after = state.agent.memory();
-  log_link(before.link, after.link, state.jobs_at_risk());
+  log_link(before.link, state);
   const Request& request = after.request;
   if (after.gate_called && !before.gate_called) log("Slurm asks for a reboot");
   if (request.phase != before.request.phase || request.obstacle != before.request.obstacle) {
