@@ -1,6 +1,8 @@
 """The doctor and the daemon on ibsim, with real opensm."""
 
 import json
+import re
+import signal
 import subprocess
 
 import pytest
@@ -9,10 +11,15 @@ from rig import eventually
 from topology.fat_tree import Fabric, ibsim
 
 HOSTS = ["n1", "n2", "n3", "n4", "n5", "admin\x1b[31m`id`"]
+OPENSM_CONF = "sminfo_polling_timeout 1000\npolling_retry_number 2\nsweep_on_trap FALSE\n"
 
 
 class Subnet:
-    """Commands run on n1."""
+    """Commands run on n1.
+
+    The kernel times out a datagram that gets no answer, and ibsim does not: the opensm that sent it
+    waits for ever. So no manager may be asked anything while it starts or dies.
+    """
 
     def __init__(self, fabric, simulator):
         self.fabric = fabric
@@ -27,12 +34,33 @@ class Subnet:
     def start_manager(self, host, priority):
         home = self.simulator.directory / f"opensm{len(self.managers)}"
         home.mkdir()
-        (home / "conf").write_text("sminfo_polling_timeout 1000\npolling_retry_number 2\n")
+        (home / "conf").write_text(OPENSM_CONF)
+        (home / "log").touch()
         settings = [f"SIM_HOST={self.port_of(host)}", f"OSM_CACHE_DIR={home}"]
         options = ["-F", home / "conf", "-f", home / "log", "--dump_files_dir", home]
         command = self.simulator.command(*settings, "opensm", *options, "-p", str(priority), "-s2")
         self.managers.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
-        return self.managers[-1]
+        eventually(
+            lambda: re.search("Entering (MASTER|STANDBY)", (home / "log").read_text()),
+            f"opensm on {host}",
+        )
+        self.managers[0].send_signal(signal.SIGHUP)  # The sweep that the trap did not start.
+        eventually(
+            lambda: (
+                self.simulator.run("saquery", "SMIR").stdout.count("GUID") == len(self.managers)
+            ),
+            f"the master to know of {host}",
+        )
+
+    def kill_master(self):
+        master, *standbys = self.managers
+        for standby in standbys:
+            standby.send_signal(signal.SIGSTOP)
+        self.simulator.run("sminfo")  # It is answered after whatever they had asked.
+        master.kill()
+        master.wait()
+        for standby in standbys:
+            standby.send_signal(signal.SIGCONT)
 
     def doctor(self, *options):
         command = [SHAREDIO, "--config", self.conf, "doctor", "--local", *options]
@@ -65,9 +93,9 @@ def subnet(tmp_path):
 def test_no_manager_then_a_healthy_fabric_then_a_dead_manager(subnet):
     [finding] = subnet.await_findings("no-manager")
     assert "INIT" in finding["seen"]
-    manager = subnet.start_manager("n2", 1)
+    subnet.start_manager("n2", 1)
     subnet.await_findings()
-    manager.kill()
+    subnet.kill_master()
     subnet.await_findings("manager-silent")
     assert subnet.doctor("--check").returncode == 0, "a silent manager must drain no node"
 
@@ -118,7 +146,7 @@ def test_rising_symbol_errors(subnet):
 
 
 def test_the_daemon_sees_a_failover(subnet, tmp_path):
-    master = subnet.start_manager("n2", 9)
+    subnet.start_manager("n2", 9)
     subnet.await_findings()
     subnet.start_manager("n3", 1)
     # ibsim's sysfs is a still picture, so the daemon has a tree of its own, and only its survey of
@@ -133,7 +161,7 @@ def test_the_daemon_sees_a_failover(subnet, tmp_path):
             return daemon.health()["ports"][0]["survey"]["managers"]
 
         eventually(lambda: len(managers()) == 2, "the standby")
-        master.kill()
+        subnet.kill_master()
         [event] = daemon.await_events("failover")
         assert "the master is now n3 HCA-1" in event["text"]
         assert codes(daemon.doctor()) == ["failover"]
