@@ -1,1 +1,1 @@
-sharedio_library(sharedio_os sharedio_core)
+sharedio_library(sharedio_os sharedio_core Threads::Threads)

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "common/os/file.h"
@@ -83,41 +83,31 @@ Child::Child(const Names& argv, Streams streams, std::string_view input) : strea
   }
 }
 
-Outcome Child::collect(int status) const {
-  const bool signalled = WIFSIGNALED(status);
-  return {.exit_code = signalled ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-          .signalled = signalled,
-          .output = text_of(output_),
-          .errors = text_of(errors_)};
-}
-
-std::optional<Outcome> Child::wait_for(Duration limit) {
-  using Clock = std::chrono::steady_clock;
-  const auto start = Clock::now();
-  // EL8's kernel has no pidfd to wait on. Naps of a twentieth of the time so far cost as little.
-  for (;;) {
-    int status = 0;
-    const pid_t ended = ::waitpid(pid_, &status, WNOHANG);
-    if (ended == pid_) return collect(status);
-    if (ended < 0) throw_errno("wait for a command");
-    const auto elapsed = Clock::now() - start;
-    if (elapsed >= limit) return std::nullopt;
-    std::this_thread::sleep_for(std::clamp<Clock::duration>(elapsed / 20, 1ms, 100ms));
-  }
-}
-
 Outcome Child::finish(Duration limit) {
-  if (auto outcome = wait_for(limit)) return *outcome;
+  // EL8's kernel has no pidfd, by which one thread could wait with a deadline.
+  std::packaged_task<void()> watch([pid = pid_] {
+    siginfo_t ending{};
+    TEMP_FAILURE_RETRY(::waitid(P_PID, pid, &ending, WEXITED | WNOWAIT));
+  });
+  const auto ended = watch.get_future();
+  std::thread(std::move(watch)).detach();
+  if (ended.wait_for(limit) == std::future_status::ready) return wait();
+
   ::kill(streams_ == Streams::captured ? -pid_ : pid_, SIGKILL);
-  Outcome outcome = wait_for(kill_patience).value_or(Outcome{.exit_code = 128 + SIGKILL});
-  outcome.timed_out = true;
+  const bool died = ended.wait_for(kill_patience) == std::future_status::ready;
+  Outcome outcome = died ? wait() : Outcome{.exit_code = 128 + SIGKILL, .signalled = true};
+  outcome.timed_out = outcome.signalled && outcome.exit_code == 128 + SIGKILL;
   return outcome;
 }
 
 Outcome Child::wait() {
   int status = 0;
   if (TEMP_FAILURE_RETRY(::waitpid(pid_, &status, 0)) < 0) throw_errno("wait for a command");
-  return collect(status);
+  const bool signalled = WIFSIGNALED(status);
+  return {.exit_code = signalled ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+          .signalled = signalled,
+          .output = text_of(output_),
+          .errors = text_of(errors_)};
 }
 
 }  // namespace sharedio

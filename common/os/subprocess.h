@@ -36,15 +36,11 @@ class Child {
   explicit Child(const Names& argv, Streams streams = Streams::captured,
                  std::string_view input = {});
 
-  // Nothing if it still runs when the time is up.
-  std::optional<Outcome> wait_for(Duration limit);
   // Kills it when the time is up.
   Outcome finish(Duration limit);
   Outcome wait();
 
  private:
-  Outcome collect(int status) const;
-
   pid_t pid_ = 0;
   Streams streams_;
   // Memory files, not pipes: a child never blocks on them, and never gets SIGPIPE once we are gone.
