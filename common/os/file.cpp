@@ -8,7 +8,6 @@
 
 #include "common/core/error.h"
 #include "common/core/text.h"
-#include "common/os/descriptor.h"
 
 namespace sharedio {
 namespace {
@@ -46,11 +45,14 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return read_descriptor(file.get(), path, limit);
 }
 
-std::optional<std::string> read_attribute(const std::string& path) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file) return std::nullopt;
-  std::array<char, 4096> buffer;  // sysfs gives at most a page, in one read.
-  const auto count = ::read(file.get(), buffer.data(), buffer.size());
+std::optional<std::string> Attribute::read() {
+  // sysfs keeps its files, but a tree that stands for it may replace them.
+  if (struct stat status{}; !file_ || ::fstat(file_.get(), &status) != 0 || status.st_nlink == 0) {
+    file_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  }
+  if (!file_) return std::nullopt;
+  std::array<char, 4096> buffer;  // sysfs gives at most a page, afresh for each read of its start.
+  const auto count = ::pread(file_.get(), buffer.data(), buffer.size(), 0);
   if (count < 0) return std::nullopt;
   return std::string(trim(std::string_view(buffer.data(), count)));
 }

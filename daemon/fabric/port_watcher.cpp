@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "daemon/fabric/sysfs.h"
-
 namespace sharedio {
 namespace {
 
@@ -34,6 +32,8 @@ PortWatcher::PortWatcher(std::string sysfs, std::function<Names()> named)
 void PortWatcher::read_all() {
   devices_ = list_directory(sysfs_);
   ports_ = read_ports(sysfs_);
+  probes_.clear();
+  for (const auto& port : ports_) probes_.emplace_back(sysfs_, port);
   const Names named = named_();
   Names wanted;
   for (const auto& port : ports_) {
@@ -52,9 +52,8 @@ bool PortWatcher::has_changed() {
   const bool lists_devices = hears_events_ || polls_ % polls_per_listing == 0 ||
                              std::ranges::none_of(ports_, &Port::active);
   if (lists_devices && list_directory(sysfs_) != devices_) return true;
-  return std::ranges::any_of(ports_, [&](const Port& port) {
-    return read_port_state(sysfs_, port) != port.state ||
-           (checks_manager && read_manager_lid(sysfs_, port) != port.sm_lid);
+  return std::ranges::any_of(probes_, [&](PortProbe& probe) {
+    return probe.state_has_changed() || (checks_manager && probe.manager_has_changed());
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/core/port.h"
 #include "daemon/fabric/port_events.h"
+#include "daemon/fabric/sysfs.h"
 
 namespace sharedio {
 
@@ -29,6 +30,7 @@ class PortWatcher {
   std::function<Names()> named_;
   Names devices_;
   std::vector<Port> ports_;
+  std::vector<PortProbe> probes_;
   PortEvents events_;
   bool hears_events_ = false;
   int attempts_left_ = 0;

@@ -9,7 +9,6 @@
 
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
-#include "common/os/file.h"
 
 namespace sharedio {
 namespace {
@@ -42,7 +41,7 @@ void read_port(const std::string& sysfs, Port& port) {
   port.physical_state = state_name(text_of(directory, "phys_state"));
   port.rate = text_of(directory, "rate");
   port.lid = lid_of(text_of(directory, "lid"));
-  port.sm_lid = read_manager_lid(sysfs, port);
+  port.sm_lid = lid_of(text_of(directory, "sm_lid"));
 }
 
 }  // namespace
@@ -87,8 +86,18 @@ std::string read_port_state(const std::string& sysfs, const Port& port) {
   return state_name(text_of(port_directory(sysfs, port), "state"));
 }
 
-std::optional<std::uint32_t> read_manager_lid(const std::string& sysfs, const Port& port) {
-  return lid_of(text_of(port_directory(sysfs, port), "sm_lid"));
+PortProbe::PortProbe(const std::string& sysfs, const Port& port)
+    : state_(port.state),
+      sm_lid_(port.sm_lid),
+      state_file_(port_directory(sysfs, port) + "/state"),
+      sm_lid_file_(port_directory(sysfs, port) + "/sm_lid") {}
+
+bool PortProbe::state_has_changed() {
+  return state_name(state_file_.read().value_or("")) != state_;
+}
+
+bool PortProbe::manager_has_changed() {
+  return lid_of(sm_lid_file_.read().value_or("")) != sm_lid_;
 }
 
 std::string read_driver(const std::string& sysfs, const std::string& device) {

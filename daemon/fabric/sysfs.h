@@ -6,6 +6,7 @@
 
 #include "common/core/port.h"
 #include "common/core/text.h"
+#include "common/os/file.h"
 
 namespace sharedio {
 
@@ -19,10 +20,21 @@ std::string port_directory(const std::string& sysfs, const Port& port);
 // Every port, by device and number, without counters.
 std::vector<Port> read_ports(const std::string& sysfs);
 
-// The one file that is cheap enough to read every second.
 std::string read_port_state(const std::string& sysfs, const Port& port);
 
-std::optional<std::uint32_t> read_manager_lid(const std::string& sysfs, const Port& port);
+// Compares a port, as it was read, with those of its files that are cheap enough to poll.
+class PortProbe {
+ public:
+  PortProbe(const std::string& sysfs, const Port& port);
+  bool state_has_changed();
+  bool manager_has_changed();
+
+ private:
+  std::string state_;
+  std::optional<std::uint32_t> sm_lid_;
+  Attribute state_file_;
+  Attribute sm_lid_file_;
+};
 
 // The name of the device's kernel driver, or empty.
 std::string read_driver(const std::string& sysfs, const std::string& device);
