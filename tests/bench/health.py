@@ -4,7 +4,6 @@ Usage, from tests/: python3 -m bench.health [ports|sample|idle|doctor|event]...
 """
 
 import json
-import re
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from qemu.guest import boot
 from rig import Cluster
 
 from .reboot import report
+from .usage import SETTLING, usage
 
 COUNTERS = """port_rcv_errors link_error_recovery local_link_integrity_errors port_xmit_discards
     excessive_buffer_overrun_errors port_xmit_data""".split()
@@ -37,13 +37,6 @@ def complete(adapter):
     adapter.set("gids/0", f"fe80:0000:0000:0000:{guid}")
     adapter.set("pkeys/0", "0xffff")
     adapter.set_celsius(60)
-
-
-def cpu_ms(pid):
-    """Of every thread, and of the helpers that have ended."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()[13:15]
-    return sum(int(p.read_text().split()[0]) for p in threads) / 1e6 + 10 * sum(map(int, ticks))
 
 
 def ports(directory):
@@ -70,13 +63,11 @@ def watch(directory, conf, seconds, port_count=1):
         complete(Adapter(node.adapter.sysfs, f"mlx5_{number}").create())
     node.start()
     try:
-        time.sleep(65)  # It is watchful for a minute after any change.
-        before = cpu_ms(node.process.pid)
+        time.sleep(SETTLING)
+        before, _ = usage(node.process.pid)
         time.sleep(seconds)
-        status = Path(f"/proc/{node.process.pid}/status").read_text()
-        return cpu_ms(node.process.pid) - before, int(
-            re.search(r"VmRSS:\s+(\d+)", status)[1]
-        ) / 1024
+        after, resident = usage(node.process.pid)
+        return after - before, resident
     finally:
         node.process.terminate()
         node.process.wait()
@@ -95,7 +86,9 @@ def sample(directory):
 def idle(directory):
     seconds = 300  # One survey of the subnet managers falls in it.
     cpu, resident = watch(directory / "node", f"MetricsFile={directory}/a.prom", seconds)
-    print(f"idle daemon, polling: {cpu / seconds / 10:.4f}% of a core, {resident:.1f} MiB resident")
+    print(
+        f"idle daemon, no controller: {cpu / seconds / 10:.4f}% of a core, {resident:.1f} MiB resident"
+    )
 
 
 def doctor(_):

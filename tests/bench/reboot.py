@@ -9,9 +9,12 @@ import re
 import statistics
 import sys
 import time
+from pathlib import Path
 
 from rig import Cluster, eventually
 from rig.checks import await_rest
+
+from .usage import SETTLING
 
 ROUNDS = 10
 
@@ -142,28 +145,25 @@ def launch():
                     print(f"  p99 {statistics.quantiles(times, n=100)[98]:.3f} ms")
 
 
-def idle_daemon(seconds=180):
+def idle_daemon(seconds=300):
     def usage(machine):
-        script = """cd /proc/$(cat /run/sharediod.pid)
-            awk '{ ns += $1 } END { printf "%.0f\\n", ns }' task/*/schedstat
-            awk '/^VmRSS/ { print $2 }' status"""
-        return [int(word) for word in machine.run("sh", "-c", script).stdout.split()]
+        script = 'cd $0; exec python3 -B -m bench.usage "$(cat /run/sharediod.pid)"'
+        return json.loads(machine.run("sh", "-c", script, Path.cwd()).stdout)
 
     def queries():
         counts = cluster.requests_by_type().items()
         return sum(n for kind, n in counts if re.match("REQUEST_(?!STATS)", kind))
 
-    with Cluster(conf_lines="Trays=other[00001-09998]") as cluster:
+    conf = {"MetricsFile": "/run/sharedio.prom"}
+    with Cluster(conf=conf, conf_lines="Trays=other[00001-09998]") as cluster:
         eventually(lambda: all(m.status()["ready"] for m in cluster.machines.values()), "ready")
-        time.sleep(20)
+        time.sleep(SETTLING)
         before, asked = {m: usage(m) for m in cluster.machines.values()}, queries()
         time.sleep(seconds)
         for machine, (cpu, _) in before.items():
             now, resident = usage(machine)
-            share = (now - cpu) / 1e9 / seconds * 100
-            print(
-                f"Idle daemon on {machine.name}: {resident / 1024:.1f} MiB, {share:.4f}% of a core"
-            )
+            share = (now - cpu) / seconds / 10
+            print(f"Idle daemon on {machine.name}: {resident:.1f} MiB, {share:.4f}% of a core")
         print(f"Requests to slurmctld in {seconds} s: {queries() - asked}")
 
 
