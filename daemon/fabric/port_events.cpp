@@ -10,7 +10,17 @@
 #include <array>
 #include <cerrno>
 
+#include "common/os/file.h"
+
 namespace sharedio {
+namespace {
+
+// libibverbs keeps the name under which it first saw a device, which udev may have changed since.
+std::string present_name(const ibv_device& device) {
+  return read_attribute(std::string(device.dev_path) + "/ibdev").value_or("");
+}
+
+}  // namespace
 
 void PortEvents::Close::operator()(ibv_context* context) const noexcept {
   ibv_close_device(context);
@@ -31,7 +41,7 @@ void PortEvents::listen_to(const Names& devices) {
     const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list(
         ibv_get_device_list(&count), ibv_free_device_list);
     for (int i = 0; list && i < count; ++i) {
-      Device device{.name = ibv_get_device_name(list.get()[i])};
+      Device device{.name = present_name(*list.get()[i])};
       if (!contains(devices, device.name) ||
           std::ranges::find(devices_, device.name, &Device::name) != devices_.end()) {
         continue;

@@ -75,6 +75,19 @@ def test_the_daemon_lets_the_device_and_its_driver_go_and_finds_them_again(guest
         guest.await_link(events=True, up=True)
 
 
+def test_a_device_that_udev_renames_is_heard_under_its_new_name(guest):
+    with guest.daemon(JUDGED):
+        guest.await_link(events=True, up=True)
+        guest.write("/etc/slurm/sharedio.conf", "KeyFile=/run/key\nNodes=guest Ports=ibp1s0/1\n")
+        guest.run("kill -HUP $(cat /run/sharediod.pid)")
+        guest.await_link(up=False)
+        guest.run("rdma dev set rxe0 name ibp1s0")
+        try:
+            guest.await_link(up=True, events=True)
+        finally:
+            guest.run("rdma dev set ibp1s0 name rxe0")
+
+
 def test_a_device_that_is_not_judged_is_never_held_so_its_driver_unloads_under_it(guest):
     with guest.daemon(""):
         guest.await_link(events=False, judged=False)
