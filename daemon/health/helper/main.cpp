@@ -48,11 +48,10 @@ Records records_in(std::uint8_t* mad, std::size_t length, std::size_t least_size
 }
 
 // Nothing if no answer comes. libibmad's own call cannot take a reply of several packets.
-std::optional<Records> ask(ibmad_port* port, int manager_lid, unsigned attribute,
+std::optional<Records> ask(ibmad_port* port, ib_portid_t manager, unsigned attribute,
                            std::size_t record_size, unsigned lid = 0) {
   std::array<std::uint8_t, IB_SA_DATA_SIZE> wanted{static_cast<std::uint8_t>(lid >> 8U),
                                                    static_cast<std::uint8_t>(lid)};
-  ib_portid_t manager{.lid = manager_lid, .qp = 1, .qkey = IB_DEFAULT_QP1_QKEY};
   const int fd = mad_rpc_portid(port);
   std::vector<std::uint8_t> buffer(umad_size() + max_reply);
   for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -77,27 +76,27 @@ std::optional<Records> ask(ibmad_port* port, int manager_lid, unsigned attribute
   return std::nullopt;
 }
 
-std::string description_of(ibmad_port* port, int manager_lid, unsigned lid) {
+std::string description_of(ibmad_port* port, const ib_portid_t& manager, unsigned lid) {
   constexpr std::size_t offset = attribute_offset + node_info_size;
-  const auto nodes = ask(port, manager_lid, IB_SA_ATTR_NODERECORD, offset + description_size, lid);
+  const auto nodes = ask(port, manager, IB_SA_ATTR_NODERECORD, offset + description_size, lid);
   if (!nodes || nodes->empty()) return {};
   const std::string text(nodes->front().begin() + offset, nodes->front().end());
   // A node sets its own description, so it may hold a line break.
   return sharedio::printable(sharedio::trim(text.substr(0, text.find('\0'))));
 }
 
-void print_managers(ibmad_port* port, int manager_lid) {
-  auto records = ask(port, manager_lid, IB_SA_ATTR_SMINFORECORD, attribute_offset + sm_info_size);
+void print_managers(ibmad_port* port, const ib_portid_t& manager) {
+  auto records = ask(port, manager, IB_SA_ATTR_SMINFORECORD, attribute_offset + sm_info_size);
   if (!records) return fmt::print("silent\n");
   std::size_t count = 0;
   for (auto& record : *records) {
     std::uint8_t* const info = record.data() + attribute_offset;
     const unsigned lid = record[0] * 256U + record[1];
     if (lid == 0) continue;
-    const bool described = ++count <= max_described || static_cast<int>(lid) == manager_lid;
+    const bool described = ++count <= max_described || static_cast<int>(lid) == manager.lid;
     fmt::print("manager {:#018x} {} {} {} {}\n", mad_get_field64(info, 0, IB_SMINFO_GUID_F), lid,
                mad_get_field(info, 0, IB_SMINFO_PRIO_F), mad_get_field(info, 0, IB_SMINFO_STATE_F),
-               described ? description_of(port, manager_lid, lid) : "");
+               described ? description_of(port, manager, lid) : "");
   }
 }
 
@@ -123,14 +122,17 @@ void survey(char* device, int number, bool with_counters) {
   umad_port_t own{};
   if (umad_get_port(device, number, &own) < 0) throw std::runtime_error("no such port");
   const int lid = static_cast<int>(own.base_lid);
-  const int manager_lid = static_cast<int>(own.sm_lid);
+  const ib_portid_t manager{.lid = static_cast<int>(own.sm_lid),
+                            .qp = 1,
+                            .qkey = IB_DEFAULT_QP1_QKEY,
+                            .sl = static_cast<std::uint8_t>(own.sm_sl)};
   umad_release_port(&own);
   std::array<int, 2> classes{IB_SA_CLASS, IB_PERFORMANCE_CLASS};
   const std::unique_ptr<ibmad_port, ClosePort> port(
       mad_rpc_open_port(device, number, classes.data(), classes.size()));
   if (!port) throw std::runtime_error("cannot open the port, which takes root and ib_umad");
   if (with_counters) print_counters(port.get(), lid, number);
-  print_managers(port.get(), manager_lid);
+  print_managers(port.get(), manager);
 }
 
 }  // namespace
