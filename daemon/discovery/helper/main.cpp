@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <infiniband/ibnetdisc.h>
 
+#include <cstring>
 #include <memory>
 
 #include "common/core/text.h"
@@ -23,9 +24,11 @@ char kind_letter(const ibnd_node_t& node) {
 void print_node(const ibnd_node_t& node) {
   const char letter = kind_letter(node);
   const auto* const kind = letter == 'S' ? "Switch" : letter == 'H' ? "Ca" : "Rt";
-  // A node sets its own description, so it may hold a line break.
+  // A node sets its own description, so it may hold a line break. Before rdma-core 43, one of full
+  // length has no terminator.
+  const std::string_view description(node.nodedesc, ::strnlen(node.nodedesc, IB_SMP_DATA_SIZE));
   fmt::print("{} {} \"{}-{:x}\" # \"{}\"\n", kind, node.numports, letter, node.guid,
-             sharedio::printable(sharedio::trim(node.nodedesc)));
+             sharedio::printable(sharedio::trim(description)));
   for (int number = 1; number <= node.numports; ++number) {
     const ibnd_port_t* const port = node.ports[number];
     if (port == nullptr || port->remoteport == nullptr) continue;
