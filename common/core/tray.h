@@ -43,8 +43,7 @@ struct Tray {
 inline Names nodes_of(const std::vector<Tray>& trays) {
   Names nodes;
   for (const auto& tray : trays) {
-    nodes.push_back(tray.host);
-    nodes.insert(nodes.end(), tray.clients.begin(), tray.clients.end());
+    for (auto& node : tray.nodes()) nodes.push_back(std::move(node));
   }
   return nodes;
 }

@@ -52,6 +52,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
     request = {.record = request_from(self), .began = request.began};
   }
   join_request(self, request.record);
+  // Also after a timeout or a crash, when the node no longer shows that an admin has asked.
   if (!self.powering_up && request.record.stage != Stage::asked) request.record.job = 0;
   if (request.began == WallTime{}) request.began = facts.now.wall;
   begin_looking(facts, request);
@@ -156,7 +157,7 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
   } else if (const auto own = record_of(self);
              own && (is_outage(own->cause) || own->cause == Cause::released)) {
     request.record.earlier = own->earlier;
-    if (request.record.next == NextState::resume) request.record.next = NextState::none;
+    spare_drain(request.record);
     notice_changes(self, stored, request.record);
     request.phase = Phase::handing_back;
   } else if (self.drained() && !own) {

@@ -250,6 +250,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   }
   follow_slurm(facts, memory);
   if (request.phase == Phase::none) return std::nullopt;
+  // The same drain, if the request has already taken it in.
   if (beneath(request.record).reason == prolog_error && memory.refused >= memory.gate_time &&
       memory.refused != WallTime{}) {
     set_beneath(request.record, {});

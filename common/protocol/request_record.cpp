@@ -33,12 +33,16 @@ bool repeats_request(const Node& node) {
          (node.reboot_requested || node.reboot_issued);
 }
 
+void spare_drain(Record& record) {
+  if (record.next == NextState::resume) record.next = NextState::none;
+}
+
 void adopt_admins_drain(const Node& self, Record& record) {
   set_beneath(record, {.reason = without_reboot_marks(self.reason),
                        .drain = true,
                        .fail = self.fail,
                        .down = self.down && !self.reboot_issued});
-  if (record.next == NextState::resume) record.next = NextState::none;
+  spare_drain(record);
 }
 
 void adopt_reason(const std::string& reason, Record& record) {
@@ -70,8 +74,7 @@ void notice_changes(const Node& self, const std::optional<Record>& stored, Recor
     record.earlier = or_known(own->earlier);
     record = with_outage(record, *own);
   } else if (own && own->cause == Cause::released) {
-    const bool new_drain = own->earlier.drain && !beneath(record).drain;
-    if (new_drain && record.next == NextState::resume) record.next = NextState::none;
+    if (own->earlier.drain && !beneath(record).drain) spare_drain(record);
     record.earlier = or_known(own->earlier);
   } else if (!own && self.drained() && !is_drained_for_reboot(self)) {
     const std::string found = request_from(self).earlier.reason;

@@ -13,6 +13,8 @@ bool was_issued(const Record& record);
 // that one before, this is an admin's new request under the old reason.
 bool repeats_request(const Node& node);
 
+// A drain that came after the request must outlast the reboot, and nextstate=RESUME would end it.
+void spare_drain(Record& record);
 // An admin has drained the waiting host, or set it DOWN, over our record. Both are to be kept.
 void adopt_admins_drain(const Node& self, Record& record);
 // A second request has put its reason over our record.
