@@ -126,6 +126,8 @@ void Referee::on_reconfigure() {
     const Node& now = world_.slurm.nodes[node];
     Account& account = accounts_[node];
     if (now.powering_up) account.may_stay_down = true;
+    // The job that waited for the boot starts now, drain or no drain.
+    if (now.powering_up && now.drained() && now.allocated) ++account.openings;
     // The job's reboot had taken the place of a request that a crash had lost.
     if (now.powering_up && !wants_reboot(now) && !stored_request(now) &&
         std::exchange(account.reboot_owed, false)) {
