@@ -21,13 +21,10 @@ bool has_registered(const Node& self, Now now) {
          now.uptime > registration_patience;
 }
 
-// A crash of the controller can undo our return from a reboot, or a drain that replaced our record
+// A crash of the controller can undo our return from a reboot, or whatever removed our record just
 // before our first reading.
-bool may_be_undone(const Node* known, const Node& self, Now now) {
-  if (known != nullptr) return known->boot_awaited() && !self.boot_awaited();
-  const bool replaced = self.drained() && !self.boot_awaited() && !record_of(self);
-  return now.wall <
-         std::max(self.slurmd_start, replaced ? self.reason_time : WallTime{}) + state_save_delay;
+bool may_be_undone(const Node* known, const Node& self) {
+  return known == nullptr || (known->boot_awaited() && !self.boot_awaited());
 }
 
 bool opens_node(const Change& change) {
@@ -137,7 +134,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
   // A controller that has failed may fail again.
-  if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self, now))
+  if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))
     recheck_ = now.uptime + state_save_delay;
   view_ = *result.view;
   view_.jobs.reset();

@@ -26,6 +26,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   const Node& self = facts.self;
   Request& request = memory.request;
   if (request.phase == Phase::resetting) return;
+  request.saved = false;  // A gate that took us for dead has erased the record and stored it anew.
   // The controller lost the news of our boot, and repeats a reboot that has happened.
   const auto old = stored_request(self);
   if (old && !stored && repeats_request(self)) return;
@@ -238,6 +239,8 @@ void follow_slurm(const Facts& facts, Memory& memory) {
       if (withdrawn && own->forget && !request.unplanned) end_request(memory);
       return;
     case Phase::offering:
+      // While we were dead, the gate has handed back an admin's request.
+      if (stored && stored->job == 0) adopt(facts, memory, stored);
       return;
   }
 }

@@ -173,10 +173,11 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
-  if (memory.erased && !self.drained() && !self.powering_up)
+  const bool drained_by_refusal = is_our_prolog_error(self, memory);
+  if (memory.erased && (!self.drained() || drained_by_refusal) && !self.powering_up)
     return Write{{put_record(self.name, *memory.erased)}};
   memory.erased.reset();
-  if (is_our_prolog_error(self, memory)) {
+  if (drained_by_refusal) {
     const Record refused{.text = self.name + " refused a job, and returns shortly"};
     Record record = memory.outage.value_or(refused);
     record.earlier = {};

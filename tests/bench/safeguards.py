@@ -54,7 +54,7 @@ SAFEGUARDS = [
     ("A boot serves the stored request", "protocol/follow_slurm.cpp",
      "return request.boot.empty() ||", "return true ||"),
     ("Clear our own Prolog error", "protocol/hold.cpp",
-     "if (is_our_prolog_error(self, memory)) {", "if (false) {"),
+     "if (drained_by_refusal) {", "if (false) {"),
     ("Only its command ends a service", "protocol/hold.cpp",
      "if (memory.outage) return restore_outage(facts, *memory.outage, own);", ""),
     ("Hint again to a client that missed it", "protocol/agent_polling.cpp",

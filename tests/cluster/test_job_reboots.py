@@ -94,6 +94,26 @@ def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
     assert not cluster.dead_jobs()
 
 
+def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(cluster):
+    host = cluster["n002"]
+    other = cluster.occupy("n001")
+    job = cluster.submit("n002", "--reboot", seconds=1)
+    cluster.await_node("n002", "DRAIN", reason=f"job {job.id} asked")
+    eventually(lambda: "PENDING" in cluster.scontrol("show", "job", job.id).stdout, "the requeue")
+    cluster.scontrol("hold", job.id)
+    other.finish()
+    eventually(lambda: f"n002 opens for job {job.id}" in host.log(), "the offer", 150)
+    cluster.await_service("n002")
+    reboots = len(host.reboot_commands)
+
+    host.stop_daemon(9)
+    cluster.scontrol("reboot", "n002")
+    cluster.await_node("n002", "DRAIN", without=["REBOOT_ISSUED"], reason="[sio1 request")
+    host.start_daemon()
+    eventually(lambda: len(host.reboot_commands) == reboots + 1, "the admin's reboot")
+    cluster.await_service("n001", "n002")
+
+
 @pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
 def test_a_job_that_spans_the_tray_does_not_wait_for_itself(cluster, trigger):
     job = cluster.submit("n001,n002", trigger, seconds=1)
