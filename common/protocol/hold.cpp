@@ -192,8 +192,11 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
     return keep(facts, memory, *wanted, own);
   if (own) return release(facts, memory, *own);
 
-  // A record left on a resumed node would come back to life with the next drain.
-  if (parse_record(self.reason) && !self.reboot_requested && !self.boot_awaited()) {
+  // A record left on a resumed node would come back to life with the next drain, or with the
+  // timeout of a job's reboot that was cancelled.
+  const bool reboots =
+      self.reboot_requested || self.reboot_issued || (self.powering_up && !memory.cancelled);
+  if (parse_record(self.reason) && !reboots) {
     return Write{undo_record(self, {})};
   }
   return std::nullopt;
