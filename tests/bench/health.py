@@ -124,7 +124,11 @@ def event(_):
             guest.await_link(events=True, up=True)
             guest.write("/run/event.py", IN_GUEST)
             samples = json.loads(guest.run("/usr/bin/python3 /run/event.py"))
+            resident = guest.run(
+                "awk '/^VmRSS/ { print $2 }' /proc/$(cat /run/sharediod.pid)/status"
+            )
     report("from taking an rxe link down to the daemon's knowing it, emulated", samples, "ms")
+    print(f"with libibverbs' providers loaded: {int(resident) / 1024:.1f} MiB resident")
 
 
 if __name__ == "__main__":
