@@ -144,7 +144,8 @@ def test_idle_daemons_ask_slurm_nothing(make_cluster):
         after = cluster.requests_by_type()
         return {k for k in after if "INFO" in k and "STATS" not in k and after[k] != before.get(k)}
 
-    eventually(lambda: not reads_within(3), "the start to be over")
+    # A new daemon reads once more after 7 s, when slurmctld has saved its state.
+    eventually(lambda: not reads_within(9), "the start to be over")
     # Longer than the interval at which partners call each other.
     assert not reads_within(35)
 
