@@ -86,9 +86,7 @@ def sample(directory):
 def idle(directory):
     seconds = 300  # One survey of the subnet managers falls in it.
     cpu, resident = watch(directory / "node", f"MetricsFile={directory}/a.prom", seconds)
-    print(
-        f"idle daemon, no controller: {cpu / seconds / 10:.4f}% of a core, {resident:.1f} MiB resident"
-    )
+    print(f"with no controller: {cpu / seconds / 10:.4f}% of a core, {resident:.1f} MiB resident")
 
 
 def doctor(_):
