@@ -18,7 +18,6 @@ void begin_looking(const Facts& facts, Request& request) {
   request.phase = Phase::looking;
   request.entered = facts.now.uptime;
   request.stored = facts.now.wall;
-  request.saved = false;
   request.record.stage = Stage::waiting;
 }
 
@@ -26,7 +25,8 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   const Node& self = facts.self;
   Request& request = memory.request;
   if (request.phase == Phase::resetting) return;
-  request.saved = false;  // A gate that took us for dead has erased the record and stored it anew.
+  // The record is about to be stored anew, or already was, by a gate that took us for dead.
+  request.saved = false;
   // The controller lost the news of our boot, and repeats a reboot that has happened.
   const auto old = stored_request(self);
   if (old && !stored && repeats_request(self)) return;
