@@ -17,7 +17,7 @@ from qemu.guest import boot
 from rig import Cluster
 
 from .reboot import report
-from .usage import SETTLING, usage
+from .usage import OF_THE_DAEMON, SETTLING, usage
 
 COUNTERS = """port_rcv_errors link_error_recovery local_link_integrity_errors port_xmit_discards
     excessive_buffer_overrun_errors port_xmit_data""".split()
@@ -122,11 +122,9 @@ def event(_):
             guest.await_link(events=True, up=True)
             guest.write("/run/event.py", IN_GUEST)
             samples = json.loads(guest.run("/usr/bin/python3 /run/event.py"))
-            resident = guest.run(
-                "awk '/^VmRSS/ { print $2 }' /proc/$(cat /run/sharediod.pid)/status"
-            )
+            _, resident = json.loads(guest.run(OF_THE_DAEMON))
     report("from taking an rxe link down to the daemon's knowing it, emulated", samples, "ms")
-    print(f"with libibverbs' providers loaded: {int(resident) / 1024:.1f} MiB resident")
+    print(f"with libibverbs' providers loaded: {resident:.1f} MiB resident")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,11 @@ import re
 import statistics
 import sys
 import time
-from pathlib import Path
 
 from rig import Cluster, eventually
 from rig.checks import await_rest
 
-from .usage import SETTLING
+from .usage import OF_THE_DAEMON, SETTLING
 
 ROUNDS = 10
 
@@ -147,8 +146,7 @@ def launch():
 
 def idle_daemon(seconds=300):
     def usage(machine):
-        script = 'cd $0; exec python3 -B -m bench.usage "$(cat /run/sharediod.pid)"'
-        return json.loads(machine.run("sh", "-c", script, Path.cwd()).stdout)
+        return json.loads(machine.run("sh", "-c", OF_THE_DAEMON).stdout)
 
     def queries():
         counts = cluster.requests_by_type().items()

@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import shlex
 import sys
 import time
 from pathlib import Path
 
 SETTLING = 65  # The daemon is watchful for a minute after any change.
+# For a shell on a node or in the guest: prints usage() of its daemon as JSON.
+OF_THE_DAEMON = f'/usr/bin/python3 {shlex.quote(__file__)} "$(cat /run/sharediod.pid)"'
 
 
 def usage(pid):
