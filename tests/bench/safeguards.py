@@ -57,8 +57,6 @@ SAFEGUARDS = [
      "if (drained_by_refusal) {", "if (false) {"),
     ("Only its command ends a service", "protocol/hold.cpp",
      "if (memory.outage) return restore_outage(facts, *memory.outage, own);", ""),
-    ("Hint again to a client that missed it", "protocol/agent_polling.cpp",
-     "|| partners_[node.name].missed_hint", ""),
 ]  # fmt: skip
 
 

@@ -1,0 +1,1 @@
+sharedio_unit_tests(protocol_test sharedio_protocol)
