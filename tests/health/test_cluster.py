@@ -120,9 +120,17 @@ def test_firmware_guids_and_a_silent_partner_are_found_and_trays_are_detected(ma
     assert cluster.sharedio("trays", "--detect", "n[001-002]").stdout == "Trays=n[001-002]\n"
 
     cluster["n002"].stop_daemon()
-    for node, code in (("n001", "partner-unreachable"), ("n002", "daemon-down")):
+
+    def expect_alone(node, code):
         result = cluster[node].run("sharedio", "doctor", "--json", check=False)
         assert (result.returncode, codes(json.loads(result.stdout))) == (1, [code])
+
+    expect_alone("n001", "partner-unreachable")
+    # A daemon that starts looks at its partner. What it finds is no second finding on n002.
+    cluster["n001"].stop_daemon()
+    cluster["n001"].start_daemon()
+    eventually(lambda: "partner-unreachable" in codes(doctor(cluster, "n001")), "n001's own look")
+    expect_alone("n002", "daemon-down")
     assert "daemon-unreachable" in codes(doctor(cluster))
     result = cluster.sharedio("events", "ALL", check=False)
     assert result.returncode == 1 and "no answer from sharediod on n002" in result.stderr

@@ -107,6 +107,10 @@ class Doctor {
     Gathered gathered = ask_nodes(config_, partners, view_);
     own.silent_partners.clear();
     for (const auto& [node, cause] : gathered.silent) own.silent_partners.push_back(node);
+    // A partner that has missed this node's daemon tells nothing more than `daemon-down` does.
+    if (daemon_down_) {
+      for (auto& partner : gathered.nodes) std::erase(partner.silent_partners, own.node);
+    }
     std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
   }
 
@@ -116,7 +120,8 @@ class Doctor {
       if (!own_tree && !outside) history = ask_own_daemon();
     } catch (const std::exception& error) {
       checkup.skipped.push_back(fmt::format("the history: {}", error.what()));
-      if (!config_.tray_of(short_hostname()).clients.empty()) {
+      daemon_down_ = !config_.tray_of(short_hostname()).clients.empty();
+      if (daemon_down_) {
         add({{"daemon-down",
               Severity::warning,
               {short_hostname()},
@@ -138,6 +143,7 @@ class Doctor {
   const CheckupOptions& options_;
   Config config_;
   SlurmView view_;
+  bool daemon_down_ = false;
 };
 
 }  // namespace
