@@ -95,6 +95,8 @@ class Canceller {
       const Json& phase = own->at("request").at("phase");
       if (host.reboot_issued || phase == "committing") return true;
       if (phase == "resetting") return !reboot_timed_out(host);
+      // The host has called the reset off, which its clients may not have heard yet.
+      if (phase == "handing_back" || phase == "waiting" || phase == "failed") return false;
     }
     return !reboot_timed_out(host) && std::ranges::any_of(tray.clients, [&](const auto& name) {
       return status_of(name) != nullptr && status_of(name)->at("reset_expected") == true;

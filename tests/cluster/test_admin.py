@@ -226,6 +226,21 @@ def test_a_cancel_is_refused_while_the_host_shuts_down(cluster):
     await_one_reboot(cluster)
 
 
+def test_a_failed_reset_is_cancelled_though_the_client_still_expects_it(cluster):
+    cluster.break_hardware("reboot", "hang")
+    cluster.scontrol("reboot", "n002")
+    eventually(lambda: cluster["n001"].status()["reset_expected"], "the client's promise")
+    eventually(lambda: "request: resetting" in cluster["n002"].log(), "the reboot command")
+    cluster.partition("n001", "n002")
+    cluster.break_hardware("reboot", "fail")
+    cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="cannot reboot")
+    assert cluster["n001"].status()["reset_expected"]
+    cluster.sharedio("cancel", "n002")
+    await_rest(cluster)
+    cluster.await_service("n001", "n002")
+    assert not cluster.hardware_log
+
+
 def test_the_reboot_of_a_host_that_is_off_leaves_its_client_alone(cluster):
     # A client that is still starting would read the request, and take it for a shutdown.
     def reads_nothing():

@@ -261,7 +261,7 @@ class Cluster:
                     self.in_background(machine.power_off if action == "off" else machine.power_on)
 
     def break_hardware(self, action, how="fail"):
-        """Makes a command fail or hang. None mends it."""
+        """Makes a command fail, or hang until the next call and then fail. None mends it."""
         path = self.root / f"broken-{action}"
         path.unlink() if how is None else write(path, how)
 
