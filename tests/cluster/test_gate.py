@@ -1,8 +1,10 @@
 """The gate when something is wrong: no configuration, no daemon, or a command that fails."""
 
 import fcntl
+import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from rig import eventually
@@ -64,6 +66,13 @@ def test_without_a_daemon_the_request_is_handed_back(cluster, how):
     assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
 
 
+def is_waited_for(lock):
+    file = os.fstat(lock.fileno())
+    name = f" {os.major(file.st_dev):02x}:{os.minor(file.st_dev):02x}:{file.st_ino} "
+    locks = Path("/proc/locks").read_text().splitlines()
+    return any("->" in line and name in line for line in locks)
+
+
 def test_a_starting_daemon_waits_for_a_gate_that_hands_back(cluster):
     host = cluster["n002"]
     host.stop_daemon()
@@ -72,7 +81,11 @@ def test_a_starting_daemon_waits_for_a_gate_that_hands_back(cluster):
     with open(f"/proc/{host.init}/root/run/sharedio/gate.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         host.start_daemon()
-        assert cluster.run("srun", "-w", "n001", "hostname").stdout == "n001\n"
+        eventually(lambda: is_waited_for(lock), "the daemon to wait")
+        # A client that reads Slurm meanwhile finds the request there, and does not wait.
+        cluster["n001"].stop_daemon()
+        cluster["n001"].start_daemon()
+        cluster.await_node("n001", "DRAIN", reason="n002 reboots")
         assert host.status()["request"] is None
     await_one_reboot(cluster)
 
