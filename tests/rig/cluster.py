@@ -237,8 +237,18 @@ class Cluster:
     def stop_controller(self, number=signal.SIGTERM):
         pid = (self.root / "ctl/state/pid").read_text().strip()
         self.run("sh", "-c", f"kill -{int(number)} {pid}")
-        self.slurmctld.wait()
-        eventually(lambda: not self.run("ss", "-Hltn", "sport = 6817").stdout, "slurmctld to end")
+
+        def has_ended():
+            try:
+                self.slurmctld.wait(10)
+            except subprocess.TimeoutExpired:
+                # Before 24.11.6 it can miss an event, and sleep with its state unsaved until the
+                # next signal. This is one that it otherwise ignores.
+                self.run("sh", "-c", f"kill -CHLD {pid}", check=False)
+                return False
+            return not self.run("ss", "-Hltn", "sport = 6817").stdout
+
+        eventually(has_ended, "slurmctld to end")
 
     # Hardware
 
