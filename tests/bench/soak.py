@@ -14,6 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from rig import Cluster, eventually  # noqa: E402
 from rig.checks import await_rest  # noqa: E402
+from rig.slurm import Job  # noqa: E402
 
 PATIENCE = 300
 
@@ -56,12 +57,14 @@ class Soak:
             for name in tray:
                 eventually(lambda n=name: self.is_back(n), f"{name} to return", PATIENCE, 1)
 
+    def jobs_in(self, state):
+        return self.cluster.run("squeue", "-h", "-t", state, "-o", "%i").stdout.split()
+
     def fill_queue(self):
         dice = random.Random(self.seed)
         while not self.over.wait(1):
             with self.controller:
-                waiting = self.cluster.run("squeue", "-h", "-t", "PD", "-o", "%i").stdout.split()
-                for _ in range(len(self.cluster.machines) // 2 - len(waiting)):
+                for _ in range(len(self.cluster.machines) // 2 - len(self.jobs_in("PD"))):
                     seconds, ranks = dice.randint(2, 9), dice.choice([1, 1, 1, 2])
                     self.cluster.submit(None, seconds=seconds, ranks=ranks)
 
@@ -78,13 +81,31 @@ class Soak:
                 machine.run("start-sharediod")
         return True
 
+    def launches_are_over(self):
+        running = self.cluster.run("squeue", "-h", "-t", "R,CF", "-o", "%i %D").stdout.splitlines()
+        return all(
+            len(Job(self.cluster, number).events("start")) >= int(ranks)
+            for number, ranks in map(str.split, running)
+        )
+
+    def rebooting_nodes_are_drained(self):
+        nodes = self.cluster.nodes().values()
+        return all("DRAIN" in node.flags for node in nodes if "REBOOT_ISSUED" in node.flags)
+
     def restart_controller(self, dice):
         # Never a kill: slurmctld would lose reboots and the ends of jobs, with us or without. The
         # simulation has those crashes, and can tell whose loss it is.
         with self.controller:
+            # No job may start meanwhile. Slurm alone fails an srun that meets the shutdown, and
+            # after a restart it gives jobs to a node that reboots without a drain.
+            queue = ",".join(self.jobs_in("PD"))
+            self.cluster.scontrol("hold", queue, check=False)
+            eventually(self.launches_are_over, "the jobs to start", PATIENCE)
             self.cluster.stop_controller()
             time.sleep(dice.uniform(0, 3))
             self.cluster.start_controller()
+            eventually(self.rebooting_nodes_are_drained, "the plain reboots to end", PATIENCE)
+            self.cluster.scontrol("release", queue, check=False)
         return True
 
     def part_partners(self, dice):
