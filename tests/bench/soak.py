@@ -60,10 +60,19 @@ class Soak:
     def jobs_in(self, state):
         return self.cluster.run("squeue", "-h", "-t", state, "-o", "%i").stdout.split()
 
+    def undrained(self, flag):
+        nodes = self.cluster.nodes().items()
+        return [name for name, node in nodes if flag in node.flags and "DRAIN" not in node.flags]
+
     def fill_queue(self):
         dice = random.Random(self.seed)
+        rounds = Counter()
         while not self.over.wait(1):
             with self.controller:
+                # Slurm keeps a plain reboot for an idle moment, which a full queue may never leave.
+                rounds = Counter({n: rounds[n] + 1 for n in self.undrained("REBOOT_REQUESTED")})
+                if max(rounds.values(), default=0) > 30:
+                    continue
                 for _ in range(len(self.cluster.machines) // 2 - len(self.jobs_in("PD"))):
                     seconds, ranks = dice.randint(2, 9), dice.choice([1, 1, 1, 2])
                     self.cluster.submit(None, seconds=seconds, ranks=ranks)
@@ -88,10 +97,6 @@ class Soak:
             for number, ranks in map(str.split, running)
         )
 
-    def rebooting_nodes_are_drained(self):
-        nodes = self.cluster.nodes().values()
-        return all("DRAIN" in node.flags for node in nodes if "REBOOT_ISSUED" in node.flags)
-
     def restart_controller(self, dice):
         # Never a kill: slurmctld would lose reboots and the ends of jobs, with us or without. The
         # simulation has those crashes, and can tell whose loss it is.
@@ -104,7 +109,7 @@ class Soak:
             self.cluster.stop_controller()
             time.sleep(dice.uniform(0, 3))
             self.cluster.start_controller()
-            eventually(self.rebooting_nodes_are_drained, "the plain reboots to end", PATIENCE)
+            eventually(lambda: not self.undrained("REBOOT_ISSUED"), "plain reboots", PATIENCE)
             self.cluster.scontrol("release", queue, check=False)
         return True
 
