@@ -41,7 +41,7 @@ class Queue:
         self.cluster.run("sh", "-e", input="\n".join(lines), timeout=600)
 
     def top_up(self):
-        pending = self.cluster.run("squeue", "-h", "-tPENDING", "-o%i").stdout.split()
+        pending = self.cluster.jobs_in("PENDING")
         self.submit(QUEUE_DEPTH - len(pending))
 
     def started(self):

@@ -57,9 +57,6 @@ class Soak:
             for name in tray:
                 eventually(lambda n=name: self.is_back(n), f"{name} to return", PATIENCE, 1)
 
-    def jobs_in(self, state):
-        return self.cluster.run("squeue", "-h", "-t", state, "-o", "%i").stdout.split()
-
     def undrained(self, flag):
         nodes = self.cluster.nodes().items()
         return [name for name, node in nodes if flag in node.flags and "DRAIN" not in node.flags]
@@ -73,7 +70,8 @@ class Soak:
                 rounds = Counter({n: rounds[n] + 1 for n in self.undrained("REBOOT_REQUESTED")})
                 if max(rounds.values(), default=0) > 30:
                     continue
-                for _ in range(len(self.cluster.machines) // 2 - len(self.jobs_in("PD"))):
+                waiting = self.cluster.jobs_in("PENDING")
+                for _ in range(len(self.cluster.machines) // 2 - len(waiting)):
                     seconds, ranks = dice.randint(2, 9), dice.choice([1, 1, 1, 2])
                     self.cluster.submit(None, seconds=seconds, ranks=ranks)
 
@@ -103,7 +101,7 @@ class Soak:
         with self.controller:
             # No job may start meanwhile. Slurm alone fails an srun that meets the shutdown, and
             # after a restart it gives jobs to a node that reboots without a drain.
-            queue = ",".join(self.jobs_in("PD"))
+            queue = ",".join(self.cluster.jobs_in("PENDING"))
             self.cluster.scontrol("hold", queue, check=False)
             eventually(self.launches_are_over, "the jobs to start", PATIENCE)
             self.cluster.stop_controller()

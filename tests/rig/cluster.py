@@ -330,12 +330,14 @@ class Cluster:
     def occupy(self, nodes, *options, **keywords):
         return self.submit(nodes, *options, **keywords).await_start(len(nodes.split(",")))
 
+    def jobs_in(self, states):
+        return self.run("squeue", "-h", f"--states={states}", "-o", "%i").stdout.split()
+
     def dead_jobs(self):
         """Jobs that lost their link, or that Slurm ended as failed."""
         logs = (self.root / "jobs").glob("*.log")
         dead = {log.stem for log in logs if "died" in log.read_text()}
-        states = "--states=FAILED,NODE_FAIL,BOOT_FAIL"
-        return dead | set(self.run("squeue", "-h", states, "-o", "%i").stdout.split())
+        return dead | set(self.jobs_in("FAILED,NODE_FAIL,BOOT_FAIL"))
 
     def requests_by_type(self):
         """How many of each request slurmctld has served."""
