@@ -126,12 +126,13 @@ def test_firmware_guids_and_a_silent_partner_are_found_and_trays_are_detected(ma
         assert (result.returncode, codes(json.loads(result.stdout))) == (1, [code])
 
     expect_alone("n001", "partner-unreachable")
-    # A daemon that starts looks at its partner. What it finds is no second finding on n002.
+    # A daemon that starts looks at its partner. What it finds is no second finding about n002.
     cluster["n001"].stop_daemon()
     cluster["n001"].start_daemon()
     eventually(lambda: "partner-unreachable" in codes(doctor(cluster, "n001")), "n001's own look")
     expect_alone("n002", "daemon-down")
-    assert "daemon-unreachable" in codes(doctor(cluster))
+    everywhere = codes(doctor(cluster))
+    assert "daemon-unreachable" in everywhere and "partner-unreachable" not in everywhere
     result = cluster.sharedio("events", "ALL", check=False)
     assert result.returncode == 1 and "no answer from sharediod on n002" in result.stderr
 

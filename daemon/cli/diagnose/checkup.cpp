@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <thread>
 
 #include "common/core/error.h"
@@ -33,6 +34,12 @@ class Doctor {
     if (options.nodes.empty() && (!outside || !list_directory(options.sysfs).empty())) {
       look_here(own_tree, outside);
       if (has_slurm && !outside) visit_partners();
+    }
+
+    // A partner that has missed a daemon adds nothing to the finding about that daemon.
+    for (auto& history : checkup.nodes) {
+      std::erase_if(history.silent_partners,
+                    [this](const std::string& node) { return reported_silent_.contains(node); });
     }
 
     const WallTime time = now().wall;
@@ -90,6 +97,7 @@ class Doctor {
     Gathered gathered = ask_nodes(config_, nodes, view_);
     std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
     for (const auto& [node, cause] : gathered.silent) {
+      reported_silent_.insert(node);
       add({{"daemon-unreachable",
             Severity::warning,
             {node},
@@ -107,10 +115,6 @@ class Doctor {
     Gathered gathered = ask_nodes(config_, partners, view_);
     own.silent_partners.clear();
     for (const auto& [node, cause] : gathered.silent) own.silent_partners.push_back(node);
-    // A partner that has missed this node's daemon tells nothing more than `daemon-down` does.
-    if (daemon_down_) {
-      for (auto& partner : gathered.nodes) std::erase(partner.silent_partners, own.node);
-    }
     std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
   }
 
@@ -120,8 +124,8 @@ class Doctor {
       if (!own_tree && !outside) history = ask_own_daemon();
     } catch (const std::exception& error) {
       checkup.skipped.push_back(fmt::format("the history: {}", error.what()));
-      daemon_down_ = !config_.tray_of(short_hostname()).clients.empty();
-      if (daemon_down_) {
+      if (!config_.tray_of(short_hostname()).clients.empty()) {
+        reported_silent_.insert(short_hostname());
         add({{"daemon-down",
               Severity::warning,
               {short_hostname()},
@@ -143,7 +147,7 @@ class Doctor {
   const CheckupOptions& options_;
   Config config_;
   SlurmView view_;
-  bool daemon_down_ = false;
+  std::set<std::string> reported_silent_;
 };
 
 }  // namespace
