@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/core/backfill.h"
+#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
@@ -16,7 +17,8 @@ const Reservation* own_reservation(const Facts& facts, const Memory& memory) {
 
 bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   Request& request = memory.request;
-  const Record& record = request.record;
+  // While Slurm holds the request, nothing of it is recorded yet.
+  const Record record = request.phase == Phase::pending ? request_from(facts.self) : request.record;
   const WallTime reserved_from = std::exchange(request.reserved_from, {});
   // A reservation cannot store a next state or an earlier drain.
   const bool plain = record.next != NextState::down && !record.earlier.drain &&

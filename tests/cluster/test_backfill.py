@@ -112,6 +112,22 @@ def test_the_client_backfills_while_a_busy_host_waits(backfilling, words):
     await_end_of_request(cluster)
 
 
+@pytest.mark.parametrize("obstacle", ["nextstate", "drain"])
+def test_a_request_that_slurm_still_holds_is_not_reserved_either(backfilling, obstacle):
+    cluster = backfilling
+    own = cluster.occupy("n002", "-t20")
+    if obstacle == "drain":
+        cluster.scontrol("update", "node=n002", "state=drain", "reason=bad DIMM")
+    cluster.scontrol(
+        "reboot", *(["ASAP", "nextstate=DOWN"] if obstacle == "nextstate" else []), "n002"
+    )
+    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    assert not reserved_from(cluster)
+    own.finish()
+    await_one_reboot(cluster, in_service=["n001"])
+    cluster.await_node("n002", "DOWN" if obstacle == "nextstate" else "DRAIN")
+
+
 def test_a_roll_reboots_once_with_backfill_on(backfilling):
     backfilling.occupy("n001", "-t20", seconds=5)
     backfilling.sharedio("reboot", "ALL")
