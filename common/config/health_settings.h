@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "common/config/syntax.h"
+#include "common/core/syntax.h"
 #include "common/core/time.h"
 
 namespace sharedio {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/config/health_settings.h"
-#include "common/config/syntax.h"
+#include "common/core/syntax.h"
 #include "common/core/time.h"
 
 namespace sharedio {

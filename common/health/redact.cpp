@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/config/syntax.h"
+#include "common/core/syntax.h"
 
 namespace sharedio {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "common/config/syntax.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
+#include "common/core/syntax.h"
 #include "common/topology/cursor.h"
 
 namespace sharedio::topology {

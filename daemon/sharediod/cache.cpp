@@ -2,7 +2,7 @@
 
 #include "common/os/file.h"
 #include "common/os/log.h"
-#include "daemon/steps/peer_json.h"
+#include "common/runner/peer_json.h"
 
 namespace sharedio {
 

@@ -5,7 +5,7 @@
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/partner/envelope.h"
+#include "common/partner/envelope.h"
 #include "daemon/sharediod/operations.h"
 
 namespace sharedio {

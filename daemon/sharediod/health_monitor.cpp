@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "common/fabric/history_json.h"
 #include "common/health/metrics.h"
 #include "common/ipc/socket.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/health/history_json.h"
-#include "daemon/slurm/slurm.h"
+#include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {

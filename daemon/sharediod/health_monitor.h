@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "common/fabric/sampler.h"
 #include "common/health/fitness.h"
-#include "daemon/health/sampler.h"
 #include "daemon/sharediod/state.h"
 
 namespace sharedio {

@@ -8,22 +8,22 @@
 #include <csignal>
 #include <thread>
 
+#include "common/arguments/command.h"
+#include "common/fabric/port_watcher.h"
+#include "common/fabric/sysfs.h"
 #include "common/features/features.h"
 #include "common/ipc/socket.h"
 #include "common/os/descriptor.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/arguments/command.h"
-#include "daemon/fabric/port_watcher.h"
-#include "daemon/fabric/sysfs.h"
-#include "daemon/partner/seal.h"
+#include "common/partner/seal.h"
+#include "common/runner/perform.h"
 #include "daemon/sharediod/cache.h"
 #include "daemon/sharediod/conversations.h"
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/notify.h"
 #include "daemon/sharediod/shutdown.h"
 #include "daemon/sharediod/worker.h"
-#include "daemon/steps/perform.h"
 
 namespace sharedio {
 namespace {

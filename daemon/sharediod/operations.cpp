@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "common/core/hostlist.h"
+#include "common/fabric/history_json.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/health/history_json.h"
+#include "common/runner/peer_json.h"
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/status.h"
-#include "daemon/steps/peer_json.h"
 
 namespace sharedio {
 namespace {

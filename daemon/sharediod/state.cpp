@@ -4,10 +4,10 @@
 
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/partner/seal.h"
+#include "common/partner/seal.h"
+#include "common/runner/perform.h"
 #include "daemon/sharediod/cache.h"
 #include "daemon/sharediod/changes_log.h"
-#include "daemon/steps/perform.h"
 
 namespace sharedio {
 

@@ -2,7 +2,7 @@
 
 #include "common/features/features.h"
 #include "common/health/history.h"
-#include "daemon/steps/peer_json.h"
+#include "common/runner/peer_json.h"
 
 namespace sharedio {
 namespace {

@@ -7,8 +7,8 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
-#include "daemon/slurm/slurm.h"
-#include "daemon/steps/perform.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "common/config/config.h"
+#include "common/fabric/sysfs.h"
 #include "common/features/features.h"
 #include "common/ipc/json.h"
 #include "common/ipc/socket.h"
 #include "common/os/machine.h"
-#include "daemon/fabric/sysfs.h"
 
 namespace sharedio {
 namespace {

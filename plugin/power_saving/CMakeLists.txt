@@ -1,4 +1,4 @@
 foreach(action suspend resume)
   sharedio_program(sharedio-${action} sbin ${action}.cpp)
-  target_link_libraries(sharedio-${action} PRIVATE sharedio_steps sharedio_arguments)
+  target_link_libraries(sharedio-${action} PRIVATE sharedio_runner sharedio_arguments)
 endforeach()

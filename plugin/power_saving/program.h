@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "common/arguments/command.h"
 #include "common/config/config.h"
 #include "common/core/hostlist.h"
 #include "common/core/node_index.h"
 #include "common/os/log.h"
-#include "daemon/arguments/command.h"
-#include "daemon/steps/site_command.h"
+#include "common/runner/site_command.h"
 
 namespace sharedio {
 

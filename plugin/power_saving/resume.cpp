@@ -4,10 +4,10 @@
 #include <future>
 #include <unordered_set>
 
-#include "daemon/slurm/slurm.h"
-#include "daemon/steps/await_hosts.h"
-#include "daemon/steps/controller_gate.h"
-#include "daemon/steps/perform.h"
+#include "common/runner/await_hosts.h"
+#include "common/runner/controller_gate.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
 #include "plugin/power_saving/program.h"
 
 namespace sharedio {

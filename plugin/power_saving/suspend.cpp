@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "common/os/descriptor.h"
-#include "daemon/slurm/slurm.h"
+#include "common/slurm/slurm.h"
 #include "plugin/power_saving/program.h"
 
 namespace sharedio {

@@ -1,2 +1,2 @@
 sharedio_program(sharedio-reboot sbin main.cpp on_node.cpp)
-target_link_libraries(sharedio-reboot PRIVATE sharedio_steps sharedio_arguments)
+target_link_libraries(sharedio-reboot PRIVATE sharedio_runner sharedio_arguments)

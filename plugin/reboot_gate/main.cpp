@@ -8,14 +8,14 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "common/arguments/command.h"
 #include "common/config/config.h"
 #include "common/core/hostlist.h"
 #include "common/os/descriptor.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "daemon/arguments/command.h"
-#include "daemon/slurm/slurm.h"
-#include "daemon/steps/controller_gate.h"
+#include "common/runner/controller_gate.h"
+#include "common/slurm/slurm.h"
 #include "plugin/reboot_gate/on_node.h"
 
 namespace sharedio {

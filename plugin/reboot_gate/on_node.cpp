@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "common/arguments/command.h"
 #include "common/config/config.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
@@ -13,9 +14,8 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
-#include "daemon/arguments/command.h"
-#include "daemon/slurm/slurm.h"
-#include "daemon/steps/controller_gate.h"
+#include "common/runner/controller_gate.h"
+#include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {

@@ -76,7 +76,7 @@ def catch(safeguard, build, schedules):
     command = next(entry["command"] for entry in commands if entry["file"] == str(source))
     compiler = shlex.split(command.partition(" -o ")[0])
     objects = sorted(build.glob("tests/sim/**/*.o"))
-    folders = ("daemon/arguments", "common/protocol", "common/os", "common/core")
+    folders = ("common/arguments", "common/protocol", "common/os", "common/core")
     libraries = [next((build / folder).glob("*.a")) for folder in folders]
     with tempfile.TemporaryDirectory() as scratch:
         copy, program = Path(scratch) / source.name, Path(scratch) / "sim"

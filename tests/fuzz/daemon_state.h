@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/os/machine.h"
+#include "common/runner/perform.h"
 #include "daemon/sharediod/state.h"
-#include "daemon/steps/perform.h"
 
 namespace sharedio {
 

@@ -1,7 +1,7 @@
 // Without the key no line is accepted. With it, any message is refused or answered.
-#include "daemon/partner/envelope.h"
+#include "common/partner/envelope.h"
+#include "common/runner/peer_json.h"
 #include "daemon/sharediod/operations.h"
-#include "daemon/steps/peer_json.h"
 #include "tests/fuzz/daemon_state.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "daemon/arguments/command.h"
+#include "common/arguments/command.h"
 #include "tests/sim/schedule.h"
 #include "tests/sim/storm.h"
 

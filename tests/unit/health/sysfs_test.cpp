@@ -1,10 +1,10 @@
-#include "daemon/fabric/sysfs.h"
+#include "common/fabric/sysfs.h"
 
 #include <gtest/gtest.h>
 
 #include "common/core/link.h"
+#include "common/fabric/sampler.h"
 #include "common/os/file.h"
-#include "daemon/health/sampler.h"
 
 namespace sharedio {
 namespace {

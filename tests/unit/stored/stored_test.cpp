@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "common/config/config.h"
+#include "common/fabric/history_json.h"
 #include "common/ipc/json.h"
 #include "common/os/file.h"
-#include "daemon/health/history_json.h"
 #include "daemon/sharediod/cache.h"
 
 namespace sharedio {

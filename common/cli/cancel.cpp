@@ -1,0 +1,238 @@
+// sharedio cancel
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/cli/changing.h"
+#include "common/cli/registry.h"
+#include "common/cli/selection.h"
+#include "common/core/backfill.h"
+#include "common/core/drain.h"
+#include "common/core/hostlist.h"
+#include "common/os/log.h"
+#include "common/partner/call.h"
+#include "common/protocol/request.h"
+#include "common/roll/ledger.h"
+#include "common/roll/roll_record.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+using Kind = Change::Kind;
+
+struct Options {
+  Names nodes;
+  bool force = false;
+  bool dry_run = false;
+};
+
+class Canceller {
+ public:
+  Canceller(const Options& options, const Names& named, SlurmView view)
+      : options_(options),
+        named_(named.begin(), named.end()),
+        view_(std::move(view)),
+        index_(index_nodes(view_)) {
+    Names involved;
+    for (const auto& tray : config().trays_of(named)) {
+      const Names nodes = tray.nodes();
+      if (std::ranges::any_of(nodes, [&](const auto& name) { return is_involved(name); })) {
+        involved.insert(involved.end(), nodes.begin(), nodes.end());
+      }
+    }
+    answers_ = ask_daemons(config().settings, involved, view_, {{"op", "status"}});
+  }
+
+  const SlurmView& view() const { return view_; }
+
+  // Throws if the reset can no longer be stopped.
+  Changes plan(const Tray& tray) const {
+    Changes changes;
+    for (const auto& name : tray.nodes()) {
+      if (!index_.contains(name)) continue;
+      const Node& node = *index_.at(name);
+      const bool is_host = tray.lends_adapter(name);
+      if (is_host && reset_is_coming(tray, node) && !options_.force) {
+        throw std::runtime_error(fmt::format(
+            "{0} is shutting down, and will reset the adapter. If you are sure that it will not: "
+            "sharedio cancel --force {0}. Jobs that then start on {1} die if it does.",
+            name, compress_hostlist(tray.clients)));
+      }
+      if (is_host && node.reboot_issued) {
+        give_up_on(node, changes);
+      } else {
+        withdraw(node, is_host || named_.contains(name) || roll_record_of(node), changes);
+      }
+    }
+    for (const auto& reservation : view_.reservations.value()) {
+      if (!is_our_reservation(reservation) || is_ledger(reservation.name)) continue;
+      if (contains(tray.nodes(), reservation.nodes.empty() ? "" : reservation.nodes.front())) {
+        changes.push_back({.kind = Kind::unreserve, .reservation = reservation.name});
+      }
+    }
+    return changes;
+  }
+
+ private:
+  bool is_involved(const std::string& name) const {
+    const auto node = index_.find(name);
+    return node != index_.end() && (record_of(*node->second) || node->second->reboot_requested ||
+                                    node->second->reboot_issued);
+  }
+
+  const Json* status_of(const std::string& name) const {
+    const auto answer = answers_.find(name);
+    return answer != answers_.end() && answer->second.error.empty() ? &answer->second.reply
+                                                                    : nullptr;
+  }
+
+  bool reset_is_coming(const Tray& tray, const Node& host) const {
+    const Json* own = status_of(host.name);
+    if (own != nullptr && !own->at("request").is_null()) {
+      const Json& phase = own->at("request").at("phase");
+      if (host.reboot_issued || phase == "committing") return true;
+      if (phase == "resetting") return !reboot_timed_out(host);
+      // The host has called the reset off, which its clients may not have heard yet.
+      if (phase == "handing_back" || phase == "waiting" || phase == "failed") return false;
+    }
+    return !reboot_timed_out(host) && std::ranges::any_of(tray.clients, [&](const auto& name) {
+      return status_of(name) != nullptr && status_of(name)->at("reset_expected") == true;
+    });
+  }
+
+  // The marker that makes a daemon forget the request, and undrain its node once the link is good.
+  static Change marker(const Node& node, const Record& record) {
+    Record mark = released(record, node.name + " returns once its link is good");
+    mark.forget = true;
+    return put_record(node.name, mark);
+  }
+
+  void give_up_on(const Node& host, Changes& changes) const {
+    const Json* status = status_of(host.name);
+    if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
+    Record request = stored_request(host).value_or(request_from(host));
+    if (const auto roll = roll_record_of(host)) request.earlier = roll->earlier;
+    changes.push_back({.kind = Kind::resume, .node = host.name});
+    if (status != nullptr) return changes.push_back(marker(host, request));
+    const std::string& earlier = request.earlier.reason;
+    const std::string reason = fmt::format("sharedio: {} did not return from its reboot{}{}",
+                                           host.name, earlier.empty() ? "" : "; ", earlier);
+    changes.push_back({.kind = Kind::down, .node = host.name, .reason = reason});
+    if (request.earlier.drain)
+      changes.push_back({.kind = Kind::drain, .node = host.name, .reason = reason});
+  }
+
+  void withdraw(const Node& node, bool cancels_reboot, Changes& changes) const {
+    auto record = record_of(node);
+    const Json* status = status_of(node.name);
+    if (cancels_reboot && node.reboot_requested) {
+      changes.push_back({.kind = Kind::cancel_reboot, .node = node.name});
+    }
+    // Its RebootCommand succeeded and did nothing.
+    if (!record && status != nullptr && reboot_timed_out(node) &&
+        !status->at("request").is_null()) {
+      record = request_from(node);
+      record->cycled = true;
+    }
+    if (!record || node.boot_awaited()) return;
+    const Cause cause = record->cause;
+    const bool withdrawn =
+        cause == Cause::host_reset || cause == Cause::roll ||
+        (cause == Cause::request && cancels_reboot) ||
+        (cause == Cause::link && status != nullptr && named_.contains(node.name));
+    if (!withdrawn) return;
+    record->next = NextState::none;
+    if (const auto roll = roll_record_of(node)) record->earlier = roll->earlier;
+    if (status != nullptr || record->off) return changes.push_back(marker(node, *record));
+    for (auto& change : undo_record(node, *record)) changes.push_back(std::move(change));
+  }
+
+  const Options& options_;
+  std::unordered_set<std::string> named_;
+  SlurmView view_;
+  NodeIndex index_;
+  std::map<std::string, Answer> answers_;
+};
+
+// The daemons need a moment. What is left after it has a cause of its own.
+void report_remaining(const Names& nodes) {
+  constexpr int rounds = 15;
+  Names lines;
+  for (int round = 0; round < rounds; ++round) {
+    pause_for(200ms);
+    lines.clear();
+    bool settled = true;
+    for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+      const auto record = record_of(node);
+      if (!record) continue;
+      settled = settled && record->cause != Cause::released && record->cause != Cause::host_reset;
+      lines.push_back(fmt::format("{} stays drained: {}", node.name, record->text));
+    }
+    if (settled) break;
+  }
+  for (const auto& line : lines) say(line);
+}
+
+// What is left of a roll that has nothing more to do would pass for a new one's progress.
+Changes leave_rolls(const Names& nodes, SlurmView view) {
+  Changes changes = strike_off(nodes, view.reservations.value());
+  foresee(*view.reservations, changes);
+  const Names spent = spent_ledgers(view, WallTime::max());
+  for (auto& change : changes) {
+    if (contains(spent, change.reservation)) change.kind = Kind::unreserve;
+  }
+  return changes;
+}
+
+int cancel(const Options& options) {
+  for (const auto& word : options.nodes) expand_hostlist(word);
+  SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
+  const Names named = select_nodes(options.nodes, view);
+  const auto trays = config().trays_of(named);
+  const Names members = nodes_of(trays);
+  // This comes first, so that a running roll does not put back what is withdrawn below.
+  const Changes ledgers = leave_rolls(members, view);
+  apply_changes(ledgers, options.dry_run);
+  if (!ledgers.empty() && !options.dry_run) {
+    say(fmt::format("The roll reboots no more of {}.", compress_hostlist(members)));
+    view = read_slurm({.nodes = members, .reservations = true});
+  }
+  const Canceller canceller(options, named, std::move(view));
+
+  int status = exit_ok;
+  Changes changes;
+  Names touched;
+  for (const auto& tray : trays) {
+    try {
+      const Changes planned = canceller.plan(tray);
+      if (!planned.empty()) std::ranges::copy(tray.nodes(), std::back_inserter(touched));
+      changes.insert(changes.end(), planned.begin(), planned.end());
+    } catch (const std::runtime_error& refusal) {
+      log_line(refusal.what());
+      status = exit_fault;
+    }
+  }
+  if (changes.empty() && ledgers.empty() && status == exit_ok)
+    say("Nothing waits on " + compress_hostlist(named) + ".");
+  apply_changes(changes, options.dry_run);
+  if (changes.empty() || options.dry_run) return status;
+  hint(config().settings, touched, canceller.view());
+  say("Cancelled on " + compress_hostlist(touched) + ".");
+  report_remaining(touched);
+  return status;
+}
+
+const Registration registration(
+    "cancel", "Withdraw the reboots that wait on these trays", [](Command command) {
+      auto& options = command.options<Options>();
+      command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);
+      command.add("--force", options.force, "Even if the host has begun to shut down");
+      command.add("--dry-run", options.dry_run, "Say what would be done");
+      command.action([&options] { return cancel(options); });
+    });
+
+}  // namespace
+}  // namespace sharedio

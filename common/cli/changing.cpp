@@ -1,0 +1,67 @@
+#include "common/cli/changing.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <csignal>
+
+#include "common/cli/registry.h"
+#include "common/core/hostlist.h"
+#include "common/ipc/facts_json.h"
+#include "common/os/machine.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+volatile std::sig_atomic_t signalled = 0;
+}
+
+void say(const std::string& line) {
+  // A closed terminal must not stop a command from cleaning up, so errors are ignored.
+  std::puts(printable(line).c_str());
+  std::fflush(stdout);
+}
+
+void apply_changes(const Changes& changes, bool dry_run) {
+  if (!dry_run) return change_slurm(changes);
+  for (const auto& change : changes) say("Would " + describe(change));
+}
+
+void require_enforce_mode() {
+  if (config().settings.mode == Mode::observe) {
+    throw std::runtime_error(config_path() + " has Mode=observe, in which nothing is changed");
+  }
+}
+
+std::string describe(const Job& job) {
+  const bool ends = job.end != WallTime{};
+  return fmt::format("job {} of {} on {}: {}{}", job.id, job.user, compress_hostlist(job.nodes),
+                     Json(job.state).get<std::string>(),
+                     job.state == JobState::completing ? ""
+                     : ends                            ? ", ends by " + local_time(job.end)
+                                                       : ", with no end in sight");
+}
+
+void kill_jobs(const std::vector<Job>& jobs, bool dry_run) {
+  Changes changes;
+  for (const auto& job : jobs) {
+    if (job.state == JobState::completing) continue;
+    say((dry_run ? "Would kill " : "Killing ") + describe(job));
+    changes.push_back({.kind = Change::Kind::cancel_job, .job = job.id});
+  }
+  if (!dry_run) change_slurm(changes);
+}
+
+void catch_interrupts() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    std::signal(signal, [](int) { signalled = 1; });
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool interrupted() { return signalled != 0; }
+
+void pause_for(Duration duration) {
+  if (!interrupted()) ::poll(nullptr, 0, static_cast<int>(duration.count()));
+}
+
+}  // namespace sharedio

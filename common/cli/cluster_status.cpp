@@ -1,0 +1,189 @@
+#include "common/cli/cluster_status.h"
+
+#include <algorithm>
+
+#include "common/cli/registry.h"
+#include "common/cli/selection.h"
+#include "common/core/backfill.h"
+#include "common/core/drain.h"
+#include "common/core/hostlist.h"
+#include "common/partner/call.h"
+#include "common/protocol/request.h"
+#include "common/roll/ledger.h"
+#include "common/runner/peer_json.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::size_t max_asked_by_default = 128;
+
+std::string slurm_state(const Node& node) {
+  std::string state = node.future      ? "future"
+                      : node.down      ? "down"
+                      : node.allocated ? "allocated"
+                                       : "idle";
+  const std::pair<bool, const char*> flags[] = {{node.completing, "+completing"},
+                                                {node.drain, "+drain"},
+                                                {node.fail, "+fail"},
+                                                {node.reboot_requested, "+reboot_requested"},
+                                                {node.reboot_issued, "+reboot_issued"},
+                                                {node.powering_up, "+powering_up"},
+                                                {node.powered_down, "+powered_down"},
+                                                {node.not_responding, "+not_responding"}};
+  for (const auto& [set, name] : flags) state += set ? name : "";
+  return state;
+}
+
+class Reading {
+ public:
+  explicit Reading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
+    for (const auto& reservation : view_.reservations.value()) {
+      if (!is_our_reservation(reservation)) continue;
+      for (const auto& node : reservation.nodes) {
+        if (is_ledger(reservation.name)) {
+          rolls_[node] = ledger_began(reservation);
+        } else if (reservation.name.starts_with(reservation_name(node, ""))) {
+          reserved_[node] = reservation.start;
+        }
+      }
+    }
+  }
+  const SlurmView& view() const { return view_; }
+
+  // The job table is the dearest thing to read, so only the nodes that wait are asked about.
+  void read_jobs(const Names& nodes) {
+    Names waiting;
+    for (const auto& tray : config().trays_of(nodes)) {
+      const Names members = tray.nodes();
+      if (std::ranges::any_of(members, [&](const auto& name) { return waits(name); })) {
+        waiting.insert(waiting.end(), members.begin(), members.end());
+      }
+    }
+    if (waiting.empty()) return;
+    const auto jobs = read_slurm({.nodes = waiting, .jobs = true}).jobs.value();
+    for (const auto& job : jobs) {
+      for (const auto& node : job.nodes) jobs_[node].push_back(job);
+    }
+  }
+
+  Json entry(const std::string& name) const {
+    const Node& node = *index_.at(name);
+    const Tray tray = config().tray_of(name);
+    const Role role = tray.role_of(name);
+    Json partners = Json::array();
+    for (const auto& partner : role == Role::client ? Names{tray.host} : tray.clients) {
+      partners.emplace_back()["node"] = partner;
+    }
+    Json out;
+    out["node"] = name;
+    out["role"] = role;
+    out["ready"] = nullptr;
+    out["link"] = nullptr;
+    out["partners"] = std::move(partners);
+    out["slurm_state"] = slurm_state(node);
+    out["reason"] =
+        (node.drained() || node.down) && !node.reason.empty() ? Json(node.reason) : Json();
+    out["request"] = request(name, tray);
+    if (out["request"].is_null() && tray.shares_adapter())
+      out["request"] = request(tray.host, tray);
+    out["drain"] = drain(node, tray);
+    if (const auto roll = rolls_.find(name); roll != rolls_.end()) {
+      out["roll"] = {{"since", roll->second}, {"rebooted", node.boot_time > roll->second}};
+    }
+    return out;
+  }
+
+ private:
+  const Node* find(const std::string& name) const {
+    const auto found = index_.find(name);
+    return found == index_.end() ? nullptr : found->second;
+  }
+
+  Phase phase(const Node& node) const {
+    const auto stored = stored_request(node);
+    if (node.reboot_issued || (reboot_timed_out(node) && stored)) return Phase::resetting;
+    if (stored && stored->stage == Stage::failed) return Phase::failed;
+    if (stored) return stored->stage == Stage::waiting ? Phase::waiting : Phase::asked;
+    if (reserved_.contains(node.name)) return Phase::reserved;
+    return node.reboot_requested ? Phase::pending : Phase::none;
+  }
+
+  bool waits(const std::string& name) const {
+    const Node* node = find(name);
+    return node != nullptr && (phase(*node) != Phase::none || record_of(*node));
+  }
+
+  std::vector<Job> jobs_on(const Names& nodes) const {
+    std::vector<Job> found;
+    for (const auto& node : nodes) {
+      const auto jobs = jobs_.find(node);
+      if (jobs == jobs_.end()) continue;
+      for (Job job : jobs->second) {
+        if (std::ranges::find(found, job.id, &Job::id) != found.end()) continue;
+        std::erase_if(job.nodes, [&](const auto& name) { return !contains(nodes, name); });
+        found.push_back(std::move(job));
+      }
+    }
+    return found;
+  }
+
+  Json request(const std::string& name, const Tray& tray) const {
+    const Node* node = find(name);
+    if (node == nullptr || phase(*node) == Phase::none) return {};
+    const bool resets_tray = tray.lends_adapter(name);
+    return {{"host", name},
+            {"phase", phase(*node)},
+            {"since", node->reason.empty() ? WallTime{} : node->reason_time},
+            {"jobs", jobs_on(resets_tray ? tray.nodes() : Names{name})}};
+  }
+
+  Json drain(const Node& node, const Tray& tray) const {
+    const auto record = record_of(node);
+    if (!record) return {};
+    Json out{
+        {"cause", name_of(record->cause)}, {"text", record->text}, {"since", node.reason_time}};
+    if (outage_in(*record) || record->cause == Cause::roll) out["jobs"] = jobs_on(tray.nodes());
+    return out;
+  }
+
+  SlurmView view_;
+  NodeIndex index_;
+  std::unordered_map<std::string, WallTime> reserved_;
+  std::unordered_map<std::string, WallTime> rolls_;
+  std::unordered_map<std::string, std::vector<Job>> jobs_;
+};
+
+void add_answer(Json& entry, const Answer& answer) {
+  if (!answer.error.empty()) {
+    entry["daemon_error"] = answer.error;
+    return;
+  }
+  for (const auto& [key, value] : answer.reply.items()) {
+    // Slurm was read just now, so its word on these is the fresher one.
+    const bool from_slurm = key == "drain" || (key == "request" && !entry[key].is_null());
+    if (!from_slurm && key != "version" && key != "node") entry[key] = value;
+  }
+}
+
+}  // namespace
+
+Json cluster_status(const Names& words, bool asks_every_daemon) {
+  const Settings& settings = config().settings;
+  for (const auto& word : words) expand_hostlist(word);
+  Reading reading(read_slurm({.all_nodes = true, .reservations = true, .settings = true}));
+  const Names nodes = select_nodes(words, reading.view());
+  reading.read_jobs(nodes);
+  const bool asks = asks_every_daemon || nodes.size() <= max_asked_by_default;
+  const auto answers =
+      ask_daemons(settings, asks ? nodes : Names(), reading.view(), {{"op", "status"}});
+
+  Json entries = Json::array();
+  for (const auto& node : nodes) {
+    Json& entry = entries.emplace_back(reading.entry(node));
+    if (asks) add_answer(entry, answers.at(node));
+  }
+  return entries;
+}
+
+}  // namespace sharedio

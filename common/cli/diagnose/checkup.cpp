@@ -1,0 +1,201 @@
+#include "common/cli/diagnose/checkup.h"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <thread>
+
+#include "common/cli/diagnose/gather.h"
+#include "common/cli/diagnose/installation.h"
+#include "common/cli/selection.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/health/diagnosis.h"
+#include "common/ipc/json.h"
+#include "common/ipc/socket.h"
+#include "common/os/machine.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+class Doctor {
+ public:
+  explicit Doctor(const CheckupOptions& options) : options_(options) {
+    const bool own_tree = options.sysfs != default_sysfs;
+    read_config();
+    const bool has_slurm = !options.local && !own_tree && read_cluster();
+    // A login node or the controller has nothing of its own to look at.
+    const bool outside = has_slurm && view_.find(short_hostname()) == nullptr &&
+                         !std::filesystem::exists(run_directory) && options.watch == 0;
+    if (!options.nodes.empty() || outside) {
+      visit(select_nodes(options.nodes.empty() ? Names{"ALL"} : options.nodes, view_));
+    }
+    if (options.nodes.empty() && (!outside || !list_directory(options.sysfs).empty())) {
+      look_here(own_tree, outside);
+      if (has_slurm && !outside) visit_partners();
+    }
+
+    // A partner that has missed a daemon adds nothing to the finding about that daemon.
+    for (auto& history : checkup.nodes) {
+      std::erase_if(history.silent_partners,
+                    [this](const std::string& node) { return reported_silent_.contains(node); });
+    }
+
+    const WallTime time = now().wall;
+    const Examination examination{config_, checkup.nodes, view_, time,
+                                  time - std::chrono::days(options.days)};
+    add(examine_links(examination));
+    if (!options.links_only) add(examine_managers(examination));
+    add(examine_adapters(examination));
+    checkup.findings = in_order(std::move(checkup.findings));
+  }
+
+  Checkup checkup;
+
+ private:
+  void add(Findings more) { std::ranges::move(more, std::back_inserter(checkup.findings)); }
+
+  // The hardware is worth examining whatever the file says.
+  void read_config() {
+    try {
+      config_ = config_or_none();
+    } catch (const InputError& error) {
+      add({{"config",
+            Severity::fault,
+            {},
+            error.what(),
+            "a daemon that starts now cannot read its configuration",
+            "mend the file"}});
+    }
+  }
+
+  bool read_cluster() {
+    try {
+      view_ = read_slurm({.all_nodes = true, .settings = true});
+      Site& site = checkup.site.emplace(read_site(config_.settings));
+      site.power_saving = view_.settings && view_.settings->power_saving;
+      add(examine_site(site, config_));
+    } catch (const std::exception& error) {
+      if (!options_.nodes.empty() && !view_.settings) throw;
+      checkup.skipped.push_back(fmt::format("Slurm's settings: {}", error.what()));
+    }
+    return view_.settings.has_value();
+  }
+
+  void visit(Names nodes) {
+    const NodeIndex index = index_nodes(view_);
+    Names off;
+    std::erase_if(nodes, [&](const std::string& name) {
+      const auto node = index.find(name);
+      const bool is_off =
+          node != index.end() && (node->second->powered_down || node->second->future);
+      if (is_off) off.push_back(name);
+      return is_off;
+    });
+    if (!off.empty()) checkup.skipped.push_back(compress_hostlist(off) + ": powered down");
+    Gathered gathered = ask_nodes(config_, nodes, view_);
+    std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
+    for (const auto& [node, cause] : gathered.silent) {
+      reported_silent_.insert(node);
+      add({{"daemon-unreachable",
+            Severity::warning,
+            {node},
+            "sharediod does not answer: " + cause,
+            "the node is off, the daemon is not running, a firewall blocks it, or the keys differ",
+            fmt::format("run sharedio doctor on the node; open TCP port {}",
+                        config_.settings.port)}});
+    }
+  }
+
+  void visit_partners() {
+    History& own = checkup.nodes.front();
+    Names partners = config_.tray_of(own.node).nodes();
+    std::erase(partners, own.node);
+    Gathered gathered = ask_nodes(config_, partners, view_);
+    own.silent_partners.clear();
+    for (const auto& [node, cause] : gathered.silent) own.silent_partners.push_back(node);
+    std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
+  }
+
+  void look_here(bool own_tree, bool outside) {
+    History history;
+    try {
+      if (!own_tree && !outside) history = ask_own_daemon();
+    } catch (const std::exception& error) {
+      checkup.skipped.push_back(fmt::format("the history: {}", error.what()));
+      if (!config_.tray_of(short_hostname()).clients.empty()) {
+        reported_silent_.insert(short_hostname());
+        add({{"daemon-down",
+              Severity::warning,
+              {short_hostname()},
+              "sharediod is not running",
+              "the node neither drains for a lost link nor takes part in safe reboots",
+              "systemctl start sharediod"}});
+      }
+    }
+    const bool asks_manager = !own_tree && !options_.links_only;
+    std::string why_not = observe(history, config_, options_.sysfs, asks_manager);
+    if (options_.watch > 0) {
+      std::this_thread::sleep_for(std::chrono::seconds(options_.watch));
+      why_not = observe(history, config_, options_.sysfs, asks_manager);
+    }
+    if (!why_not.empty()) checkup.skipped.push_back("the subnet managers: " + why_not);
+    checkup.nodes.push_back(std::move(history));
+  }
+
+  const CheckupOptions& options_;
+  Config config_;
+  SlurmView view_;
+  std::set<std::string> reported_silent_;
+};
+
+}  // namespace
+
+Checkup run_checkup(const CheckupOptions& options) {
+  require_sysfs(options.sysfs);
+  for (const auto& word : options.nodes) expand_hostlist(word);
+  if (!options.nodes.empty() &&
+      (options.local || options.watch > 0 || options.sysfs != default_sysfs)) {
+    throw InputError("--local, --check, --watch and --sysfs are for this node, and take no nodes");
+  }
+  return Doctor(options).checkup;
+}
+
+std::string format_checkup(const Checkup& checkup) {
+  std::string text;
+  const auto line = [&](const std::string& words) { text += printable(words) + "\n"; };
+  for (const auto& finding : checkup.findings) {
+    line(fmt::format("{}: {}{}{}", name_of(finding.severity), compress_hostlist(finding.nodes),
+                     finding.nodes.empty() ? "" : ": ", finding.seen));
+    for (const auto& coincidence : finding.coincidences) line("    " + coincidence.text);
+    line("  Likely cause: " + finding.cause);
+    line("  Next step: " + finding.next);
+  }
+  for (const auto& skipped : checkup.skipped) line("Not examined: " + skipped);
+  if (checkup.findings.empty()) {
+    line(fmt::format("No findings on {} node{}.", checkup.nodes.size(),
+                     checkup.nodes.size() == 1 ? "" : "s"));
+  }
+  return text;
+}
+
+SHAREDIO_JSON(Coincidence, with, count, of, text)
+
+Json checkup_json(const Checkup& checkup) {
+  Json findings = Json::array();
+  for (const auto& finding : checkup.findings) {
+    findings.push_back({{"code", finding.code},
+                        {"severity", name_of(finding.severity)},
+                        {"nodes", finding.nodes},
+                        {"seen", finding.seen},
+                        {"coincidences", finding.coincidences},
+                        {"cause", finding.cause},
+                        {"next", finding.next}});
+  }
+  Names nodes;
+  for (const auto& history : checkup.nodes) nodes.push_back(history.node);
+  return {{"findings", std::move(findings)}, {"examined", nodes}, {"skipped", checkup.skipped}};
+}
+
+}  // namespace sharedio

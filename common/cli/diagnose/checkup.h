@@ -1,0 +1,34 @@
+// One run of the doctor, which `sharedio doctor` prints and `sharedio report` packs.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "common/fabric/sysfs.h"
+#include "common/health/finding.h"
+#include "common/health/history.h"
+#include "common/health/site.h"
+
+namespace sharedio {
+
+struct CheckupOptions {
+  Names nodes;
+  std::string sysfs = default_sysfs;
+  bool local = false;       // Ask neither Slurm nor other nodes.
+  bool links_only = false;  // Nor the subnet manager.
+  int watch = 0;            // Seconds between two readings of this node.
+  int days = 7;
+};
+
+struct Checkup {
+  std::vector<History> nodes;
+  std::optional<Site> site;
+  Findings findings;
+  Names skipped;  // What could not be examined, and why.
+};
+
+Checkup run_checkup(const CheckupOptions& options);
+
+std::string format_checkup(const Checkup& checkup);
+nlohmann::json checkup_json(const Checkup& checkup);
+
+}  // namespace sharedio

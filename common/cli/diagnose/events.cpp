@@ -1,0 +1,81 @@
+// sharedio events
+#include "common/cli/diagnose/events.h"
+
+#include <fmt/core.h>
+
+#include "common/cli/diagnose/gather.h"
+#include "common/cli/output.h"
+#include "common/cli/registry.h"
+#include "common/fabric/history_json.h"
+#include "common/ipc/json.h"
+#include "common/os/machine.h"
+
+namespace sharedio {
+namespace {
+
+struct Options {
+  Names nodes;
+  std::optional<double> hours;
+  bool drops = false;
+  bool json = false;
+};
+
+using NodeEvent = std::pair<const History*, const Event*>;
+
+std::vector<NodeEvent> in_time_order(const std::vector<History>& nodes) {
+  std::vector<NodeEvent> events;
+  for (const auto& history : nodes) {
+    for (const auto& event : history.events) events.emplace_back(&history, &event);
+  }
+  std::ranges::stable_sort(events, {}, [](const NodeEvent& entry) { return entry.second->time; });
+  return events;
+}
+
+int show_events(const Options& options) {
+  Gathered gathered = options.nodes.empty() ? Gathered{.nodes = {ask_own_daemon()}}
+                                            : ask_selected(config_or_none(), options.nodes);
+  const WallTime time = now().wall;
+  for (auto& history : gathered.nodes) {
+    std::erase_if(history.events, [&](const Event& event) {
+      const std::chrono::duration<double, std::chrono::hours::period> age = time - event.time;
+      return (options.drops && !event.is_unplanned_drop()) ||
+             (options.hours && age.count() > *options.hours);
+    });
+  }
+  if (options.json) {
+    Json events = Json::array();
+    for (const auto& [history, event] : in_time_order(gathered.nodes)) {
+      events.emplace_back(*event)["node"] = history->node;
+    }
+    print_json({{"events", std::move(events)}, {"silent", gathered.silent}});
+  } else if (const auto rows = event_rows(gathered.nodes); rows.size() > 1) {
+    print_table(rows);
+  } else {
+    fmt::print("No events.\n");
+  }
+  return report_silent(gathered) ? exit_ok : exit_fault;
+}
+
+const Registration registration(
+    "events", "Show the links' history, and what surrounded each drop", [](Command command) {
+      auto& options = command.options<Options>();
+      command.add("nodes", options.nodes, "Host lists, partitions or ALL (default: this node)");
+      command.add("--hours", options.hours, "Only the last so many hours");
+      command.add("--drops", options.drops, "Only the drops that were not planned");
+      command.add("--json", options.json, "Print JSON");
+      command.action([&options] { return show_events(options); });
+    });
+
+}  // namespace
+
+std::vector<Names> event_rows(const std::vector<History>& nodes) {
+  std::vector<Names> rows{{"TIME", "NODE", "PORT", "EVENT", "DETAIL"}};
+  for (const auto& [history, event] : in_time_order(nodes)) {
+    const std::string around = describe_surroundings(*event);
+    rows.push_back({local_time(event->time), history->node, event->port, name_of(event->kind),
+                    event->text + (around.empty() ? "" : ": " + around)});
+  }
+  return rows;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,195 @@
+// sharedio report
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include "common/cli/diagnose/checkup.h"
+#include "common/cli/diagnose/events.h"
+#include "common/cli/output.h"
+#include "common/cli/registry.h"
+#include "common/core/error.h"
+#include "common/fabric/history_json.h"
+#include "common/health/redact.h"
+#include "common/ipc/facts_json.h"
+#include "common/os/file.h"
+#include "common/os/machine.h"
+#include "common/os/subprocess.h"
+
+namespace sharedio {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_log_size = std::size_t{8} << 20;
+constexpr Duration program_deadline = 120s;
+constexpr const char* default_opensm_log = "/var/log/opensm*.log";
+
+struct Options {
+  CheckupOptions checkup;
+  std::string output;
+  Names opensm_logs;
+  bool dry_run = false;
+  bool json = false;
+};
+
+using Files = std::map<std::string, std::string>;
+
+// A log can be gigabytes, and its end is what matters.
+std::string tail_of(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "open " + path);
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  const off_t start = std::max<off_t>(size - static_cast<off_t>(max_log_size), 0);
+  std::string text(std::max<off_t>(size - start, 0), '\0');
+  const auto count = ::pread(file.get(), text.data(), text.size(), start);
+  if (count < 0) throw_errno("read " + path);
+  text.resize(count);
+  // Half a line could be a key without its name.
+  return start == 0 ? text : text.substr(std::min(text.find('\n'), text.size()));
+}
+
+Names opensm_logs_here() {
+  Names logs;
+  for (const auto& name : list_directory("/var/log")) {
+    if (name.starts_with("opensm") && name.ends_with(".log")) logs.push_back("/var/log/" + name);
+  }
+  return logs;
+}
+
+std::string kernel_lines() {
+  constexpr const char* marks[] = {"mlx", "infiniband", "rdma", "ib_", "hfi1", "pcie", "aer:"};
+  const Outcome outcome = run({"dmesg", "--ctime"}, program_deadline);
+  if (!outcome.ok()) throw std::runtime_error("dmesg " + outcome.describe());
+  std::string text;
+  for (const auto line : split(outcome.output, '\n')) {
+    const std::string plain = lower(line);
+    if (std::ranges::any_of(marks, [&](const char* mark) { return contains(plain, mark); })) {
+      text += fmt::format("{}\n", line);
+    }
+  }
+  return text;
+}
+
+std::string describe_system() {
+  utsname system{};
+  ::uname(&system);
+  std::string text =
+      fmt::format("time: {}\nnode: {}\nslurm-sharedio: {}\nkernel: {} {}\n", local_time(now().wall),
+                  short_hostname(), SHAREDIO_VERSION, system.release, system.machine);
+  for (const char* path : {"/sys/class/dmi/id/product_name", "/sys/class/dmi/id/bios_version",
+                           "/sys/module/mlx5_core/version"}) {
+    text += fmt::format("{}: {}\n", path, printable(read_attribute(path).value_or("unknown")));
+  }
+  return text;
+}
+
+Files collect(const Options& options, Names& missing) {
+  Checkup checkup = run_checkup(options.checkup);
+  // An error in the configuration quotes the file.
+  const std::string broken = config_path() + " cannot be read, or has an error";
+  const auto unsound = std::ranges::find(checkup.findings, "config", &Finding::code);
+  if (unsound != checkup.findings.end()) unsound->seen = broken;
+
+  auto ports = read_ports(options.checkup.sysfs);
+  for (auto& port : ports) read_counters(options.checkup.sysfs, port);
+  Files files{{"system.txt", describe_system()},
+              {"doctor.txt", format_checkup(checkup)},
+              {"doctor.json", json_text(checkup_json(checkup)) + "\n"},
+              {"health.json", json_text({{"nodes", checkup.nodes}}) + "\n"},
+              {"ports.json", json_text({{"ports", ports}}) + "\n"}};
+  for (const auto& row : event_rows(checkup.nodes)) {
+    files["events.txt"] += printable(join(row, "  ")) + "\n";
+  }
+  if (checkup.site) files["slurm.txt"] = redact_slurm_keys(checkup.site->keys);
+
+  const auto add = [&](const std::string& name, const auto& read) {
+    try {
+      files[name] = read();
+    } catch (const std::exception& error) {
+      missing.push_back(fmt::format("{}: {}", name, printable(error.what())));
+    }
+  };
+  add("sharedio.conf", [&] {
+    if (unsound != checkup.findings.end()) throw std::runtime_error(broken);
+    return redact_config(read_file(config_path(), max_config_size), config_path());
+  });
+  add("kernel.log", [] { return redact_log(kernel_lines()); });
+  for (const auto& path : options.opensm_logs.empty() ? opensm_logs_here() : options.opensm_logs) {
+    std::string name = "opensm/" + fs::path(path).filename().string();
+    while (files.contains(name)) name += "+";
+    add(name, [&] { return redact_log(tail_of(path)); });
+  }
+  if (!missing.empty()) files["missing.txt"] = join(missing, "\n") + "\n";
+  return files;
+}
+
+struct Scratch {
+  std::string path = fs::temp_directory_path() / "sharedio-report-XXXXXX";
+
+  Scratch() {
+    if (::mkdtemp(path.data()) == nullptr) throw_errno("create " + path);
+  }
+  ~Scratch() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+void pack(const Files& files, const std::string& folder, const std::string& output) {
+  const Scratch scratch;
+  for (const auto& [name, text] : files) {
+    const fs::path path = fs::path(scratch.path) / folder / name;
+    fs::create_directories(path.parent_path());
+    replace_file(path, text);
+  }
+  const Outcome tar = run({"tar", "-czf", "-", "-C", scratch.path, "--", folder}, program_deadline);
+  if (!tar.ok()) throw std::runtime_error("tar " + tar.describe());
+  const Descriptor file(::open(output.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                        "create " + output);
+  write_all(file.get(), tar.output, output);
+}
+
+int make_report(const Options& options) {
+  std::string stamp = local_time(now().wall);
+  std::erase(stamp, ':');
+  const std::string folder = fmt::format("sharedio-report-{}-{}", short_hostname(), stamp);
+  const std::string output = options.output.empty() ? folder + ".tar.gz" : options.output;
+  if (fs::exists(output)) throw InputError(output + ": exists already");
+  for (const auto& path : options.opensm_logs) {
+    if (!fs::is_regular_file(path)) throw InputError(path + ": not a file");
+  }
+  Names missing;
+  const Files files = collect(options, missing);
+  if (!options.dry_run) pack(files, folder, output);
+
+  Names names;
+  for (const auto& [name, text] : files) names.push_back(name);
+  if (options.json) {
+    print_json({{"archive", output},
+                {"written", !options.dry_run},
+                {"files", names},
+                {"missing", missing}});
+    return exit_ok;
+  }
+  fmt::print("{} {} with {}\n", options.dry_run ? "Would write" : "Wrote", printable(output),
+             printable(join(names, ", ")));
+  for (const auto& line : missing) fmt::print("Left out {}\n", line);
+  return exit_ok;
+}
+
+const Registration registration(
+    "report", "Pack what a vendor's support needs, without secrets", [](Command command) {
+      auto& options = command.options<Options>();
+      CheckupOptions& checkup = options.checkup;
+      command.add("nodes", checkup.nodes, "Host lists, partitions or ALL (default: this tray)");
+      command.add("-o,--output", options.output, "The .tar.gz to create");
+      command.add("--opensm-log", options.opensm_logs,
+                  fmt::format("A log to include (default: {})", default_opensm_log));
+      command.add("--local", checkup.local, "Ask neither Slurm nor any other node");
+      command.add("--sysfs", checkup.sysfs, "The directory that stands for /sys/class/infiniband");
+      command.add("--dry-run", options.dry_run, "List the files, and write nothing");
+      command.add("--json", options.json, "Print JSON");
+      command.action([&options] { return make_report(options); });
+    });
+
+}  // namespace
+}  // namespace sharedio

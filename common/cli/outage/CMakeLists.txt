@@ -1,0 +1,1 @@
+sharedio_commands(sharedio_outage_commands sharedio_roll sharedio_runner)

@@ -1,0 +1,117 @@
+// sharedio guard NODE -- COMMAND...
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/cli/changing.h"
+#include "common/cli/outage/outage.h"
+#include "common/cli/registry.h"
+#include "common/cli/selection.h"
+#include "common/core/hostlist.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/os/subprocess.h"
+#include "common/partner/call.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+// A guard that is killed while it waits leaves a drain for no longer than this.
+constexpr std::chrono::seconds lease = 60s;
+constexpr int exit_not_runnable = 127;
+
+struct Options : OutageOptions {
+  std::string node;
+  Names command;
+  std::optional<double> command_timeout;
+  bool keep_on_failure = false;
+};
+
+// A BMC call returns before the reset comes. Releasing at once would let a job start just in time
+// to die.
+void await_reset(const Names& nodes) {
+  const Settings& settings = config().settings;
+  const SlurmView view = read_slurm({.nodes = nodes});
+  const Uptime give_up = now().uptime + settings.reset_wait_time;
+  while (now().uptime < give_up) {
+    const auto answers = ask_daemons(settings, nodes, view, {{"op", "status"}});
+    const bool dropped = std::ranges::any_of(answers, [](const auto& entry) {
+      return entry.second.error.empty() && entry.second.reply.at("link").at("up") == false;
+    });
+    if (dropped) return;
+    ::usleep(200'000);
+  }
+}
+
+Outcome run_guarded(const Options& options) {
+  Child child(options.command, Child::Streams::inherited);
+  if (!options.command_timeout) return child.wait();
+  return child.finish(Duration(static_cast<long>(*options.command_timeout * 1000)));
+}
+
+int guard(const Options& options) {
+  options.check();
+  const Names nodes = whole_trays(select_nodes({options.node}));
+  const std::string list = compress_hostlist(nodes);
+  Outage outage(
+      nodes, Cause::guard,
+      fmt::format("is guarded for {} (process {} on {}) {}", printable(options.command.front(), 60),
+                  ::getpid(), short_hostname(), by_whom(options.reason)));
+  const RecordFilter ours = [&](const auto& node, const auto& record) {
+    return outage.owns(node, record);
+  };
+
+  catch_interrupts();
+  Outcome outcome;
+  bool started = false;
+  const auto abandon = [&] { await_return(give_back(nodes, ours, true, false), 5s); };
+  try {
+    outage.set_lease(lease);
+    const bool empty = outage.take_out(options);
+    if (options.dry_run) return say("Would run " + join(options.command, " ")), exit_ok;
+    // From here on, time alone must release nothing.
+    outage.set_lease(std::nullopt);
+    if (empty && outage.take_out(options)) {
+      started = true;
+      outcome = run_guarded(options);
+    }
+  } catch (const std::exception& error) {
+    if (!options.dry_run) abandon();
+    if (!started) throw;
+    log_line(error.what());
+    return exit_not_runnable;
+  }
+  if (!started) {
+    abandon();
+    log("{} was not run", options.command.front());
+    return exit_fault;
+  }
+
+  if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
+  if (outcome.timed_out || outcome.signalled || (!outcome.ok() && options.keep_on_failure)) {
+    log("{0} stays drained until: sharedio service end {0}", list);
+    return outcome.timed_out ? exit_fault : outcome.exit_code;
+  }
+  await_reset(nodes);
+  await_return(give_back(nodes, ours, false, false), config().settings.host_boot_time);
+  return outcome.exit_code;
+}
+
+const Registration registration(
+    "guard", "Run a command that resets a node's adapter, once that is safe", [](Command command) {
+      auto& options = command.options<Options>();
+      command.add("node", options.node, "The node whose adapter it resets",
+                  Command::Need::required);
+      command.add("command", options.command, "The command, after --", Command::Need::required);
+      options.add_to(command);
+      command.add("--command-timeout", options.command_timeout,
+                  "Seconds after which the command is killed, and the tray left drained");
+      command.add("--keep-on-failure", options.keep_on_failure,
+                  "Leave the tray drained if it fails");
+      command.action([&options] { return guard(options); });
+    });
+
+}  // namespace
+}  // namespace sharedio

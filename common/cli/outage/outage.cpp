@@ -1,0 +1,194 @@
+#include "common/cli/outage/outage.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/cli/changing.h"
+#include "common/cli/registry.h"
+#include "common/core/drain.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/core/occupancy.h"
+#include "common/os/machine.h"
+#include "common/partner/call.h"
+#include "common/roll/roll_record.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+constexpr Duration first_pause = 100ms;
+constexpr Duration longest_pause = 2s;
+constexpr std::size_t max_reason = 200;
+
+bool has_work(const Node& node) { return node.allocated || node.completing; }
+
+}  // namespace
+
+void OutageOptions::add_to(Command& command) {
+  command.add("--reason", reason, "Why, for sinfo -R");
+  command.add("--force", force, "Kill the jobs in the way, after listing them; needs --reason");
+  command.add("--timeout", timeout, "Seconds to wait for the jobs (default: as long as it takes)");
+  command.add("--dry-run", dry_run, "Say what would be done");
+}
+
+void OutageOptions::check() const {
+  if (force && trim(reason).empty()) throw InputError("--force kills jobs, and needs --reason");
+  if (!dry_run) require_enforce_mode();
+}
+
+Names whole_trays(const Names& nodes) { return nodes_of(config().trays_of(nodes)); }
+
+std::string by_whom(const std::string& reason) {
+  const passwd* user = ::getpwuid(::getuid());
+  return fmt::format("by {}{}{}", user != nullptr ? user->pw_name : std::to_string(::getuid()),
+                     reason.empty() ? "" : ": ",
+                     printable(without_slurms_marks(reason), max_reason));
+}
+
+Outage::Outage(Names nodes, Cause cause, std::string text)
+    : nodes_(std::move(nodes)), cause_(cause), text_(std::move(text)) {}
+
+bool Outage::owns(const std::string& node, const Record& record) const {
+  return record.cause == cause_ && record.text == node + " " + text_;
+}
+
+// Nothing if the node's record will do.
+std::optional<Record> Outage::wanted(const Node& node) const {
+  const WallTime time = now().wall;
+  const Record record{.cause = cause_,
+                      .text = node.name + " " + text_,
+                      .cycled = true,
+                      .until = lease_ ? time + *lease_ : WallTime{}};
+  const auto own = record_of(node);
+  const auto present = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
+  if (present && node.drained()) {
+    const bool ours = owns(node.name, *present);
+    const bool fresh = lease_ ? present->until > time + *lease_ / 2 : present->until == WallTime{};
+    const bool lapsed = present->until != WallTime{} && present->until <= time;
+    if (!ours && present->cause == Cause::guard && cause_ != Cause::service && !lapsed) {
+      throw std::runtime_error(
+          fmt::format("{}. If that is over: sharedio service end {}", present->text, node.name));
+    }
+    const bool outranks_us = cause_ != Cause::service && !lapsed &&
+                             (present->cause == Cause::service || cause_ == Cause::guard);
+    if (ours ? fresh : outranks_us) return std::nullopt;
+  }
+  return begin_outage(node, record);
+}
+
+bool Outage::drain(const SlurmView& view, bool dry_run) const {
+  if (view.nodes.size() != nodes_.size()) {
+    const auto missing = std::ranges::find_if(nodes_, [&](auto& name) { return !view.find(name); });
+    throw InputError(
+        fmt::format("{} names {}, which is not a node in Slurm", config_path(), *missing));
+  }
+  Changes changes;
+  bool complete = true;
+  for (const auto& node : view.nodes) {
+    const auto record = wanted(node);
+    complete = complete && !record;
+    // A drain now would requeue the job that the node boots for.
+    if (record && !(node.powering_up && node.allocated))
+      changes.push_back(put_record(node.name, *record));
+  }
+  apply_changes(changes, dry_run);
+  if (!changes.empty() && !dry_run) hint(config().settings, nodes_, view);
+  return complete;
+}
+
+// Those that answer. A silent node is held by its drain alone.
+bool Outage::daemons_refuse_launches(const SlurmView& view) const {
+  Names open;
+  for (const auto& [node, answer] :
+       ask_daemons(config().settings, nodes_, view, {{"op", "status"}})) {
+    if (answer.error.empty() && answer.reply.at("ready") == true) open.push_back(node);
+  }
+  hint(config().settings, open, view);
+  return open.empty();
+}
+
+bool Outage::take_out(const OutageOptions& options) const {
+  const Uptime start = now().uptime;
+  std::set<JobId> reported;
+  JobId watched = 0;
+  bool sealed = false;
+  for (Duration pause = first_pause; !interrupted();) {
+    const SlurmView view = read_slurm({.nodes = nodes_, .jobs = true, .watched_job = watched});
+    // Jobs count only as read after the drain.
+    const bool drained = drain(view, options.dry_run);
+    std::vector<Job> jobs = view.jobs.value();
+    const bool partial = std::erase_if(jobs, [](const Job& job) { return job.nodes.empty(); }) > 0;
+    watched = jobs.empty() || options.force ? 0 : std::ranges::min(jobs, ends_later).id;
+    std::erase_if(jobs, [&](const Job& job) { return reported.contains(job.id); });
+    for (const auto& job : jobs) reported.insert(job.id);
+    if (options.force) kill_jobs(jobs, options.dry_run);
+    for (const auto& job : options.force ? std::vector<Job>() : jobs) {
+      say((options.dry_run ? "Would wait for " : "Waiting for ") + describe(job));
+    }
+    if (options.dry_run) return false;
+
+    const bool empty =
+        drained && !partial && view.jobs->empty() && std::ranges::none_of(view.nodes, has_work);
+    if (empty && sealed) return true;
+    sealed = empty && daemons_refuse_launches(view);
+    if (sealed) continue;
+    const std::chrono::duration<double> waited = now().uptime - start;
+    if (options.timeout && waited.count() >= *options.timeout && !view.jobs->empty()) break;
+    pause_for(empty || !drained ? first_pause : pause);
+    pause = std::min(pause * 2, longest_pause);
+  }
+  return false;
+}
+
+Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run) {
+  const SlurmView view = read_slurm({.nodes = nodes});
+  const auto awake =
+      untouched && !dry_run ? hint(config().settings, nodes, view) : std::map<std::string, Peer>();
+  Changes changes;
+  Names given;
+  for (const auto& node : view.nodes) {
+    const auto own = record_of(node);
+    const auto outage = own ? outage_in(*own) : std::nullopt;
+    if (!outage || !filter(node.name, *outage)) continue;
+    given.push_back(node.name);
+    if (own->cause != Cause::request && untouched && !awake.contains(node.name)) {
+      std::ranges::copy(undo_record(node, *outage), std::back_inserter(changes));
+    } else {
+      changes.push_back(put_record(node.name, end_outage(node.name, *own)));
+    }
+  }
+  apply_changes(changes, dry_run);
+  if (!dry_run) hint(config().settings, given, view);
+  return given;
+}
+
+bool await_return(const Names& nodes, Duration limit) {
+  const Uptime give_up = now().uptime + limit;
+  for (Duration pause = first_pause; !nodes.empty();
+       pause = std::min(pause * 2, longest_pause / 2)) {
+    Names lines;
+    for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+      const auto own = record_of(node);
+      if (own && (own->cause == Cause::released || own->cause == Cause::link)) {
+        lines.push_back(
+            fmt::format("{} is not back yet, and will return by itself: {}", node.name, own->text));
+      }
+    }
+    if (lines.empty()) break;
+    if (now().uptime >= give_up || interrupted()) {
+      for (const auto& line : lines) say(line);
+      return false;
+    }
+    pause_for(pause);
+  }
+  if (!nodes.empty()) say("Released " + compress_hostlist(nodes) + ".");
+  return true;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,71 @@
+// Taking nodes out for an admin's command, and giving them back. Each node gets a record, which its
+// daemon puts back if anything erases it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "common/arguments/command.h"
+#include "common/core/record.h"
+#include "common/core/tray.h"
+
+namespace sharedio {
+
+// The options that all these commands have.
+struct OutageOptions {
+  std::string reason;
+  bool force = false;
+  bool dry_run = false;
+  std::optional<double> timeout;
+
+  void add_to(Command& command);
+  // Throws on --force without a reason, and in observe mode.
+  void check() const;
+};
+
+// Every node of the trays that these nodes are in.
+Names whole_trays(const Names& nodes);
+
+// "by root", or "by root: <reason>"
+std::string by_whom(const std::string& reason);
+
+class Outage {
+ public:
+  // Each node's reason is its name and then `text`.
+  Outage(Names nodes, Cause cause, std::string text);
+
+  // While this is set, the drain lapses by itself unless `drain` goes on being called.
+  void set_lease(std::optional<std::chrono::seconds> lease) { lease_ = lease; }
+
+  // Whether every node had its record already. A node in service keeps that record.
+  bool drain(const SlurmView& view, bool dry_run) const;
+
+  // Drains, and returns true once no job is left and the daemons refuse launches. False on an
+  // interrupt or at the timeout. A dry run only prints, and returns false.
+  bool take_out(const OutageOptions& options) const;
+
+  // Whether this is the record that `drain` writes.
+  bool owns(const std::string& node, const Record& record) const;
+
+ private:
+  std::optional<Record> wanted(const Node& node) const;
+  bool daemons_refuse_launches(const SlurmView& view) const;
+
+  Names nodes_;
+  Cause cause_;
+  std::string text_;
+  std::optional<std::chrono::seconds> lease_;
+};
+
+using RecordFilter = std::function<bool(const std::string& node, const Record& outage)>;
+
+// Has the daemons undrain the nodes whose outage passes the filter, each once its link is good.
+// `untouched` says that nothing has been reset, so that a node with no daemon is undrained too.
+// Returns the nodes.
+Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run);
+
+// Whether all have lost that drain in time. Says which have not, and why.
+bool await_return(const Names& nodes, Duration limit);
+
+}  // namespace sharedio

@@ -1,0 +1,63 @@
+// sharedio purge: for a rollback. It needs no configuration and no daemon.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/cli/changing.h"
+#include "common/cli/registry.h"
+#include "common/core/backfill.h"
+#include "common/core/drain.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+struct Options {
+  bool dry_run = false;
+};
+
+// The record with what the node was before any of ours.
+Record flattened(Record record) {
+  while (const auto inner = parse_record(record.earlier.reason)) record.earlier = inner->earlier;
+  if (record.cause == Cause::request) record.next = NextState::none;
+  return record;
+}
+
+int purge(const Options& options) {
+  const SlurmView view = read_slurm({.all_nodes = true, .reservations = true});
+  Changes changes;
+  for (const auto& node : view.nodes) {
+    const auto record = record_of(node);
+    if (!record) continue;
+    if (!options.dry_run) say(fmt::format("Removing from {}: {}", node.name, record->text));
+    if (record->off)
+      say(node.name + " was powered off for its host's reboot: power it on yourself.");
+    // Without us, the reboot that we asked Slurm for would kill the clients' jobs.
+    if (record->cause == Cause::request && node.reboot_requested) {
+      changes.push_back({.kind = Change::Kind::cancel_reboot, .node = node.name});
+    }
+    std::ranges::copy(undo_record(node, flattened(*record)), std::back_inserter(changes));
+  }
+  for (const auto& reservation : view.reservations.value()) {
+    if (!is_our_reservation(reservation)) continue;
+    if (!options.dry_run) say("Removing reservation " + reservation.name);
+    changes.push_back({.kind = Change::Kind::unreserve, .reservation = reservation.name});
+  }
+  apply_changes(changes, options.dry_run);
+  say(changes.empty()
+          ? "Slurm holds nothing of ours."
+          : "A daemon that runs with Mode=enforce puts back a drain whose cause remains.");
+  return exit_ok;
+}
+
+const Registration registration("purge",
+                                "Remove every drain, request and reservation of ours from Slurm",
+                                [](Command command) {
+                                  auto& options = command.options<Options>();
+                                  command.add("--dry-run", options.dry_run,
+                                              "Say what would be done");
+                                  command.action([&options] { return purge(options); });
+                                });
+
+}  // namespace
+}  // namespace sharedio

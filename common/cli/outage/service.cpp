@@ -1,0 +1,73 @@
+// sharedio service start|end
+#include "common/cli/changing.h"
+#include "common/cli/outage/outage.h"
+#include "common/cli/registry.h"
+#include "common/cli/selection.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+struct Options : OutageOptions {
+  Names nodes;
+  bool no_wait = false;
+};
+
+int start_service(const Options& options) {
+  if (trim(options.reason).empty()) throw InputError("service start needs --reason");
+  options.check();
+  const Names nodes = whole_trays(select_nodes(options.nodes));
+  const std::string list = compress_hostlist(nodes);
+  const Outage outage(nodes, Cause::service, "in service, taken out " + by_whom(options.reason));
+  if (options.no_wait && !options.force) {
+    outage.drain(read_slurm({.nodes = nodes}), options.dry_run);
+    if (!options.dry_run)
+      say("Draining " + list + ". To see when it may be pulled: sharedio status " + list);
+    return exit_ok;
+  }
+  catch_interrupts();
+  if (outage.take_out(options)) {
+    say(list + " is safe to pull. Afterwards: sharedio service end " + list);
+    return exit_ok;
+  }
+  if (options.dry_run) return exit_ok;
+  say("Do not pull " + list + " yet. It stays drained until: sharedio service end " + list);
+  return exit_fault;
+}
+
+int end_service(const Options& options) {
+  options.check();
+  const Names nodes = whole_trays(select_nodes(options.nodes));
+  const Names given = give_back(
+      nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
+  if (given.empty()) say(compress_hostlist(nodes) + " is not in service.");
+  if (options.dry_run || options.no_wait) return exit_ok;
+  catch_interrupts();
+  const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
+                                         : config().settings.host_boot_time;
+  return await_return(given, limit) ? exit_ok : exit_fault;
+}
+
+const Registration registration(
+    "service", "Take whole trays out, and put them back", [](Command command) {
+      auto& options = command.options<Options>();
+      Command start =
+          command.subcommand("start", "Drain the trays, and say when they are safe to pull");
+      Command end = command.subcommand("end", "Return the trays once their links are good");
+      for (Command* action : {&start, &end}) {
+        action->add("nodes", options.nodes, "Host lists, partitions or ALL",
+                    Command::Need::required);
+        action->add("--no-wait", options.no_wait, "Return at once");
+      }
+      options.add_to(start);
+      end.add("--timeout", options.timeout,
+              "Seconds to wait for the links (default: HostBootTime)");
+      end.add("--dry-run", options.dry_run, "Say what would be done");
+      start.action([&options] { return start_service(options); });
+      end.action([&options] { return end_service(options); });
+    });
+
+}  // namespace
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_commands(sharedio_reboot_command sharedio_roll sharedio_runner)

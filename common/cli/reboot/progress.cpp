@@ -1,0 +1,157 @@
+#include "common/cli/reboot/progress.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/cli/changing.h"
+#include "common/core/hostlist.h"
+#include "common/ipc/facts_json.h"
+#include "common/ipc/socket.h"
+#include "common/os/machine.h"
+
+namespace sharedio {
+namespace {
+
+using enum TrayState;
+
+constexpr winsize usual_window{.ws_row = 24, .ws_col = 80};
+constexpr std::size_t bar_width = 20;
+
+bool can_redraw() {
+  const char* term = std::getenv("TERM");
+  return ::isatty(STDOUT_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+winsize window() {
+  winsize size{};
+  const bool known = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
+  return known && size.ws_row > 2 && size.ws_col > bar_width ? size : usual_window;
+}
+
+bool has_ended(TrayState state) {
+  return state == done || state == failed || state == skipped || state == cancelled;
+}
+
+std::map<TrayState, std::size_t> count_states(const std::vector<Move>& moves) {
+  std::map<TrayState, std::size_t> counts;
+  for (const auto& move : moves) ++counts[move.state];
+  return counts;
+}
+
+std::string tally(const std::vector<Move>& moves) {
+  Names parts;
+  for (const auto& [state, count] : count_states(moves)) {
+    parts.push_back(fmt::format("{} {}", count, name_of(state)));
+  }
+  return join(parts, ", ");
+}
+
+void emit(const char* event, Json fields) {
+  fields["version"] = message_version;
+  fields["event"] = event;
+  fields["time"] = now().wall;
+  std::puts(json_text(fields).c_str());
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+Progress::Progress(const std::vector<Tray>& trays, bool json)
+    : trays_(trays), json_(json), live_(!json && can_redraw()), shown_(trays.size()) {}
+
+std::string Progress::line(std::size_t tray, const Move& move) const {
+  std::string text = compress_hostlist(trays_[tray].nodes()) + " " + name_of(move.state);
+  if (!move.detail.empty()) text += (has_ended(move.state) ? ": " : ", waits for: ") + move.detail;
+  if (move.until != WallTime{}) text += ", until " + local_time(move.until);
+  for (const auto& why : move.left_out) text += "; no reboot for a client: " + why;
+  return text;
+}
+
+void Progress::report(std::size_t tray, const Move& move) {
+  if (json_) {
+    emit("tray", {{"host", trays_[tray].host},
+                  {"nodes", trays_[tray].nodes()},
+                  {"state", name_of(move.state)},
+                  {"detail", move.detail.empty() ? Json() : Json(move.detail)},
+                  {"until", move.until},
+                  {"left_out", move.left_out}});
+  } else if (!live_ || has_ended(move.state)) {
+    note(line(tray, move));
+  }
+}
+
+void Progress::show(const std::vector<Move>& moves) {
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    const Move& move = moves[i];
+    Move& shown = shown_[i];
+    // The jobs of thousands of trays that are not yet in hand are no news.
+    const bool quiet = move.state == queued && (move.until != WallTime{} || move.detail.empty());
+    const bool changed = move.detail != shown.detail || move.until != shown.until;
+    if (move.state != shown.state || (changed && !quiet)) report(i, move);
+    shown = {.state = move.state, .detail = move.detail, .until = move.until};
+  }
+  if (live_) draw_board(moves);
+}
+
+void Progress::note(const std::string& text) {
+  if (json_) return emit("note", {{"text", text}});
+  erase_board();
+  say(local_time(now().wall) + " " + text);
+}
+
+void Progress::kill(const Job& job) {
+  json_ ? emit("kill", {{"job", job}}) : note("Killing " + describe(job));
+}
+
+void Progress::erase_board() {
+  if (board_lines_ > 0) std::fputs(fmt::format("\033[{}F\033[J", board_lines_).c_str(), stdout);
+  board_lines_ = 0;
+}
+
+void Progress::draw_board(const std::vector<Move>& moves) {
+  const winsize size = window();
+  const auto ended = std::ranges::count_if(moves, has_ended, &Move::state);
+  const std::size_t filled = bar_width * static_cast<std::size_t>(ended) / moves.size();
+  Names lines{fmt::format("[{:<{}}] {}", std::string(filled, '#'), bar_width, tally(moves))};
+  for (const auto state : {returning, checking, rebooting, draining, reserved, queued}) {
+    for (std::size_t i = 0; i < moves.size() && lines.size() + 1 < size.ws_row; ++i) {
+      if (moves[i].state == state) lines.push_back(line(i, moves[i]));
+    }
+  }
+  erase_board();
+  // A line that wrapped would leave a part behind. The cut adds three dots.
+  for (const auto& text : lines) std::puts(printable(text, size.ws_col - 4U).c_str());
+  std::fflush(stdout);
+  board_lines_ = lines.size();
+}
+
+void Progress::conclude(const std::vector<Move>& moves, const std::string& outcome) {
+  erase_board();
+  std::map<TrayState, Names> nodes;
+  Names left_out;
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    std::ranges::copy(trays_[i].nodes(), std::back_inserter(nodes[moves[i].state]));
+    std::ranges::copy(moves[i].left_out, std::back_inserter(left_out));
+  }
+  if (json_) {
+    Json lists = Json::object();
+    for (const auto& [state, names] : nodes) lists[name_of(state)] = compress_hostlist(names);
+    return emit("end", {{"outcome", outcome}, {"nodes", lists}, {"left_out", left_out}});
+  }
+  say(fmt::format("The roll is {}. Trays: {}.", outcome, tally(moves)));
+  for (const auto& why : left_out) say("  No reboot for a client: " + why);
+  if (nodes.contains(skipped)) say("  Not rebooted: " + compress_hostlist(nodes[skipped]));
+  if (nodes.contains(failed)) {
+    say(fmt::format("  Failed, and drained: {0}. To give up on them: sharedio cancel {0}",
+                    compress_hostlist(nodes[failed])));
+  }
+  if (outcome == "interrupted" || nodes.contains(failed)) {
+    say("  The same command carries on, and checks failed trays again.");
+  }
+}
+
+}  // namespace sharedio

@@ -1,0 +1,248 @@
+#include "common/cli/reboot/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <set>
+
+#include "common/cli/changing.h"
+#include "common/cli/reboot/progress.h"
+#include "common/cli/registry.h"
+#include "common/core/backfill.h"
+#include "common/ipc/facts_json.h"
+#include "common/os/machine.h"
+#include "common/os/parallel.h"
+#include "common/partner/call.h"
+#include "common/roll/ledger.h"
+#include "common/runner/perform.h"
+#include "common/runner/site_command.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+using enum TrayState;
+
+// A round reads the whole job table, so a larger cluster gets fewer of them.
+constexpr Duration pause_per_node = 1ms;
+constexpr Duration shortest_pause = 1s;
+constexpr Duration call_deadline = 3s;
+constexpr int max_refusals = 5;
+constexpr std::size_t max_checks = 32;
+
+LinkReport report_from(const Json& status) {
+  LinkReport report;
+  if (status.at("ready") != true) report.fault = status.at("why_not").get<std::string>();
+  for (const auto& port : status.at("ports").get<std::vector<Port>>()) {
+    if (port.infiniband() && port.active()) report.gigabits += port.gigabits().value_or(0);
+  }
+  return report;
+}
+
+class Roll {
+ public:
+  Roll(const std::vector<Tray>& trays, const RollRules& rules, bool json)
+      : trays_(trays),
+        rules_(rules),
+        progress_(trays, json),
+        memories_(trays.size()),
+        moves_(trays.size()),
+        refusals_(trays.size()) {}
+
+  int run(const Names& members) {
+    bool stopping = false;
+    while (!stopping && !(try_round(false) && roll_is_over(moves_, rules_))) {
+      const Duration pause = std::max(shortest_pause, pause_per_node * std::ssize(view_.nodes));
+      pause_for(std::min<Duration>(wrote_ ? pause / 4 : pause, rules_.lease / 4));
+      stopping = interrupted();
+    }
+    if (stopping) try_round(true);
+    const bool unfinished = stopping || has(failed);
+    if (!unfinished) change_slurm(strike_off(members, view_.reservations.value()));
+    progress_.conclude(moves_, stopping         ? "interrupted"
+                               : has(queued)    ? "stopped"
+                               : has(cancelled) ? "cancelled"
+                                                : "finished");
+    const bool complete = std::ranges::all_of(
+        moves_, [](const Move& move) { return move.state == done && move.left_out.empty(); });
+    return complete && !stopping ? exit_ok : exit_fault;
+  }
+
+ private:
+  bool has(TrayState state) const { return std::ranges::count(moves_, state, &Move::state) > 0; }
+
+  // A controller that is away for a while does not end the roll.
+  bool try_round(bool stopping) {
+    wrote_ = false;
+    try {
+      view_ = read_slurm({.all_nodes = true, .jobs = true, .reservations = true});
+      last_error_.clear();
+    } catch (const std::exception& error) {
+      complain(error.what());
+      return false;
+    }
+    remember_boots();
+    const auto facts = survey(trays_, view_);
+    collect_checks();
+    decide(facts, stopping);
+    if (std::exchange(first_round_, false)) announce(facts);
+    if (!stopping) start_checks();
+    write();
+    progress_.show(moves_);
+    return true;
+  }
+
+  // Slurm forgets them for a while, when a node is undrained.
+  void remember_boots() {
+    for (auto& node : view_.nodes) {
+      WallTime& known = boot_times_[node.name];
+      if (node.boot_time != WallTime{}) known = node.boot_time;
+      node.boot_time = known;
+    }
+  }
+
+  void complain(const std::string& error) {
+    if (std::exchange(last_error_, error) != error) progress_.note(error);
+  }
+
+  void announce(const std::vector<TrayFacts>& facts) {
+    const auto served = std::ranges::find_if(facts, [](const TrayFacts& tray) {
+      return std::ranges::any_of(tray.nodes, &NodeFacts::rebooted);
+    });
+    if (served != facts.end()) {
+      progress_.note(fmt::format(
+          "Carrying on the roll of {}. To reboot its finished trays again, cancel it first.",
+          local_time(served->began.value())));
+    }
+    progress_.note(fmt::format("Trays: {}, at most {} at a time.", facts.size(), rules_.max_trays));
+  }
+
+  void decide(const std::vector<TrayFacts>& facts, bool stopping) {
+    const auto ours = std::ranges::count_if(view_.reservations.value(), is_our_reservation);
+    const auto own = std::ranges::count_if(facts, [](auto& tray) { return tray.reservation; });
+    LinkReports links;
+    const RollRound round{.rules = rules_,
+                          .links = links,
+                          .now = now().wall,
+                          .other_reservations = static_cast<std::size_t>(ours - own),
+                          .stopping = stopping};
+    moves_ = decide_roll(facts, memories_, round);
+    Names to_ask;
+    for (const auto& move : moves_) std::ranges::copy(move.to_ask, std::back_inserter(to_ask));
+    if (!to_ask.empty()) {
+      links = ask(to_ask);
+      moves_ = decide_roll(facts, memories_, round);
+    }
+    for (std::size_t i = 0; i < moves_.size(); ++i) {
+      memories_[i].state = moves_[i].state;
+      memories_[i].detail = moves_[i].detail;
+      if (moves_[i].state == rebooting) memories_[i].check_error.reset();
+    }
+  }
+
+  LinkReports ask(const Names& nodes) {
+    const WallTime asked = now().wall;
+    LinkReports links;
+    std::map<std::string, WallTime> silent;
+    for (const auto& [node, answer] :
+         ask_daemons(config().settings, nodes, view_, {{"op", "status"}}, call_deadline)) {
+      try {
+        if (!answer.error.empty()) throw std::runtime_error(answer.error);
+        links[node] = report_from(answer.reply);
+      } catch (const std::exception& error) {
+        silent[node] = silent_since_.try_emplace(node, asked).first->second;
+        links[node] = {.silent_for = asked - silent[node], .fault = error.what()};
+      }
+    }
+    silent_since_ = std::move(silent);
+    return links;
+  }
+
+  // They run beside the loop, which has drains to renew meanwhile.
+  void start_checks() {
+    for (std::size_t i = 0; i < moves_.size() && checks_.size() < max_checks; ++i) {
+      if (moves_[i].to_check.empty() || checks_.contains(i)) continue;
+      checks_[i] = std::async(std::launch::async, [nodes = moves_[i].to_check] {
+        run_for_list("CheckCommand", config().settings.check_command, nodes, config().settings);
+      });
+    }
+  }
+
+  void collect_checks() {
+    for (auto& [i, check] : checks_) {
+      if (check.wait_for(0s) != std::future_status::ready) continue;
+      try {
+        check.get();
+        memories_[i].check_error = "";
+      } catch (const std::exception& error) {
+        memories_[i].check_error = error.what();
+      }
+    }
+    std::erase_if(checks_, [](const auto& check) { return !check.second.valid(); });
+  }
+
+  void add_kills(Move& move) {
+    for (const auto& job : move.victims) {
+      if (job.state == JobState::completing) continue;
+      if (killed_.insert(job.id).second) progress_.kill(job);
+      move.changes.push_back({.kind = Change::Kind::cancel_job, .job = job.id});
+    }
+  }
+
+  // Tray by tray, so that what Slurm refuses for one holds up no other.
+  void write() {
+    std::vector<std::size_t> writing;
+    Names touched;
+    for (std::size_t i = 0; i < moves_.size(); ++i) {
+      add_kills(moves_[i]);
+      if (!moves_[i].changes.empty()) writing.push_back(i);
+      for (const auto& change : moves_[i].changes) {
+        if (!change.reason.empty()) touched.push_back(change.node);
+      }
+    }
+    Names errors(writing.size());
+    in_parallel(writing.size(), [&](std::size_t k) {
+      errors[k] = perform(Write{moves_[writing[k]].changes}).error;
+    });
+    for (std::size_t k = 0; k < writing.size(); ++k) absorb(writing[k], errors[k]);
+    // A daemon lets a drain lapse, or undoes it, only if it knows of it.
+    if (!touched.empty()) hint(config().settings, touched, view_);
+  }
+
+  void absorb(std::size_t i, const std::string& error) {
+    wrote_ = wrote_ || error.empty();
+    refusals_[i] = error.empty() ? 0 : refusals_[i] + 1;
+    if (error.empty()) return;
+    if (refusals_[i] == 1) progress_.note(trays_[i].host + ": " + error);
+    TrayMemory& memory = memories_[i];
+    if (memory.state == reserved && refusals_[i] > 1) memory.no_backfill = true;
+    if (refusals_[i] >= max_refusals) memory.refusal = error;
+    // What cannot even be undone must not keep the command from ending.
+    if (refusals_[i] >= 2 * max_refusals) moves_[i].changes.clear();
+  }
+
+  const std::vector<Tray>& trays_;
+  const RollRules& rules_;
+  Progress progress_;
+  SlurmView view_;
+  std::vector<TrayMemory> memories_;
+  std::vector<Move> moves_;
+  std::vector<int> refusals_;
+  std::map<std::string, WallTime> silent_since_;
+  std::map<std::string, WallTime> boot_times_;
+  std::map<std::size_t, std::future<void>> checks_;
+  std::set<JobId> killed_;
+  std::string last_error_;
+  bool wrote_ = false;
+  bool first_round_ = true;
+};
+
+}  // namespace
+
+int run_roll(const std::vector<Tray>& trays, const Names& members, const RollRules& rules,
+             bool json) {
+  return Roll(trays, rules, json).run(members);
+}
+
+}  // namespace sharedio

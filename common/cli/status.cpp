@@ -1,0 +1,174 @@
+// sharedio status
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <set>
+
+#include "common/cli/changing.h"
+#include "common/cli/cluster_status.h"
+#include "common/cli/output.h"
+#include "common/cli/registry.h"
+#include "common/core/hostlist.h"
+#include "common/ipc/socket.h"
+#include "common/os/machine.h"
+#include "common/runner/peer_json.h"
+
+namespace sharedio {
+namespace {
+
+struct Options {
+  Names nodes;
+  bool json = false;
+  bool daemons = false;
+};
+
+std::string text_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+std::string since(const Json& object) {
+  const auto time = object.at("since").get<WallTime>();
+  return time == WallTime{} ? "" : " (since " + local_time(time) + ")";
+}
+
+std::string link_cell(const Json& entry) {
+  if (entry.contains("daemon_error")) return "no answer";
+  const Json& link = entry.at("link");
+  if (link.is_null()) return "";
+  return link.at("judged") == false ? "none" : link.at("up") == true ? "up" : "down";
+}
+
+std::string partner_cell(const Json& entry) {
+  Names partners;
+  for (const auto& partner : entry.at("partners")) {
+    partners.push_back(text_at(partner, "node") +
+                       (partner.value("answers", true) ? "" : "(silent)"));
+  }
+  return join(partners, ",");
+}
+
+const char* phase_sentence(Phase phase) {
+  switch (phase) {
+    case Phase::pending:
+      return "reboots when its own jobs have ended";
+    case Phase::reserved:
+      return "is waiting to reboot, and its tray runs short jobs until then";
+    case Phase::looking:
+    case Phase::handing_back:
+    case Phase::waiting:
+      return "is waiting to reboot";
+    case Phase::asked:
+    case Phase::committing:
+    case Phase::resetting:
+      return "is rebooting";
+    case Phase::failed:
+      return "could not reboot";
+    case Phase::offering:
+      return "is kept free for the job that wants it rebooted";
+    case Phase::none:
+      break;
+  }
+  return "";
+}
+
+void explain_jobs(const Json& jobs) {
+  for (const auto& job : jobs) say("  In the way: " + describe(job.get<Job>()));
+}
+
+void explain_request(const Json& request) {
+  const std::string host = text_at(request, "host");
+  const auto phase = request.at("phase").get<Phase>();
+  say(fmt::format("{} {}{}.", host, phase_sentence(phase), since(request)));
+  explain_jobs(request.at("jobs"));
+  say(fmt::format("  To {}: sharedio cancel {}",
+                  phase == Phase::resetting ? "give up on it" : "withdraw the request", host));
+}
+
+void explain_node(const Json& entry) {
+  const std::string node = text_at(entry, "node");
+  if (const Json& drain = entry.at("drain"); !drain.is_null()) {
+    say(fmt::format("{} is drained{}: {}", node, since(drain), text_at(drain, "text")));
+    if (drain.contains("jobs")) explain_jobs(drain["jobs"]);
+    if (drain["cause"] == "service" && drain.value("jobs", Json::object()) == Json::array()) {
+      say("  No job is left on its tray: it is safe to pull.");
+    }
+  } else if (const auto why_not = text_at(entry, "why_not"); !why_not.empty()) {
+    say(fmt::format("{} takes no jobs: {}", node, why_not));
+  }
+  if (const auto error = text_at(entry, "config_error"); !error.empty()) {
+    say(fmt::format("{} runs on its last good configuration: {}", node, error));
+  }
+  if (text_at(entry, "mode") == "observe") say(node + " is in observe mode, and changes nothing.");
+}
+
+void explain_rolls(const Json& entries) {
+  std::map<std::string, Names> waiting;
+  for (const auto& entry : entries) {
+    const auto roll = entry.find("roll");
+    if (roll == entry.end()) continue;
+    Names& nodes = waiting[since(*roll)];
+    if (roll->at("rebooted") == false) nodes.push_back(text_at(entry, "node"));
+  }
+  for (const auto& [began, nodes] : waiting) {
+    say(fmt::format("A roll is open{}, with {} still to reboot.", began,
+                    nodes.empty() ? "nothing" : compress_hostlist(nodes)));
+  }
+}
+
+void print_status(const Json& entries, bool from_slurm) {
+  std::vector<Names> rows{{"NODE", "ROLE", "LINK", "READY", "PARTNER", "REQUEST"}};
+  if (from_slurm) rows.front().emplace_back("SLURM");
+  for (const auto& entry : entries) {
+    const Json& ready = entry.at("ready");
+    rows.push_back({text_at(entry, "node"), text_at(entry, "role"), link_cell(entry),
+                    ready.is_null() ? ""
+                    : ready == true ? "yes"
+                                    : "no",
+                    partner_cell(entry), text_at(entry.at("request"), "phase")});
+    if (from_slurm) rows.back().push_back(text_at(entry, "slurm_state"));
+  }
+  print_table(rows);
+  std::set<std::string> explained;
+  for (const auto& entry : entries) {
+    const Json& request = entry.at("request");
+    if (!request.is_null() && explained.insert(text_at(request, "host")).second)
+      explain_request(request);
+    explain_node(entry);
+  }
+  explain_rolls(entries);
+}
+
+// A login node or the controller has no daemon, and no place in a tray.
+bool is_outside() {
+  return !std::filesystem::exists(run_directory) &&
+         config().tray_of(short_hostname()).clients.empty();
+}
+
+int show_status(const Options& options) {
+  if (options.nodes.empty() && !is_outside()) {
+    const Json status = ask_daemon({{"op", "status"}});
+    options.json ? print_json(status) : print_status(Json::array({status}), false);
+    return exit_ok;
+  }
+  Json entries =
+      cluster_status(options.nodes.empty() ? Names{"ALL"} : options.nodes, options.daemons);
+  if (options.json) {
+    print_json({{"version", message_version}, {"nodes", std::move(entries)}});
+  } else {
+    print_status(entries, true);
+  }
+  return exit_ok;
+}
+
+const Registration registration(
+    "status", "Show role, link, partner, request and the jobs in its way", [](Command command) {
+      auto& options = command.options<Options>();
+      command.add("nodes", options.nodes, "Host lists, partitions or ALL (default: this node)");
+      command.add("--daemons", options.daemons, "Ask each node's daemon, even past 128 nodes");
+      command.add("--json", options.json, "Print JSON");
+      command.action([&options] { return show_status(options); });
+    });
+
+}  // namespace
+}  // namespace sharedio

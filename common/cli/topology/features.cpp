@@ -1,0 +1,146 @@
+// sharedio features
+#include "common/features/features.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/cli/output.h"
+#include "common/cli/registry.h"
+#include "common/cli/topology/site.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/fabric/sysfs.h"
+#include "common/features/weights.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/partner/call.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::size_t max_cpuinfo_size = std::size_t{16} << 20;
+
+struct Options {
+  Names nodes;
+  bool all = false;
+  bool oldest_first = false;
+  std::string cpuinfo;
+  std::string sysfs = default_sysfs;
+  bool json = false;
+};
+
+struct Inventory {
+  std::map<std::string, Names> features;        // By node.
+  std::map<std::string, std::string> failures;  // Why a node has none.
+};
+
+Inventory inspect_this_node(const Options& options) {
+  if (options.sysfs != default_sysfs && !std::filesystem::is_directory(options.sysfs)) {
+    throw InputError(options.sysfs + ": not a directory");
+  }
+  const bool given = !options.cpuinfo.empty();
+  const auto cpuinfo = given ? read_file(options.cpuinfo, max_cpuinfo_size) : read_cpuinfo();
+  if (given && node_features(cpuinfo, {}, Role::none).empty()) {
+    throw InputError(options.cpuinfo + ": it describes no CPU: expected a copy of /proc/cpuinfo");
+  }
+  const auto node = short_hostname();
+  const Role role = config_if_any().for_node(node).role();
+  return {.features = {{node, node_features(cpuinfo, read_ports(options.sysfs), role)}}};
+}
+
+// Slurm has the addresses. Nodes that are about to be added to it are found by their names.
+SlurmView find_addresses(const Names& nodes) {
+  try {
+    return read_slurm({.nodes = nodes});
+  } catch (const std::exception& error) {
+    log("calling the nodes by name, without Slurm's addresses: {}", error.what());
+    return {};
+  }
+}
+
+// What a daemon says ends up in slurm.conf, so it must be features and nothing else.
+std::optional<Names> features_in(const Json& status) {
+  const auto list = status.find("features");
+  const auto valid = [](const Json& name) {
+    return name.is_string() && is_feature_name(name.get<std::string>());
+  };
+  if (list == status.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), valid)) {
+    return std::nullopt;
+  }
+  return list->get<Names>();
+}
+
+Inventory gather(const Options& options) {
+  if (!options.cpuinfo.empty() || options.sysfs != default_sysfs) {
+    throw InputError("--cpuinfo and --sysfs describe this node, and go with no other");
+  }
+  if (options.all && !options.nodes.empty()) throw InputError("give nodes or --all, not both");
+  Names nodes = options.all ? Names() : expand_hostlist(join(options.nodes, ","));
+  const Settings& settings = config_if_any().settings;
+  const SlurmView view = options.all ? SlurmView{slurm_nodes()} : find_addresses(nodes);
+  if (options.all) {
+    for (const auto& node : view.nodes) nodes.push_back(node.name);
+  }
+  Inventory inventory;
+  for (const auto& [node, answer] : ask_daemons(settings, nodes, view, {{"op", "status"}})) {
+    if (!answer.error.empty()) {
+      inventory.failures[node] = answer.error;
+    } else if (auto features = features_in(answer.reply)) {
+      inventory.features[node] = std::move(*features);
+    } else {
+      inventory.failures[node] = "its daemon gave no valid list of features";
+    }
+  }
+  return inventory;
+}
+
+void log_doubts(const Inventory& inventory, const std::vector<FeatureGroup>& groups) {
+  for (const auto& group : groups) {
+    if (group.dated) continue;
+    log("{}: the CPU's generation is not known, so the weight is a guess",
+        compress_hostlist(group.nodes));
+  }
+  std::map<std::string, Names> nodes_by_cause;
+  for (const auto& [node, cause] : inventory.failures) nodes_by_cause[cause].push_back(node);
+  for (const auto& [cause, nodes] : nodes_by_cause) {
+    log("{} left out: {}", compress_hostlist(nodes), cause);
+  }
+}
+
+int show_features(const Options& options) {
+  const Inventory inventory =
+      options.all || !options.nodes.empty() ? gather(options) : inspect_this_node(options);
+  const auto groups = group_by_features(
+      inventory.features, options.oldest_first ? FillOrder::oldest_first : FillOrder::newest_first);
+  log_doubts(inventory, groups);
+  if (options.json) {
+    Json entries = Json::array();
+    for (const auto& group : groups) {
+      entries.push_back(
+          {{"nodes", group.nodes}, {"features", group.features}, {"weight", group.weight}});
+    }
+    print_json({{"groups", std::move(entries)}, {"left_out", inventory.failures}});
+  } else {
+    for (const auto& group : groups) print_file(slurm_conf_line(group) + "\n");
+  }
+  return inventory.failures.empty() ? exit_ok : exit_fault;
+}
+
+void define(Command command) {
+  auto& options = command.options<Options>();
+  command.add("nodes", options.nodes, "Ask the daemons of these nodes. Without any: this node");
+  command.add("--all", options.all, "Ask the daemons of all of Slurm's nodes");
+  command.add("--oldest-first", options.oldest_first, "Make Slurm fill the oldest nodes first");
+  command.add("--cpuinfo", options.cpuinfo, "The file that stands for /proc/cpuinfo");
+  command.add("--sysfs", options.sysfs, "The directory that stands for /sys/class/infiniband");
+  command.add("--json", options.json, "Print JSON");
+  command.action([&options] { return show_features(options); });
+}
+
+const Registration registration("features", "Print features and weights for slurm.conf", define);
+
+}  // namespace
+}  // namespace sharedio

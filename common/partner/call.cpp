@@ -1,0 +1,136 @@
+#include "common/partner/call.h"
+
+#include <utility>
+// Asio 1.74 forgets the header above.
+#include <boost/asio/connect.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/read_until.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <unordered_map>
+
+#include "common/ipc/socket.h"
+#include "common/partner/envelope.h"
+
+namespace sharedio {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using Error = boost::system::error_code;
+
+constexpr std::size_t max_parallel_calls = 256;
+
+struct Batch {
+  asio::io_context io{1};
+  Seal seal;
+  std::string port;
+  const Json& request;
+  Duration deadline;
+  std::vector<std::pair<std::string, std::string>> waiting;  // Node and address.
+  std::map<std::string, Answer> answers;
+};
+
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  explicit Exchange(Batch& batch) : batch_(batch) {}
+
+  static void start_next(Batch& batch) {
+    if (!batch.waiting.empty()) std::make_shared<Exchange>(batch)->start();
+  }
+
+ private:
+  // A completion handler that ends the call on any error.
+  template <typename Next>
+  auto then(Next next) {
+    return [self = shared_from_this(), next](const Error& error, const auto&... results) {
+      if (self->finished_) return;
+      try {
+        if (error) throw std::runtime_error(error.message());
+        next(results...);
+      } catch (const std::exception& failure) {
+        self->finish({.error = failure.what()});
+      }
+    };
+  }
+
+  void start() {
+    std::string address;
+    std::tie(node_, address) = std::move(batch_.waiting.back());
+    batch_.waiting.pop_back();
+    timer_.expires_after(batch_.deadline);
+    timer_.async_wait(then([this] { finish({.error = "no answer in time"}); }));
+    resolver_.async_resolve(
+        address, batch_.port, tcp::resolver::numeric_service, then([this](const auto& endpoints) {
+          asio::async_connect(socket_, endpoints, then([this](const auto&) { receive(); }));
+        }));
+  }
+
+  void receive() {
+    asio::async_read_until(socket_, asio::dynamic_buffer(input_, max_reply_size), '\n',
+                           then([this](std::size_t length) {
+                             const std::string line = input_.substr(0, length - 1);
+                             input_.clear();
+                             output_.empty() ? send(line) : accept(line);
+                           }));
+  }
+
+  void send(const std::string& greeting_line) {
+    output_ = close_request(batch_.seal, greeting_line, node_, nonce_, batch_.request) + "\n";
+    asio::async_write(socket_, asio::buffer(output_), then([this](std::size_t) { receive(); }));
+  }
+
+  void accept(const std::string& line) {
+    Json reply = open_reply(batch_.seal, line, node_, nonce_);
+    if (reply.contains("error")) throw std::runtime_error(reply["error"].get<std::string>());
+    finish({.reply = std::move(reply)});
+  }
+
+  void finish(Answer answer) {
+    finished_ = true;
+    batch_.answers[node_] = std::move(answer);
+    timer_.cancel();
+    resolver_.cancel();
+    Error ignored;
+    socket_.close(ignored);
+    start_next(batch_);
+  }
+
+  Batch& batch_;
+  tcp::resolver resolver_{batch_.io};
+  tcp::socket socket_{batch_.io};
+  asio::steady_timer timer_{batch_.io};
+  std::string node_;
+  std::string nonce_ = random_nonce();
+  std::string input_;
+  std::string output_;
+  bool finished_ = false;
+};
+
+}  // namespace
+
+std::map<std::string, Answer> ask_daemons(const Settings& settings, const Names& nodes,
+                                          const SlurmView& view, const Json& request,
+                                          Duration deadline) {
+  try {
+    Batch batch{.seal = Seal(settings),
+                .port = std::to_string(settings.port),
+                .request = request,
+                .deadline = deadline};
+    std::unordered_map<std::string_view, std::string_view> addresses;
+    for (const auto& node : view.nodes) addresses[node.name] = node.address;
+    for (const auto& node : nodes) {
+      batch.waiting.emplace_back(node, addresses[node].empty() ? node : addresses[node]);
+    }
+    for (std::size_t i = 0; i < max_parallel_calls; ++i) Exchange::start_next(batch);
+    batch.io.run();
+    return std::move(batch.answers);
+  } catch (const std::exception& error) {
+    std::map<std::string, Answer> answers;
+    for (const auto& node : nodes) answers[node].error = error.what();
+    return answers;
+  }
+}
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_library(sharedio_runner sharedio_protocol sharedio_partner sharedio_slurm)

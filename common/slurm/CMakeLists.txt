@@ -1,0 +1,1 @@
+sharedio_library(sharedio_slurm sharedio_ipc)

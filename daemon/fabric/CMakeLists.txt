@@ -1,1 +1,0 @@
-sharedio_library(sharedio_fabric sharedio_core sharedio_os PkgConfig::ibverbs)

@@ -1,0 +1,1 @@
+sharedio_add_folders()

@@ -1,0 +1,113 @@
+// From our changes to libslurm's calls.
+#include <csignal>
+
+#include "common/core/backfill.h"
+#include "common/os/subprocess.h"
+#include "daemon/helpers/slurm/libslurm.h"
+
+namespace sharedio {
+namespace {
+
+constexpr Duration scontrol_deadline = 11s;
+
+// libslurm takes char*, and only reads it.
+char* c_text(const std::string& text) {
+  return text.empty() ? nullptr : const_cast<char*>(text.c_str());
+}
+
+void update_node(const Change& change, std::uint32_t state) {
+  update_node_msg_t message;
+  slurm_init_update_node_msg(&message);
+  message.node_names = c_text(change.node);
+  message.node_state = state;
+  message.reason = c_text(change.reason);
+  if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
+}
+
+void ask_for_reboot(const Change& change) {
+  Names arguments{"reboot"};
+  if (change.force) arguments.emplace_back("FORCE");
+  if (change.next == NextState::down) arguments.emplace_back("nextstate=DOWN");
+  if (change.next == NextState::resume) arguments.emplace_back("nextstate=RESUME");
+  if (!change.reason.empty()) arguments.push_back("reason=" + change.reason);
+  arguments.push_back(change.node);
+  scontrol(arguments);
+}
+
+void kill_job(JobId id) {
+  if (slurm_kill_job(job_handle(id), SIGKILL, 0) != SLURM_SUCCESS && errno != ESLURM_ALREADY_DONE) {
+    throw_slurm_error("cancel job " + std::to_string(id));
+  }
+}
+
+void put_reservation(const Change& change) {
+  resv_desc_msg_t message;
+  slurm_init_resv_desc_msg(&message);
+  message.name = c_text(change.reservation);
+  message.start_time = change.start.time_since_epoch().count();
+  message.end_time = change.end.time_since_epoch().count();
+  const bool ledger = is_ledger(change.reservation);
+  if (ledger) message.node_list = c_text(change.node);
+  if (slurm_update_reservation(&message) == SLURM_SUCCESS) return;
+  if (errno == ESLURM_RESERVATION_INVALID) {
+    // Neither MAINT nor OVERLAP: on top of a user's reservation they get that user's jobs rejected.
+    const std::string users = "root";
+    message.users = c_text(users);
+    message.node_list = c_text(change.node);
+    message.flags = RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_SPEC_NODES;
+    // Years from now it is on top of nothing, though a daily reservation would count as in its way.
+    if (ledger) message.flags |= RESERVE_FLAG_OVERLAP;
+    // The name is left to our exit: releases differ in whose allocator it comes from.
+    if (slurm_create_reservation(&message) != nullptr) return;
+  }
+  throw_slurm_error("reserve " + change.node);
+}
+
+void delete_reservation(const std::string& name) {
+  reservation_name_msg_t message{};
+  message.name = c_text(name);
+  if (slurm_delete_reservation(&message) != SLURM_SUCCESS && errno != ESLURM_RESERVATION_INVALID) {
+    throw_slurm_error("delete reservation " + name);
+  }
+}
+
+}  // namespace
+
+std::string scontrol(Names arguments) {
+  arguments.insert(arguments.begin(), SHAREDIO_SCONTROL);
+  const Outcome outcome = run(arguments, scontrol_deadline);
+  if (!outcome.ok()) throw std::runtime_error("scontrol " + outcome.describe());
+  return outcome.output;
+}
+
+void apply_change(const Change& change) {
+  using enum Change::Kind;
+  switch (change.kind) {
+    case drain:
+      return update_node(change, NODE_STATE_DRAIN);
+    case fail:
+      return update_node(change, NODE_STATE_FAIL);
+    case down:
+      return update_node(change, NODE_STATE_DOWN);
+    case undrain:
+      return update_node(change, NODE_STATE_UNDRAIN);
+    case resume:
+      return update_node(change, NODE_RESUME);
+    case set_reason:
+      return update_node(change, NO_VAL);
+    case reboot:
+      return ask_for_reboot(change);
+    case cancel_reboot:
+      return update_node(change, NODE_STATE_REBOOT_CANCEL);
+    case end_power_up:
+      return update_node(change, NODE_STATE_POWER_DOWN | NODE_STATE_POWER_UP);
+    case cancel_job:
+      return kill_job(change.job);
+    case reserve:
+      return put_reservation(change);
+    case unreserve:
+      return delete_reservation(change.reservation);
+  }
+}
+
+}  // namespace sharedio

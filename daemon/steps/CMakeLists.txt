@@ -1,1 +1,0 @@
-sharedio_library(sharedio_steps sharedio_protocol sharedio_partner sharedio_slurm)
