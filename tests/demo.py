@@ -31,7 +31,7 @@ def without_sharedio():
 
 
 def with_sharedio():
-    with Cluster() as cluster:
+    with Cluster(slurm={"NodeFeaturesPlugins": None}) as cluster:
         job = begin(cluster, "With sharedio")
         await_waiting(cluster, job)
         sinfo(cluster)

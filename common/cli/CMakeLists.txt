@@ -1,8 +1,17 @@
-# A folder here is a group of commands. Each registers itself, so these are no static libraries.
+# Each command registers itself, so these are no static libraries.
 function(sharedio_commands name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${name} OBJECT ${sources})
-  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_config sharedio_ipc ${ARGN})
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_fabric sharedio_features
+                                       sharedio_roll sharedio_runner)
+  target_compile_definitions(${name} PRIVATE SHAREDIO_SCONTROL="${SLURM_SCONTROL}"
+                                             SHAREDIO_VERSION="${PROJECT_VERSION}")
+  sharedio_compile(${name} sharedio_headers)
 endfunction()
-sharedio_commands(sharedio_cli sharedio_fabric sharedio_runner)
-sharedio_add_folders()
+
+# The commands about one tray, and what all commands share. The demo needs no more.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+sharedio_commands(sharedio_cli ${sources})
+
+# The other commands, in a folder for each subject.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+sharedio_commands(sharedio_subjects ${sources})

@@ -23,7 +23,7 @@ namespace {
 
 using Kind = Change::Kind;
 
-struct Options {
+struct CancelOptions {
   Names nodes;
   bool force = false;
   bool dry_run = false;
@@ -31,7 +31,7 @@ struct Options {
 
 class Canceller {
  public:
-  Canceller(const Options& options, const Names& named, SlurmView view)
+  Canceller(const CancelOptions& options, const Names& named, SlurmView view)
       : options_(options),
         named_(named.begin(), named.end()),
         view_(std::move(view)),
@@ -150,7 +150,7 @@ class Canceller {
     for (auto& change : undo_record(node, *record)) changes.push_back(std::move(change));
   }
 
-  const Options& options_;
+  const CancelOptions& options_;
   std::unordered_set<std::string> named_;
   SlurmView view_;
   NodeIndex index_;
@@ -187,7 +187,7 @@ Changes leave_rolls(const Names& nodes, SlurmView view) {
   return changes;
 }
 
-int cancel(const Options& options) {
+int cancel(const CancelOptions& options) {
   for (const auto& word : options.nodes) expand_hostlist(word);
   SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);
@@ -225,9 +225,9 @@ int cancel(const Options& options) {
   return status;
 }
 
-const Registration registration(
+const Registration cancel_command(
     "cancel", "Withdraw the reboots that wait on these trays", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<CancelOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);
       command.add("--force", options.force, "Even if the host has begun to shut down");
       command.add("--dry-run", options.dry_run, "Say what would be done");

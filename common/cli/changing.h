@@ -7,6 +7,9 @@
 
 namespace sharedio {
 
+// Of an admin's --reason, this many bytes go to Slurm.
+inline constexpr std::size_t max_reason = 200;
+
 // Makes the changes, or in a dry run prints them.
 void apply_changes(const Changes& changes, bool dry_run);
 

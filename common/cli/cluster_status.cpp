@@ -35,9 +35,9 @@ std::string slurm_state(const Node& node) {
   return state;
 }
 
-class Reading {
+class ClusterReading {
  public:
-  explicit Reading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
+  explicit ClusterReading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
     for (const auto& reservation : view_.reservations.value()) {
       if (!is_our_reservation(reservation)) continue;
       for (const auto& node : reservation.nodes) {
@@ -171,7 +171,7 @@ void add_answer(Json& entry, const Answer& answer) {
 Json cluster_status(const Names& words, bool asks_every_daemon) {
   const Settings& settings = config().settings;
   for (const auto& word : words) expand_hostlist(word);
-  Reading reading(read_slurm({.all_nodes = true, .reservations = true, .settings = true}));
+  ClusterReading reading(read_slurm({.all_nodes = true, .reservations = true, .settings = true}));
   const Names nodes = select_nodes(words, reading.view());
   reading.read_jobs(nodes);
   const bool asks = asks_every_daemon || nodes.size() <= max_asked_by_default;

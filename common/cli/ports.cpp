@@ -9,7 +9,7 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct PortsOptions {
   std::string sysfs = default_sysfs;
   bool json = false;
 };
@@ -33,7 +33,7 @@ void print_ports(const std::vector<Port>& ports) {
   }
 }
 
-int show_ports(const Options& options) {
+int show_ports(const PortsOptions& options) {
   require_sysfs(options.sysfs);
   auto ports = read_ports(options.sysfs);
   if (options.json) {
@@ -45,8 +45,8 @@ int show_ports(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration("ports", "Show every port of this node", [](Command command) {
-  auto& options = command.options<Options>();
+const Registration ports_command("ports", "Show every port of this node", [](Command command) {
+  auto& options = command.options<PortsOptions>();
   command.add("--sysfs", options.sysfs, "The directory that stands for /sys/class/infiniband");
   command.add("--json", options.json, "Print JSON, with the counters");
   command.action([&options] { return show_ports(options); });

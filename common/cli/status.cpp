@@ -16,7 +16,7 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct StatusOptions {
   Names nodes;
   bool json = false;
   bool daemons = false;
@@ -145,7 +145,7 @@ bool is_outside() {
          config().tray_of(short_hostname()).clients.empty();
 }
 
-int show_status(const Options& options) {
+int show_status(const StatusOptions& options) {
   if (options.nodes.empty() && !is_outside()) {
     const Json status = ask_daemon({{"op", "status"}});
     options.json ? print_json(status) : print_status(Json::array({status}), false);
@@ -161,9 +161,9 @@ int show_status(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration(
+const Registration status_command(
     "status", "Show role, link, partner, request and the jobs in its way", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<StatusOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL (default: this node)");
       command.add("--daemons", options.daemons, "Ask each node's daemon, even past 128 nodes");
       command.add("--json", options.json, "Print JSON");

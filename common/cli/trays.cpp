@@ -1,7 +1,7 @@
 // sharedio trays
 #include <fmt/core.h>
 
-#include "common/cli/diagnose/gather.h"
+#include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
 #include "common/core/error.h"
@@ -12,13 +12,13 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct TraysOptions {
   Names nodes;
   bool detect = false;
   bool json = false;
 };
 
-int detect(const Options& options) {
+int detect(const TraysOptions& options) {
   const Gathered gathered =
       ask_selected(config_or_none(), options.nodes.empty() ? Names{"ALL"} : options.nodes);
   NodePorts ports;
@@ -42,7 +42,7 @@ int detect(const Options& options) {
   return report_silent(gathered) ? exit_ok : exit_fault;
 }
 
-int show_trays(const Options& options) {
+int show_trays(const TraysOptions& options) {
   if (options.detect) return detect(options);
   if (!options.nodes.empty()) throw InputError("nodes are named only with --detect");
   if (options.json) {
@@ -64,8 +64,8 @@ int show_trays(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration("trays", "Show the trays as configured", [](Command command) {
-  auto& options = command.options<Options>();
+const Registration trays_command("trays", "Show the trays as configured", [](Command command) {
+  auto& options = command.options<TraysOptions>();
   command.add("nodes", options.nodes, "With --detect: host lists or partitions (default: ALL)");
   command.add("--detect", options.detect, "Suggest the configuration from the nodes' GUIDs");
   command.add("--json", options.json, "Print JSON");

@@ -16,7 +16,7 @@ constexpr Duration daemon_patience = 10s;
 constexpr Duration drain_patience = 2s;
 constexpr std::chrono::seconds slurm_default_timeout = 60s;
 
-struct Options {
+struct WaitOptions {
   std::optional<double> timeout;
   bool json = false;
 };
@@ -32,7 +32,7 @@ WallTime deadline_by_slurm(const Json& reply, WallTime start) {
 }
 
 // Why the node may not take jobs. Empty if it may.
-std::string await_ready(const Options& options) {
+std::string await_ready(const WaitOptions& options) {
   const Now start = now();
   std::string why_not;
   for (Uptime heard = start.uptime;; std::this_thread::sleep_for(ask_again)) {
@@ -67,7 +67,7 @@ void announce_slurmd(bool wants_drain) {
   }
 }
 
-int wait_until_ready(const Options& options) {
+int wait_until_ready(const WaitOptions& options) {
   const std::string why_not = await_ready(options);
   announce_slurmd(!why_not.empty() && !options.timeout);
   if (options.json)
@@ -76,8 +76,8 @@ int wait_until_ready(const Options& options) {
   return why_not.empty() ? exit_ok : exit_fault;
 }
 
-const Registration registration("wait", "Return when this node may take jobs", [](Command command) {
-  auto& options = command.options<Options>();
+const Registration wait_command("wait", "Return when this node may take jobs", [](Command command) {
+  auto& options = command.options<WaitOptions>();
   command.add("--timeout", options.timeout,
               "Seconds to wait (default: until shortly before ResumeTimeout)");
   command.add("--json", options.json, "Print JSON");

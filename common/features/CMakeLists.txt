@@ -1,1 +1,1 @@
-sharedio_library(sharedio_features sharedio_core sharedio_os)
+sharedio_library(sharedio_features sharedio_core)

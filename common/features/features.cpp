@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/features/cpu.h"
-#include "common/os/file.h"
 
 namespace sharedio {
 namespace {
@@ -51,11 +50,6 @@ bool is_volatile_feature(std::string_view name) {
   if (name == host_feature || name == client_feature) return true;
   return name.starts_with("ib_") && name.ends_with('g') &&
          parse_number<unsigned>(name.substr(3, name.size() - 4));
-}
-
-std::string read_cpuinfo() {
-  // One page holds the first processor. The kernel describes only as many as the read asks for.
-  return read_attribute("/proc/cpuinfo").value_or("");
 }
 
 }  // namespace sharedio

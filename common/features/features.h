@@ -18,7 +18,4 @@ Names node_features(std::string_view cpuinfo, const std::vector<Port>& ports, Ro
 // Whether the name is ours alone and can change without a change of CPU: a link speed or a role.
 bool is_volatile_feature(std::string_view name);
 
-// The start of /proc/cpuinfo, or nothing if it cannot be read.
-std::string read_cpuinfo();
-
 }  // namespace sharedio

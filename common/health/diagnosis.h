@@ -1,7 +1,7 @@
 // From the nodes' histories to findings.
 #pragma once
 
-#include "common/config/config.h"
+#include "common/core/site_config.h"
 #include "common/health/finding.h"
 #include "common/health/history.h"
 

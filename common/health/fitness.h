@@ -1,7 +1,7 @@
 // Whether a link is fit for jobs, and whether the cluster can spare a node whose link is not.
 #pragma once
 
-#include "common/config/health_settings.h"
+#include "common/core/settings.h"
 #include "common/health/history.h"
 
 namespace sharedio {

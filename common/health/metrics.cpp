@@ -102,7 +102,7 @@ std::string format_metrics(const History& history) {
            history.sampled.time_since_epoch().count());
   page.add("link_unfit", "Whether a link flaps or errs past its threshold.", "",
            !history.fault.empty());
-  page.add("drain_withheld", "Whether HealthDrainPercent keeps this unfit node in service.", "",
+  page.add("drain_withheld", "Whether HealthDrainPercent lets this unfit node take jobs.", "",
            history.standing == Standing::withheld);
   page.add("reset_planned", "Whether a planned reset of the adapter is near or under way.", "",
            history.reset_planned);

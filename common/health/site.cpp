@@ -75,7 +75,7 @@ class Examiner {
     }
     if (value("ReturnToService") == "2") {
       add("return-to-service", warning, "ReturnToService is 2",
-          "Slurm returns a DOWN node to service by itself, even one whose reboot timed out",
+          "Slurm gives a DOWN node jobs again by itself, even one whose reboot timed out",
           "set ReturnToService=1 in slurm.conf");
     } else if (value("ReturnToService") == "0") {
       add("return-to-service", note, "ReturnToService is 0",

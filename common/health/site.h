@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "common/config/config.h"
+#include "common/core/site_config.h"
 #include "common/health/finding.h"
 
 namespace sharedio {

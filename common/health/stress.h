@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/config/config.h"
+#include "common/core/site_config.h"
 
 namespace sharedio {
 

@@ -34,8 +34,8 @@ Event* last_event(History& history, EventKind kind, const std::string& port) {
   return nullptr;
 }
 
-void note(History& history, const PortHistory& port, EventKind kind, WallTime time,
-          std::string text) {
+void add_event(History& history, const PortHistory& port, EventKind kind, WallTime time,
+               std::string text) {
   history.add({.time = time, .kind = kind, .port = port.port.name(), .text = std::move(text)});
 }
 
@@ -69,7 +69,7 @@ void note_failover(History& history, PortHistory& port, WallTime now, std::strin
     event.failover = event.failover || now - end <= failover_margin;
   }
   ++port.failovers;
-  note(history, port, EventKind::failover, now, std::move(text));
+  add_event(history, port, EventKind::failover, now, std::move(text));
 }
 
 void track_manager_lid(History& history, PortHistory& port, WallTime now) {
@@ -112,7 +112,7 @@ void track_state(History& history, PortHistory& port, const Port* fresh, bool bl
     note_drop(history, port, moment, how, active ? std::optional(0s) : std::nullopt);
     --port.unseen_drops;
   }
-  if (returns) note(history, port, EventKind::up, now, "ACTIVE at " + port.port.rate);
+  if (returns) add_event(history, port, EventKind::up, now, "ACTIVE at " + port.port.rate);
   track_manager_lid(history, port, now);
 }
 
@@ -125,8 +125,8 @@ void track_temperature(History& history, PortHistory& port, std::optional<double
   if (!port.dropped && *celsius >= settings.hot_celsius) ++port.hot_samples;
   const bool hot = *celsius >= settings.hot_celsius - (port.hot ? cooling_margin : 0);
   if (hot == std::exchange(port.hot, hot)) return;
-  note(history, port, hot ? EventKind::hot : EventKind::cooled, now,
-       fmt::format("the adapter is at {:.0f} C", *celsius));
+  add_event(history, port, hot ? EventKind::hot : EventKind::cooled, now,
+            fmt::format("the adapter is at {:.0f} C", *celsius));
 }
 
 void track_rate(History& history, PortHistory& port, const Port& fresh, WallTime now) {
@@ -134,8 +134,8 @@ void track_rate(History& history, PortHistory& port, const Port& fresh, WallTime
   if (!fresh.active() || !port.port.active() || !gigabits) return;
   const bool changed = std::exchange(port.port.rate, fresh.rate) != fresh.rate;
   if (port.best_gbps > 0 && (changed || (port.dropped && *gigabits < port.best_gbps))) {
-    note(history, port, EventKind::rate, now,
-         fmt::format("{}; its best was {:g} Gb/sec", fresh.rate, port.best_gbps));
+    add_event(history, port, EventKind::rate, now,
+              fmt::format("{}; its best was {:g} Gb/sec", fresh.rate, port.best_gbps));
   }
   if (*gigabits > port.best_gbps) ++history.revision;
   port.best_gbps = std::max(port.best_gbps, *gigabits);
@@ -152,7 +152,7 @@ void keep_errors(History& history, PortHistory& port, const Counters& errors, Wa
   const Event* last = last_event(history, EventKind::errors, port.port.name());
   if (total(errors, Counts::bad_signal) > 0 &&
       (last == nullptr || now - last->time >= error_event_pause)) {
-    note(history, port, EventKind::errors, now, describe_rises(errors));
+    add_event(history, port, EventKind::errors, now, describe_rises(errors));
   }
 }
 
@@ -164,7 +164,7 @@ Counters track_counters(History& history, PortHistory& port, const Counters& fre
   for (const auto& [name, value] : fresh) port.port.counters[name] = value;
   for (const auto& name : saturated(fresh)) {
     if (contains(stuck_before, name)) continue;
-    note(history, port, EventKind::saturated, now.wall, name + " is stuck at its maximum");
+    add_event(history, port, EventKind::saturated, now.wall, name + " is stuck at its maximum");
   }
   const Duration elapsed = now.uptime - port.sampled.value_or(now.uptime);
   if (elapsed >= shortest_traffic_sample && changes.bytes) {
@@ -175,7 +175,7 @@ Counters track_counters(History& history, PortHistory& port, const Counters& fre
   std::erase_if(port.errors, [&](const ErrorSample& old) { return now.wall - old.time > 1h; });
   if (port.excused) return {};
   if (changes.reset) {
-    note(history, port, EventKind::counters_reset, now.wall, "the counters were reset");
+    add_event(history, port, EventKind::counters_reset, now.wall, "the counters were reset");
   }
   return changes.errors;
 }
@@ -266,9 +266,9 @@ bool has_unseen_drops(const History& history) {
 void track_survey(History& history, PortHistory& port, ManagerSurvey survey, WallTime now) {
   const bool was_silent = port.survey.answers == false;
   if (survey.answers == false && !was_silent) {
-    note(history, port, EventKind::manager_silent, now, "the subnet manager does not answer");
+    add_event(history, port, EventKind::manager_silent, now, "the subnet manager does not answer");
   } else if (survey.answers == true && was_silent) {
-    note(history, port, EventKind::manager_answers, now, "a subnet manager answers again");
+    add_event(history, port, EventKind::manager_answers, now, "a subnet manager answers again");
   }
   const Manager* master = survey.master();
   if (master != nullptr && master->guid != port.manager_guid) {

@@ -1,7 +1,7 @@
 // How observations become history.
 #pragma once
 
-#include "common/config/health_settings.h"
+#include "common/core/settings.h"
 #include "common/health/history.h"
 
 namespace sharedio {

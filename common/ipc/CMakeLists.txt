@@ -1,1 +1,1 @@
-sharedio_library(sharedio_ipc sharedio_core sharedio_os nlohmann_json::nlohmann_json)
+sharedio_library(sharedio_ipc sharedio_os nlohmann_json::nlohmann_json)

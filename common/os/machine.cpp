@@ -22,6 +22,11 @@ std::string boot_id() {
   return *id;
 }
 
+std::string read_cpuinfo() {
+  // One page holds the first processor. The kernel describes only as many as the read asks for.
+  return read_attribute("/proc/cpuinfo").value_or("");
+}
+
 Now now() {
   using namespace std::chrono;
   timespec time{};

@@ -1,4 +1,4 @@
-// What this machine is called, which boot it is in, and its clocks.
+// What this machine is called, which boot it is in, its CPU and its clocks.
 #pragma once
 
 #include <filesystem>
@@ -10,6 +10,8 @@ namespace sharedio {
 
 std::string short_hostname();
 std::string boot_id();
+// The start of /proc/cpuinfo, or nothing if it cannot be read.
+std::string read_cpuinfo();
 Now now();
 // 2026-12-25T18:40:00, as Slurm writes times.
 std::string local_time(WallTime time);

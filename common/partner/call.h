@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/config/settings.h"
+#include "common/core/settings.h"
 #include "common/core/slurm_facts.h"
 #include "common/ipc/json.h"
 

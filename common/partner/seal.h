@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/config/settings.h"
+#include "common/core/settings.h"
 
 namespace sharedio {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/config/settings.h"
+#include "common/core/settings.h"
 #include "common/core/slurm_facts.h"
 
 namespace sharedio {

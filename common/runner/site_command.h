@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "common/config/settings.h"
+#include "common/core/settings.h"
 
 namespace sharedio {
 

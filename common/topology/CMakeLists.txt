@@ -1,1 +1,1 @@
-sharedio_library(sharedio_topology sharedio_core sharedio_config)
+sharedio_library(sharedio_topology sharedio_core)

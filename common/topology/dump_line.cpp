@@ -5,8 +5,6 @@
 namespace sharedio::topology {
 namespace {
 
-using Kind = DumpLine::Kind;
-
 constexpr unsigned max_port = 255;
 
 bool take_port(Cursor& cursor, unsigned& port) {
@@ -58,7 +56,7 @@ DumpLine parse_record(Cursor cursor) {
     return {};
   }
   const bool whole = take_id(cursor, line.near) && take_description(cursor, line.near);
-  line.kind = whole ? Kind::record : Kind::damaged;
+  line.kind = whole ? DumpLine::Kind::record : DumpLine::Kind::damaged;
   return line;
 }
 
@@ -68,7 +66,7 @@ DumpLine parse_link(Cursor cursor) {
   if (!take_plain_port(cursor, line.near) || !cursor.rest().starts_with('"')) return {};
   const bool whole = take_id(cursor, line.far) && take_plain_port(cursor, line.far) &&
                      take_description(cursor, line.far);
-  line.kind = whole ? Kind::link : Kind::damaged;
+  line.kind = whole ? DumpLine::Kind::link : DumpLine::Kind::damaged;
   return line;
 }
 
@@ -88,13 +86,13 @@ bool take_port_and_guid(Cursor& cursor, Mention& end) {
 
 // SW 19 6 0x… 4x QDR - CA 196 1 0x… ( 'leaf' - 'node190 HCA-1' )
 DumpLine parse_port_line(Cursor cursor) {
-  DumpLine line{.kind = Kind::damaged};
+  DumpLine line{.kind = DumpLine::Kind::damaged};
   if (!take_kind_and_lid(cursor, line.near)) return {};
   if (!take_port_and_guid(cursor, line.near)) return line;
   const auto rest = cursor.rest();
   const auto stop = rest.find_first_of("-'");
   if (stop == std::string_view::npos) return line;
-  if (rest[stop] == '\'') return {.kind = Kind::dead_port, .near = line.near};
+  if (rest[stop] == '\'') return {.kind = DumpLine::Kind::dead_port, .near = line.near};
 
   cursor = Cursor(rest.substr(stop + 1));
   if (!take_kind_and_lid(cursor, line.far) || !take_port_and_guid(cursor, line.far) ||
@@ -107,7 +105,7 @@ DumpLine parse_port_line(Cursor cursor) {
   if (!near || close == std::string_view::npos) return line;
   line.near.description = trim(*near);
   line.far.description = trim(far.substr(0, close));
-  line.kind = Kind::port_link;
+  line.kind = DumpLine::Kind::port_link;
   return line;
 }
 
@@ -135,10 +133,11 @@ DumpLine parse_dump_line(std::string_view text) {
   Cursor cursor(without_escapes(text));
   const auto start = cursor.rest();
   if (start.empty() || start.front() == '#') return {};
-  if (start.starts_with("vendid=")) return {.kind = Kind::preamble};
+  if (start.starts_with("vendid=")) return {.kind = DumpLine::Kind::preamble};
   DumpLine line = start.front() == '[' ? parse_link(cursor) : parse_record(cursor);
-  if (line.kind == Kind::other) line = parse_port_line(cursor);
-  if (line.kind == Kind::other && is_scan_error(start)) line.kind = Kind::scan_error;
+  if (line.kind == DumpLine::Kind::other) line = parse_port_line(cursor);
+  if (line.kind == DumpLine::Kind::other && is_scan_error(start))
+    line.kind = DumpLine::Kind::scan_error;
   return line;
 }
 

@@ -1,3 +1,8 @@
+option(SHAREDIO_DEMO "Build only the commands that the demo needs" OFF)
+mark_as_advanced(SHAREDIO_DEMO)
+
 sharedio_program(sharedio bin main.cpp)
-target_link_libraries(sharedio PRIVATE sharedio_cli sharedio_diagnose sharedio_outage_commands
-                                       sharedio_reboot_command sharedio_topology_commands)
+target_link_libraries(sharedio PRIVATE sharedio_cli)
+if(NOT SHAREDIO_DEMO)
+  target_link_libraries(sharedio PRIVATE sharedio_subjects)
+endif()

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "common/arguments/command.h"
-#include "common/fabric/port_watcher.h"
 #include "common/fabric/sysfs.h"
 #include "common/features/features.h"
 #include "common/ipc/socket.h"
@@ -22,6 +21,7 @@
 #include "daemon/sharediod/conversations.h"
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/notify.h"
+#include "daemon/sharediod/port_watcher.h"
 #include "daemon/sharediod/shutdown.h"
 #include "daemon/sharediod/worker.h"
 

@@ -35,7 +35,7 @@ TIMED = {"SlurmctldLogFile": "{root}/ctl/timed.log", "SlurmctldDebug": "debug"}
 
 def await_return(cluster, boots):
     cluster.await_boot("n002", boots)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     if cluster.protected:
         await_rest(cluster)
     time.sleep(1 + random.random())  # Slurm issues reboots on a tick of one second.
@@ -87,7 +87,7 @@ def link():
             whole.append(drained - dropped)
             after_notice.append(drained - noticed)
             client.set_link("ACTIVE")
-            cluster.await_service("n001")
+            cluster.await_at_work("n001")
         report("Link drop to drain, with sysfs alone", whole)
         report("The daemon's notice of the drop to the drain", after_notice)
 

@@ -73,7 +73,9 @@ def catch(safeguard, build, schedules):
     name, file, *edit = safeguard
     source = PROJECT / "common" / file
     commands = json.loads((build / "compile_commands.json").read_text())
-    command = next(entry["command"] for entry in commands if entry["file"] == str(source))
+    command = next((entry["command"] for entry in commands if entry["file"] == str(source)), None)
+    if command is None:
+        sys.exit(f"{build} must be built file by file, with -DCMAKE_UNITY_BUILD=OFF")
     compiler = shlex.split(command.partition(" -o ")[0])
     objects = sorted(build.glob("tests/sim/**/*.o"))
     folders = ("common/arguments", "common/protocol", "common/os", "common/core")
@@ -83,7 +85,9 @@ def catch(safeguard, build, schedules):
         copy.write_text(without(name, source, *edit))
         # The copy defines all that the library's own object does, so the linker leaves that out.
         inputs = [copy, *objects, *libraries, "-lfmt"]
-        subprocess.run([*compiler, "-w", "-O0", *inputs, "-o", program], check=True)
+        subprocess.run(
+            [*compiler, "-w", "-Wno-invalid-pch", "-O0", *inputs, "-o", program], check=True
+        )
         result = subprocess.run(
             [program, f"--schedules={schedules}"], capture_output=True, text=True
         )

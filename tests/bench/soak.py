@@ -39,7 +39,7 @@ class Soak:
 
     def is_back(self, name):
         with self.controller:
-            return self.cluster.node(name).in_service
+            return self.cluster.node(name).at_work
 
     def reboot_tray(self, host):
         dice = random.Random(f"{self.seed} {host}")
@@ -141,7 +141,7 @@ class Soak:
 
         cluster.run("scancel", "--state=PENDING", "--user=root")
         await_rest(cluster)
-        cluster.await_service(*cluster.machines, timeout=PATIENCE)
+        cluster.await_at_work(*cluster.machines, timeout=PATIENCE)
         eventually(lambda: not cluster.run("squeue", "-h").stdout, "the jobs to end", PATIENCE)
         boots = Counter({name: m.boot_count - 1 for name, m in cluster.machines.items()})
         assert not cluster.dead_jobs(), f"jobs died: {cluster.dead_jobs()}"

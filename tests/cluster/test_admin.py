@@ -47,7 +47,7 @@ def test_a_cancel_returns_the_tray_without_a_reboot(cluster, job, how):
         await_waiting(cluster, job)
         cluster.sharedio("cancel", "n002")
     await_rest(cluster)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     job.finish()
     assert cluster.submit("n001,n002", seconds=3).await_end() == "COMPLETED"
     assert not cluster["n002"].reboot_commands
@@ -63,7 +63,7 @@ def test_a_cancel_keeps_an_earlier_drain_and_the_clients_own_reboot(cluster):
     eventually(lambda: cluster.node("n002").reason == "bad dimm", "the admin's reason")
     assert "DRAIN" in cluster.node("n002").flags
     job.finish()
-    await_one_reboot(cluster, "n001", in_service=["n001"])
+    await_one_reboot(cluster, "n001", at_work=["n001"])
     assert not cluster["n002"].reboot_commands
 
 
@@ -77,7 +77,7 @@ def test_a_second_request_joins_the_first(cluster, job):
     cluster.scontrol("reboot", "nextstate=DOWN", "reason=fw", "n002")
     cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="next=down")
     job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert cluster.await_node("n002", "DOWN", without=["DRAIN"]).reason.startswith("fw : ")
 
 
@@ -91,7 +91,7 @@ def test_a_second_request_does_not_undo_the_first_ones_down(cluster):
     cluster.scontrol("reboot", "nextstate=RESUME", "n002")
     cluster.await_node("n002", "REBOOT_ISSUED")
     cluster["n002"].signal_daemon(signal.SIGCONT)
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert cluster.await_node("n002", "DOWN", without=["DRAIN"]).reason.startswith("fw : ")
 
 
@@ -123,7 +123,7 @@ def test_nothing_is_lost_in_the_middle(cluster, how):
     eventually(lambda: not cluster["n002"].running, "the host to go down")
     if how != "n002":
         disturb(cluster, how)
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     host = cluster.await_node("n002", "DOWN", without=["DRAIN"])
     assert host.reason == "fw : reboot issued : reboot complete"
 
@@ -158,7 +158,7 @@ def test_daemons_that_lose_their_cache_find_their_drains(cluster, job):
     job.finish()
     cluster["n002"].start_daemon()
     cluster.await_boot("n002")
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     assert "DRAIN" in cluster.node("n001").flags
     cluster["n001"].start_daemon()
     await_one_reboot(cluster)
@@ -168,7 +168,7 @@ def test_a_crash_of_the_waiting_host_counts_as_its_reboot(cluster, job):
     cluster["n002"].crash()
     cluster.await_boot("n002")
     await_rest(cluster)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     assert not cluster["n002"].reboot_commands
 
 
@@ -195,7 +195,7 @@ def test_a_failed_query_never_costs_an_admins_drain(cluster):
     )
     assert not cluster["n002"].reboot_commands
     cluster.start_controller()
-    await_one_reboot(cluster, in_service=["n002"])
+    await_one_reboot(cluster, at_work=["n002"])
     assert cluster.await_node("n001", "DRAIN").reason == "bad dimm"
 
 
@@ -204,7 +204,7 @@ def test_a_host_that_never_returns_is_shown_and_cleared(make_cluster):
     cluster["n002"].boots = False
     cluster.scontrol("reboot", "n002,n004")
     cluster.await_boot("n004")
-    cluster.await_service("n003", "n004")
+    cluster.await_at_work("n003", "n004")
     cluster.await_node("n001", "DRAIN", reason="sharedio cancel n002")
     text = cluster.sharedio("status").stdout
     assert "n001 is drained (since 2" in text and "n002 is not back" in text
@@ -213,7 +213,7 @@ def test_a_host_that_never_returns_is_shown_and_cleared(make_cluster):
     eventually(lambda: cluster["n001"].status()["link"]["up"], "the link")
     assert not cluster["n001"].status()["ready"]
     cluster.sharedio("cancel", "n002")
-    cluster.await_service("n001")
+    cluster.await_at_work("n001")
     assert "DOWN" in cluster.node("n002").flags
 
 
@@ -237,7 +237,7 @@ def test_a_failed_reset_is_cancelled_though_the_client_still_expects_it(cluster)
     assert cluster["n001"].status()["reset_expected"]
     cluster.sharedio("cancel", "n002")
     await_rest(cluster)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     assert not cluster.hardware_log
 
 
@@ -254,4 +254,4 @@ def test_the_reboot_of_a_host_that_is_off_leaves_its_client_alone(cluster):
     cluster.scontrol("reboot", "n002")
     cluster.await_node("n002", "REBOOT_ISSUED")
     assert cluster.submit("n001", seconds=3).await_end() == "COMPLETED"
-    assert cluster.node("n001").in_service
+    assert cluster.node("n001").at_work

@@ -38,7 +38,7 @@ def test_short_jobs_run_until_the_reboot(backfilling):
     first = cluster.occupy("n001", "-t20")
     cluster.scontrol("reboot", "n002")
     await_reservation(cluster, first)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     long = cluster.submit("n002", "-t60", seconds=1)
     short = cluster.occupy("n002", "-t5")
     cluster.scontrol("update", f"job={first.id}", "TimeLimit=40")
@@ -72,7 +72,7 @@ def test_where_a_reservation_will_not_do_the_tray_drains(backfilling, obstacle):
     await_waiting(cluster, job)
     assert "sharedio" not in cluster.run("sinfo", "-T").stdout
     job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
 
 
 def test_cancel_withdraws_a_reserved_request(backfilling):
@@ -80,7 +80,7 @@ def test_cancel_withdraws_a_reserved_request(backfilling):
     job = cluster.occupy("n001", "-t20")
     cluster.scontrol("reboot", "n002")
     await_reservation(cluster, job)
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     cluster.sharedio("cancel", "n002")
     await_rest(cluster)
     job.finish()
@@ -124,7 +124,7 @@ def test_a_request_that_slurm_still_holds_is_not_reserved_either(backfilling, ob
     cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
     assert not reserved_from(cluster)
     own.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     cluster.await_node("n002", "DOWN" if obstacle == "nextstate" else "DRAIN")
 
 
@@ -140,7 +140,7 @@ def test_the_client_drains_while_an_asap_host_is_still_busy(make_cluster):
     cluster.scontrol("reboot", "ASAP", "n002")
     cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
     cluster.scontrol("cancel_reboot", "n002")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
     cluster.scontrol("reboot", "ASAP", "n002")
     cluster.await_node("n001", "DRAIN", reason="sharedio: n002")

@@ -62,7 +62,7 @@ def test_without_a_daemon_the_request_is_handed_back(cluster, how):
     )
     assert not host.reboot_commands
     host.start_daemon() if how == "dead" else host.signal_daemon(signal.SIGCONT)
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
 
 
@@ -139,7 +139,7 @@ def test_the_gate_works_from_the_controller(make_cluster, busy):
     if job:
         await_waiting(cluster, job)
         job.finish()
-    await_one_reboot(cluster, in_service=cluster.machines)
+    await_one_reboot(cluster, at_work=cluster.machines)
 
 
 def test_the_controller_never_runs_a_nodes_reboot_command(make_cluster):

@@ -90,7 +90,7 @@ def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
     assert job.await_end(timeout=200) == "COMPLETED"
     rival.await_start().finish()
     await_rest(cluster)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     assert not cluster.dead_jobs()
 
 
@@ -103,7 +103,7 @@ def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(
     cluster.scontrol("hold", job.id)
     other.finish()
     eventually(lambda: f"n002 opens for job {job.id}" in host.log(), "the offer", 150)
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     reboots = len(host.reboot_commands)
 
     host.stop_daemon(9)
@@ -111,7 +111,7 @@ def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(
     cluster.await_node("n002", "DRAIN", without=["REBOOT_ISSUED"], reason="[sio1 request")
     host.start_daemon()
     eventually(lambda: len(host.reboot_commands) == reboots + 1, "the admin's reboot")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 @pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])

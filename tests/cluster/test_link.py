@@ -27,7 +27,7 @@ def test_a_node_without_its_link_drains_itself_and_returns(make_cluster, state, 
         assert machine.run("sharedio", "wait", "--timeout", "0.2", check=False).returncode == 1
     for machine in cluster.machines.values():
         machine.set_link("ACTIVE")
-    cluster.await_service(*cluster.machines)
+    cluster.await_at_work(*cluster.machines)
     await_rest(cluster)
 
 
@@ -59,7 +59,7 @@ def test_a_configured_port_must_be_there(make_cluster):
     cluster["n003"].signal_daemon(1)
     cluster.await_node("n003", "DRAIN", reason="mlx5_1/1 is gone")
     cluster["n003"].set_link("ACTIVE", "mlx5_1")
-    cluster.await_service("n003")
+    cluster.await_at_work("n003")
 
 
 def test_an_admins_drain_outlasts_a_lost_link(cluster):
@@ -75,7 +75,7 @@ def test_no_job_starts_while_the_clients_port_stays_init(cluster):
     cluster.scontrol("reboot", "n002")
     cluster.await_boot("n002")
     job = cluster.submit("n001", seconds=1)
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     cluster.await_node("n001", "DRAIN", reason="is INIT")
     assert job.state() == "PENDING"
     cluster["n001"].set_link("ACTIVE")
@@ -161,7 +161,7 @@ def test_a_host_that_crashes_is_detected(make_cluster):
     cluster["n002"].boots = True
     cluster["n002"].boot_time = 8  # Slurm's times are too coarse to tell closer boots apart.
     cluster["n002"].power_on()
-    cluster.await_service("n001")
+    cluster.await_at_work("n001")
     cluster.await_node("n002", "DOWN", reason="Node unexpectedly rebooted")
 
 

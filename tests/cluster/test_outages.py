@@ -54,7 +54,7 @@ def test_service_takes_out_the_whole_tray(make_cluster, adapter):
     end = cluster.sharedio("service", "end", "n002", "--timeout=5", check=False)
     assert end.returncode == 1 and "n001 is not back yet" in end.stdout
     cluster["n001"].set_link("ACTIVE")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     await_rest(cluster)
 
 
@@ -64,9 +64,9 @@ def test_service_outlasts_a_reboot_and_keeps_an_admins_drain(cluster):
     assert "bad dimm" in cluster.node("n001").reason
     cluster.scontrol("reboot", "nextstate=RESUME", "n002")
     cluster.await_boot("n002")
-    cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="in service")
+    cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="out for repair")
     cluster.sharedio("service", "end", "n002")
-    await_one_reboot(cluster, in_service=["n002"])
+    await_one_reboot(cluster, at_work=["n002"])
     assert cluster.await_node("n001", "DRAIN").reason == "bad dimm"
 
 
@@ -78,7 +78,7 @@ def test_service_and_a_waiting_reboot_both_hold(cluster):
     job.finish()
     cluster.await_boot("n002")
     eventually(
-        lambda: cluster.node("n002").reason.startswith("sharedio: n002 in service"), "service"
+        lambda: cluster.node("n002").reason.startswith("sharedio: n002 out for repair"), "service"
     )
     assert drained(cluster, "n001", "n002")
     cluster.await_node("n002", without=["DOWN"])
@@ -92,7 +92,7 @@ def test_a_hardware_drain_takes_out_the_partner(make_cluster):
     cluster.update("n001", "drain", "NHC: check_hw_mem")
     cluster.await_node("n002", "DRAIN", reason="sharedio: n001")
     cluster.update("n001", "resume")
-    cluster.await_service("n001", "n002", "n004")
+    cluster.await_at_work("n001", "n002", "n004")
     assert "drain n004" not in cluster["n004"].log()
 
 
@@ -102,7 +102,7 @@ def test_force_needs_a_reason_and_lists_the_jobs(cluster):
     assert cluster.sharedio(*command, "--", "true", check=False).returncode == 2
     plan = cluster.sharedio(*command, "--reason=leak", "--dry-run", "--", "false").stdout
     assert f"Would kill job {job.id} of root" in plan
-    assert job.state() == "RUNNING" and cluster.node("n002").in_service
+    assert job.state() == "RUNNING" and cluster.node("n002").at_work
     output = cluster.sharedio("service", "start", "n002", "--force", "--reason=leak").stdout
     assert f"Killing job {job.id} of root on n001" in output
     assert job.state() == "CANCELLED"
@@ -128,7 +128,7 @@ def test_guard_passes_its_words_on_as_they_are(make_cluster):
     assert (
         cluster.sharedio("guard", "n002", "--", "/no/such/command", check=False).returncode == 127
     )
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
@@ -140,7 +140,7 @@ def test_a_guard_that_is_stopped_early_leaves_nothing_behind(cluster, number):
     send(guard, number)
     assert guard.wait() != 0
     await_rest(cluster)
-    cluster.await_service("n001")
+    cluster.await_at_work("n001")
     assert cluster.await_node("n002", "DRAIN").reason == "bad dimm"
     job.finish()
     assert not cluster.hardware_log
@@ -153,7 +153,7 @@ def test_a_guarded_command_that_hangs_leaves_the_tray_drained(cluster):
     assert result.returncode == 1 and "did not finish in time" in result.stderr
     assert drained(cluster, "n001", "n002")
     cluster.sharedio("service", "end", "n002")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 def test_power_goes_off_clients_first_and_on_hosts_first(make_cluster):
@@ -165,13 +165,13 @@ def test_power_goes_off_clients_first_and_on_hosts_first(make_cluster):
     assert off.wait() == 0
     cluster.sharedio("power", "on", "n001")
     assert actions(cluster) == ["off n001", "off n002", "on n002", "on n001"]
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
     cluster.hardware_log.clear()
     job = cluster.occupy("n002")
     cluster.sharedio("power", "cycle", "n001")
     assert actions(cluster) == ["off n001", "on n001"]
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     job.finish()
 
 
@@ -204,7 +204,7 @@ def test_a_client_is_powered_off_around_the_reset(make_cluster, admins_drain):
     await_waiting(cluster, job)
     job.finish()
     cluster.await_boot("n001")
-    await_one_reboot(cluster, in_service=["n002"] if admins_drain else ["n001", "n002"])
+    await_one_reboot(cluster, at_work=["n002"] if admins_drain else ["n001", "n002"])
     assert actions(cluster) == ["off n001", "reboot n002", "on n001"]
     if admins_drain:
         assert cluster.await_node("n001", "DRAIN", without=["DOWN"]).reason == "bad dimm"
@@ -217,7 +217,7 @@ def test_a_client_that_cannot_be_powered_off_stops_the_reset(make_cluster):
     cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="PowerOffCommand for n001")
     assert drained(cluster, "n001") and not cluster.hardware_log
     cluster.sharedio("cancel", "n002")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 def test_purge_removes_all_of_ours_and_nothing_else(make_cluster):
@@ -244,7 +244,7 @@ def test_purge_removes_all_of_ours_and_nothing_else(make_cluster):
     cluster.sharedio("purge", "--dry-run")
     assert drained(cluster, *cluster.machines)
     cluster.sharedio("purge")
-    cluster.await_service("n001", "n003", "n004")
+    cluster.await_at_work("n001", "n003", "n004")
     assert cluster.await_node("n002", "DRAIN").reason == "bad dimm"
     reservations = cluster.scontrol("show", "reservations").stdout
     assert "theirs" in reservations and "sharedio" not in reservations

@@ -59,13 +59,13 @@ def test_a_host_that_was_left_on_resumes_without_a_boot(cluster):
     assert cluster.submit("n002", seconds=1).await_end(timeout=150) == "COMPLETED"
     job.finish()
     assert not cluster.hardware_log
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 def test_a_host_reboots_while_its_client_sleeps(cluster):
     power_down(cluster, "n001")
     cluster.scontrol("reboot", "n002")
-    await_one_reboot(cluster, in_service=["n002"])
+    await_one_reboot(cluster, at_work=["n002"])
     assert cluster.submit("n001", seconds=1).await_end(timeout=150) == "COMPLETED"
 
 

@@ -55,7 +55,7 @@ def test_nextstate_down_ends_as_with_slurm_alone(make_cluster, busy, return_to_s
     if job:
         assert reason in await_waiting(cluster, job).reason
         job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     host = cluster.await_node("n002", "DOWN", without=["DRAIN"])
     assert host.reason == f"{reason} : reboot issued : reboot complete"
 
@@ -66,7 +66,7 @@ def test_nextstate_down_with_return_to_service_2_reboots_once(make_cluster):
     cluster.scontrol("reboot", "nextstate=DOWN", "reason=fw", "n002")
     await_waiting(cluster, job)
     job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert "DRAIN" not in cluster.node("n002").flags
 
 
@@ -106,7 +106,7 @@ def test_an_admins_state_on_the_client_survives(cluster, state):
         await_waiting(cluster, job)
         assert cluster.node("n001").reason == "bad dimm"
         job.finish()
-    await_one_reboot(cluster, in_service=["n002"])
+    await_one_reboot(cluster, at_work=["n002"])
     client = cluster.node("n001")
     assert state.upper() in client.flags
     assert client.reason == "bad dimm"
@@ -116,7 +116,7 @@ def test_a_client_that_is_switched_off_holds_nothing_up(make_cluster):
     cluster = make_cluster(slurm={"ReturnToService": 2})
     cluster["n001"].power_off()
 
-    def stays_down():  # A ping that was under way can return it to service.
+    def stays_down():  # A ping that was under way can return it to work.
         cluster.update("n001", "down", "no power")
         time.sleep(2)
         return "DOWN" in cluster.node("n001").flags
@@ -124,7 +124,7 @@ def test_a_client_that_is_switched_off_holds_nothing_up(make_cluster):
     eventually(stays_down, "n001 to be DOWN")
     cluster.scontrol("reboot", "n002")
     cluster.await_boot("n002")
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     assert "no power" in cluster.node("n001").reason
     cluster["n001"].power_on()
     await_one_reboot(cluster)
@@ -141,7 +141,7 @@ def test_an_admins_drain_on_the_host_survives(cluster, when):
         cluster.update("n002", "drain", "bad dimm")
     assert "bad dimm" in await_waiting(cluster, job).reason
     job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     host = cluster.await_node("n002", "IDLE", "DRAIN")
     assert host.reason == "bad dimm : reboot issued"
 
@@ -157,7 +157,7 @@ def test_a_job_may_outlast_resume_timeout(make_cluster, return_to_service):
     while not job.events("finished"):
         assert "DOWN" not in cluster.node("n002").flags or job.events("finished")
         time.sleep(1)
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert "bad dimm" in cluster.await_node("n002", "IDLE", "DRAIN").reason
 
 
@@ -171,7 +171,7 @@ def test_whole_trays_reboot_in_one_command_with_jobs_queued(make_cluster, words)
     for name in cluster.machines:
         cluster.await_boot(name)
     assert [job.await_end(timeout=150) for job in queue] == ["COMPLETED"] * len(queue)
-    await_one_reboot(cluster, in_service=cluster.machines)
+    await_one_reboot(cluster, at_work=cluster.machines)
     assert [len(m.reboot_commands) for m in cluster.machines.values()] == [1, 1, 1, 1]
 
 
@@ -182,7 +182,7 @@ def test_a_job_that_spans_trays_holds_both_hosts(make_cluster):
     await_waiting(cluster, job)
     await_waiting(cluster, job, "n004", "n003")
     job.finish()
-    await_one_reboot(cluster, "n004", in_service=cluster.machines)
+    await_one_reboot(cluster, "n004", at_work=cluster.machines)
     await_one_reboot(cluster, "n002")
 
 
@@ -204,7 +204,7 @@ def test_a_host_waits_for_all_three_clients(make_cluster):
     last.finish()
     await_waiting(cluster, first, "a7", "a8")
     first.finish()
-    await_one_reboot(cluster, "a7", in_service=cluster.machines)
+    await_one_reboot(cluster, "a7", at_work=cluster.machines)
 
 
 def test_a_clients_reboot_never_disturbs_its_host(cluster):

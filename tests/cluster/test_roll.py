@@ -72,7 +72,7 @@ def limit_of(cluster, job):
 
 def await_clean(cluster, *expected_reboots):
     await_rest(cluster)
-    cluster.await_service(*cluster.machines)
+    cluster.await_at_work(*cluster.machines)
     assert reboots(cluster) == list(expected_reboots)
     assert not reservations(cluster)
     assert not cluster.dead_jobs()
@@ -142,7 +142,7 @@ def test_short_jobs_fill_the_wait_and_the_reservation_follows_the_jobs(make_clus
     await_reservation(first)
     first.finish()
     await_reservation(short)
-    assert all(node.in_service for node in cluster.nodes().values())
+    assert all(node.at_work for node in cluster.nodes().values())
     short.finish()
     roll.finish()
     assert long.await_end() == "COMPLETED"
@@ -163,7 +163,7 @@ def test_no_limit_or_anothers_reservation_means_a_drain(make_cluster):
 
     cluster.scontrol("update", f"job={endless.id}", "TimeLimit=30")
     roll.await_state("n002", "reserved")
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     endless.finish()
     limited.finish()
     roll.finish()
@@ -214,7 +214,7 @@ def test_an_interrupted_roll_carries_on_and_blocks_nothing(make_cluster, number)
     roll = Roll(cluster, *words)
     roll.await_state("n004", "draining")
     assert roll.signal(number) != 0
-    cluster.await_service(*cluster.machines)
+    cluster.await_at_work(*cluster.machines)
     assert "with n[003-004] still to reboot" in cluster.sharedio("status").stdout
 
     job.finish()
@@ -275,7 +275,7 @@ def test_a_client_that_is_down_stays_so_while_its_host_reboots(cluster):
     cluster.update("n001", "down", "bad dimm")
     assert Roll(cluster, "ALL").finish(1)["left_out"] == ["n001 is DOWN (bad dimm)"]
     assert reboots(cluster) == [0, 1]
-    cluster.await_service("n002")
+    cluster.await_at_work("n002")
     await_rest(cluster)
     assert cluster.await_node("n001", "DOWN", without=["DRAIN"]).reason == "bad dimm"
 
@@ -340,9 +340,9 @@ def test_the_next_state_and_an_admins_drain(cluster, state):
         assert (client.flags, client.reason) == ({"DOWN"}, "fw")
         assert (host.flags, host.reason) == ({"DOWN", "DRAIN"}, "fw; bad dimm")
     else:
-        assert client.in_service
+        assert client.at_work
         drained = (host.flags, host.reason) == ({"IDLE", "DRAIN"}, "bad dimm")
-        assert host.in_service if state else drained
+        assert host.at_work if state else drained
 
 
 def test_a_reboot_that_was_pending_already_is_not_repeated(cluster):
@@ -381,5 +381,5 @@ def test_a_client_that_is_powered_off_for_the_reset_boots_once(make_cluster):
     cluster = make_cluster(tray_options="ClientPolicy=power-off")
     Roll(cluster, "ALL").finish()
     await_rest(cluster)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
     assert [machine.boot_count for machine in cluster.machines.values()] == [2, 2]

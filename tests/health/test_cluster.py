@@ -58,7 +58,7 @@ def test_a_flapping_tray_is_one_finding_and_stays_drained_until_it_has_been_quie
     cluster.write_conf(QUICK | {"QuietTime": 2})
     for machine in cluster.machines.values():
         machine.signal_daemon(1)
-    cluster.await_service("n001", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 def test_planned_reboots_are_no_flaps_and_a_crash_is_put_down_to_the_host(make_cluster):
@@ -69,7 +69,7 @@ def test_planned_reboots_are_no_flaps_and_a_crash_is_put_down_to_the_host(make_c
     for boot in (2, 3, 4):
         cluster.scontrol("reboot", "n002")
         cluster.await_boot("n002", boot)
-        cluster.await_service("n001", "n002")
+        cluster.await_at_work("n001", "n002")
     assert [event["planned"] for event in events(cluster, "n001", "drop")] == [True] * 3
     await_findings(cluster)
 

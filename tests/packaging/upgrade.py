@@ -27,7 +27,7 @@ def test_an_upgrade_in_the_middle_of_a_request_loses_nothing(cluster):
         machine.start_daemon()
     await_waiting(cluster, job)
     job.finish()
-    await_one_reboot(cluster, in_service=["n001"])
+    await_one_reboot(cluster, at_work=["n001"])
     assert cluster.await_node("n002", "DOWN").reason.startswith("firmware")
 
 

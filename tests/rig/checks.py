@@ -26,9 +26,9 @@ def await_rest(cluster):
     eventually(rests, "our drains and requests to end")
 
 
-def await_one_reboot(cluster, host="n002", in_service=("n001", "n002")):
+def await_one_reboot(cluster, host="n002", at_work=("n001", "n002")):
     cluster.await_boot(host)
     await_rest(cluster)
-    cluster.await_service(*in_service)
+    cluster.await_at_work(*at_work)
     assert len(cluster[host].reboot_commands) == 1
     assert not cluster.dead_jobs()

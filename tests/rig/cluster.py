@@ -164,7 +164,7 @@ class Cluster:
         self.start_controller()
         for machine in self.machines.values():
             machine.start()
-        self.await_service(*self.machines)
+        self.await_at_work(*self.machines)
         return self
 
     def stop(self):
@@ -309,12 +309,12 @@ class Cluster:
 
         return eventually(matches, f"{name} {flags} without {without} '{reason}'", timeout)
 
-    def await_service(self, *names, timeout=90):
+    def await_at_work(self, *names, timeout=90):
         def ready():
             nodes = self.nodes()
-            return all(nodes[name].in_service for name in names)
+            return all(nodes[name].at_work for name in names)
 
-        eventually(ready, f"{names} to be in service", timeout)
+        eventually(ready, f"{names} to be at work", timeout)
 
     def await_boot(self, name, count=2, timeout=90):
         eventually(lambda: self[name].boot_count >= count, f"boot {count} of {name}", timeout)

@@ -13,7 +13,7 @@ class NodeState:
     fields: dict
 
     @property
-    def in_service(self):
+    def at_work(self):
         return self.flags <= {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "RESERVED"}
 
 

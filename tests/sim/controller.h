@@ -48,7 +48,7 @@ class Controller {
   NodeRecord& find(std::string_view name);
 
   bool up = true;
-  bool keeps_reasons = false;  // As 24.11 does, on a node that returns to service.
+  bool keeps_reasons = false;  // As 24.11 does, on a node that returns to work.
   SlurmSettings settings;
   std::vector<NodeRecord> nodes;
   std::map<JobId, JobRecord> jobs;

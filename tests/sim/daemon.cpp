@@ -7,7 +7,7 @@ namespace sharedio::sim {
 namespace {
 
 constexpr Duration call_deadline = 1500ms;
-constexpr Duration ask_again = 20ms;
+constexpr Duration gate_lock_poll = 20ms;
 constexpr const char* no_answer = "Slurm does not answer";
 constexpr std::array call_names{"status", "hint", "prepare"};
 
@@ -39,7 +39,7 @@ void World::kill_daemon(int node) {
 Task World::run_daemon(int node) {
   Machine& machine = machines[node];
   Agent& agent = machine.agent.value();
-  while (machine.refusing_gates > 0) co_await clock.sleep(ask_again);  // The gate's lock.
+  while (machine.refusing_gates > 0) co_await clock.sleep(gate_lock_poll);  // The gate's lock.
   Versions seen{};
   bool has_read = false;
   for (;;) {

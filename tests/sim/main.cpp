@@ -1,4 +1,4 @@
-// The seeded simulation. docs/simulation.md describes it.
+// The seeded simulation. docs/development/simulation.md describes it.
 #include <fmt/core.h>
 
 #include <map>

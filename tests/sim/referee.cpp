@@ -86,7 +86,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   if (hides_behind_request(node)) drop_claims(node, Race::overwritten);
 
   account.outcome.reset();
-  if (joins || account.in_service) return;
+  if (joins || account.in_repair) return;
   if (ends_down) {
     if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
   } else if (now.next == NextState::resume || !account.may_stay_drained) {
@@ -104,7 +104,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.reboot_owed = false;
     account.cancelling = account.reboot_allowed;
     account.cancel_version = account.version;
-    account.in_service = false;
+    account.in_repair = false;
     // The boot that follows is one that Slurm no longer expects.
     account.may_stay_down |=
         account.reboot_allowed || !world_.machines[node].slurmd || world_.machines[node].stopping;
@@ -150,7 +150,7 @@ void Referee::on_service(bool started) {
       forgive(Race::overwritten);
     }
     ++account.version;
-    account.in_service = started && record_of(world_.slurm.nodes[node]);
+    account.in_repair = started && record_of(world_.slurm.nodes[node]);
     account.outcome.reset();
   }
 }
@@ -190,8 +190,8 @@ void Referee::on_slurms_move(int node, const Node& before) {
       forgive(Race::lost_by_slurm);
   }
   // The return from a reboot erases a service that the daemon has yet to read.
-  if (account.in_service && before.drained() && !now.drained() && !memory_of(node).outage) {
-    account.in_service = false;
+  if (account.in_repair && before.drained() && !now.drained() && !memory_of(node).outage) {
+    account.in_repair = false;
     forgive(Race::lost_by_slurm);
   }
   if (before.boot_awaited() && reboot_timed_out(now)) {
@@ -212,7 +212,7 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     if (!differs(before[node], now)) continue;
     drop_claims(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
-    account.in_service = false;
+    account.in_repair = false;
     const auto stored = stored_request(now);
     const bool holds_request = wants_reboot(now) || stored;
     const Request& request = request_of(node);
@@ -273,7 +273,7 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
     account.cancel_version = 0;
     account.may_stay_drained |= now.drain && !record_of(now);
     account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
-    account.in_service = false;
+    account.in_repair = false;
     const bool drops = wants_reboot(before) && (!wants_reboot(now) || account.reboot_missed);
     if (drops && std::exchange(account.reboot_owed, false)) {
       forgive(Race::overwritten);
@@ -285,8 +285,8 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
   }
   // Only these take a reboot back. What they erase must be back in the end.
   if (change.kind == Kind::resume || change.kind == Kind::cancel_reboot) return;
-  if (account.in_service && before.drained() && !now.drained()) {
-    fail(3, node, "we undrain a node in service");
+  if (account.in_repair && before.drained() && !now.drained()) {
+    fail(3, node, "we undrain a node that is out for repair");
   }
   if (const auto& claim = account.standing) {
     const auto holds = [&](const Node& state) {

@@ -1,5 +1,6 @@
 // The four guarantees. The referee keeps its own account of what admins have asked for, and holds
-// the world to it. It forgives only the races that docs/simulation.md states, and counts each.
+// the world to it. It forgives only the races that docs/development/simulation.md states, and
+// counts each.
 #pragma once
 
 #include <array>
@@ -98,7 +99,7 @@ class Referee {
     std::optional<Claim> outcome;   // What Slurm alone would make of the request.
     bool may_stay_drained = false;
     bool may_stay_down = false;
-    bool in_service = false;
+    bool in_repair = false;
 
     bool open = true;  // Slurm may put a job on it.
     int openings = 0;

@@ -68,7 +68,7 @@ class Schedule {
         throw Violation(under_way_ > 0 ? "guarantee 4: a service never ends"
                                        : world_.referee.unrest());
       // A crash of the controller can bring a service back, and the admin ends it again.
-      if (under_way_ == 0 && had_service_ && is_in_service()) service(false);
+      if (under_way_ == 0 && had_service_ && is_in_repair()) service(false);
       clock.run_until(clock.now() + 2s);
     }
   }
@@ -115,7 +115,7 @@ class Schedule {
       const auto own = record_of(node);
       if (start ? node.powering_up && node.allocated : !own || !outage_in(*own)) continue;
       const Record outage{
-          .cause = Cause::service, .text = node.name + " in service", .cycled = true};
+          .cause = Cause::service, .text = node.name + " out for repair", .cycled = true};
       slurm_.apply(
           put_record(node.name, start ? begin_outage(node, outage) : end_outage(node.name, *own)));
     }
@@ -126,7 +126,7 @@ class Schedule {
     }
   }
 
-  bool is_in_service() const {
+  bool is_in_repair() const {
     for (int node = 0; node < world_.size(); ++node) {
       const auto own = record_of(slurm_.nodes[node]);
       const auto& agent = world_.machines[node].agent;
@@ -173,7 +173,7 @@ class Schedule {
         if (std::exchange(had_service_, true)) break;
         service(true);
         // An admin repeats `service end` for as long as `sharedio status` shows a service.
-        for (int tries = 0; tries < 50 && (tries == 0 || !slurm_.up || is_in_service()); ++tries) {
+        for (int tries = 0; tries < 50 && (tries == 0 || !slurm_.up || is_in_repair()); ++tries) {
           co_await world_.clock.sleep(dice_.between(2s, 12s));
           if (slurm_.up) service(false);
         }

@@ -48,7 +48,7 @@ def write_files(cluster, files):
 def install(cluster, **files):
     write_files(cluster, files)
     cluster.scontrol("reconfigure")
-    cluster.await_service(*cluster.machines)
+    cluster.await_at_work(*cluster.machines)
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@
 #include <set>
 #include <thread>
 
-#include "common/cli/diagnose/gather.h"
 #include "common/cli/diagnose/installation.h"
+#include "common/cli/gather.h"
 #include "common/cli/selection.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"

@@ -9,7 +9,7 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct DoctorOptions {
   CheckupOptions checkup;
   bool check = false;
   bool json = false;
@@ -26,7 +26,7 @@ void keep_reasons_to_drain(Checkup& checkup) {
   });
 }
 
-int run_doctor(Options& options) {
+int run_doctor(DoctorOptions& options) {
   if (options.check) options.checkup.local = options.checkup.links_only = true;
   Checkup checkup = run_checkup(options.checkup);
   if (options.check) keep_reasons_to_drain(checkup);
@@ -43,9 +43,9 @@ int run_doctor(Options& options) {
   return sound ? exit_ok : exit_fault;
 }
 
-const Registration registration(
+const Registration doctor_command(
     "doctor", "Find what is wrong with links, subnet managers and settings", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<DoctorOptions>();
       CheckupOptions& checkup = options.checkup;
       command.add("nodes", checkup.nodes, "Host lists, partitions or ALL (default: this tray)");
       command.add("--local", checkup.local, "Ask neither Slurm nor any other node");

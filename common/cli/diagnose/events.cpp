@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "common/cli/diagnose/gather.h"
+#include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
 #include "common/fabric/history_json.h"
@@ -13,7 +13,7 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct EventsOptions {
   Names nodes;
   std::optional<double> hours;
   bool drops = false;
@@ -31,7 +31,7 @@ std::vector<NodeEvent> in_time_order(const std::vector<History>& nodes) {
   return events;
 }
 
-int show_events(const Options& options) {
+int show_events(const EventsOptions& options) {
   Gathered gathered = options.nodes.empty() ? Gathered{.nodes = {ask_own_daemon()}}
                                             : ask_selected(config_or_none(), options.nodes);
   const WallTime time = now().wall;
@@ -56,9 +56,9 @@ int show_events(const Options& options) {
   return report_silent(gathered) ? exit_ok : exit_fault;
 }
 
-const Registration registration(
+const Registration events_command(
     "events", "Show the links' history, and what surrounded each drop", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<EventsOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL (default: this node)");
       command.add("--hours", options.hours, "Only the last so many hours");
       command.add("--drops", options.drops, "Only the drops that were not planned");

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "common/cli/diagnose/gather.h"
+#include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
 #include "common/fabric/history_json.h"
@@ -14,12 +14,12 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct MetricsOptions {
   std::string sysfs = default_sysfs;
   bool json = false;
 };
 
-int show_metrics(const Options& options) {
+int show_metrics(const MetricsOptions& options) {
   require_sysfs(options.sysfs);
   History history;
   try {
@@ -32,9 +32,9 @@ int show_metrics(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration(
+const Registration metrics_command(
     "metrics", "Print this node's health for Prometheus", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<MetricsOptions>();
       command.add("--sysfs", options.sysfs, "The directory that stands for /sys/class/infiniband");
       command.add("--json", options.json, "Print JSON");
       command.action([&options] { return show_metrics(options); });

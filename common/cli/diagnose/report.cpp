@@ -24,7 +24,7 @@ constexpr std::size_t max_log_size = std::size_t{8} << 20;
 constexpr Duration program_deadline = 120s;
 constexpr const char* default_opensm_log = "/var/log/opensm*.log";
 
-struct Options {
+struct ReportOptions {
   CheckupOptions checkup;
   std::string output;
   Names opensm_logs;
@@ -82,7 +82,7 @@ std::string describe_system() {
   return text;
 }
 
-Files collect(const Options& options, Names& missing) {
+Files collect(const ReportOptions& options, Names& missing) {
   Checkup checkup = run_checkup(options.checkup);
   // An error in the configuration quotes the file.
   const std::string broken = config_path() + " cannot be read, or has an error";
@@ -148,7 +148,7 @@ void pack(const Files& files, const std::string& folder, const std::string& outp
   write_all(file.get(), tar.output, output);
 }
 
-int make_report(const Options& options) {
+int make_report(const ReportOptions& options) {
   std::string stamp = local_time(now().wall);
   std::erase(stamp, ':');
   const std::string folder = fmt::format("sharedio-report-{}-{}", short_hostname(), stamp);
@@ -176,9 +176,9 @@ int make_report(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration(
+const Registration report_command(
     "report", "Pack what a vendor's support needs, without secrets", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<ReportOptions>();
       CheckupOptions& checkup = options.checkup;
       command.add("nodes", checkup.nodes, "Host lists, partitions or ALL (default: this tray)");
       command.add("-o,--output", options.output, "The .tar.gz to create");

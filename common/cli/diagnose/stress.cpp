@@ -1,8 +1,8 @@
 // sharedio stress
 #include <fmt/core.h>
 
-#include "common/cli/diagnose/gather.h"
 #include "common/cli/diagnose/stress_peer.h"
+#include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
@@ -26,7 +26,7 @@ constexpr std::size_t max_plan_size = std::size_t{32} << 20;
 constexpr int max_seconds = 86'400;
 constexpr std::chrono::minutes time_to_spare = 3min;
 
-struct Options {
+struct StressOptions {
   Names nodes;
   Load load;
   int wait = 60;
@@ -41,7 +41,7 @@ std::chrono::minutes time_limit(const Load& load) {
          time_to_spare;
 }
 
-Names srun_command(const Round& round, const Options& options) {
+Names srun_command(const Round& round, const StressOptions& options) {
   Names nodes;
   for (const auto& [listener, caller] : round) nodes.insert(nodes.end(), {listener, caller});
   Names command{"srun",
@@ -63,7 +63,7 @@ Names srun_command(const Round& round, const Options& options) {
   return command;
 }
 
-void run_round(const Round& round, const Options& options, const NodeIndex& index,
+void run_round(const Round& round, const StressOptions& options, const NodeIndex& index,
                std::vector<Trial>& trials) {
   std::string plan;
   for (const auto& [listener, caller] : round) {
@@ -112,7 +112,7 @@ int show_results(const std::vector<StressResult>& results, bool json) {
   return outliers.empty() ? exit_ok : exit_fault;
 }
 
-int show_plan(const std::vector<Round>& rounds, const Options& options) {
+int show_plan(const std::vector<Round>& rounds, const StressOptions& options) {
   Json entries = Json::array();
   for (const auto& round : rounds) {
     const Names command = srun_command(round, options);
@@ -128,7 +128,7 @@ int show_plan(const std::vector<Round>& rounds, const Options& options) {
   return exit_ok;
 }
 
-int stress(const Options& options) {
+int stress(const StressOptions& options) {
   if (options.load.seconds < 1 || options.load.seconds > max_seconds) {
     throw InputError(fmt::format("--seconds takes 1 to {}", max_seconds));
   }
@@ -165,9 +165,9 @@ int stress(const Options& options) {
   return show_results(judge_trials(nodes, trials, config), options.json);
 }
 
-const Registration registration(
+const Registration stress_command(
     "stress", "Load the links in pairs, and name the outliers", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<StressOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL");
       command.add("--seconds", options.load.seconds, "How long each of the two rounds lasts");
       command.add("--size", options.load.bytes, "The size of a message, in bytes");

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "common/cli/diagnose/gather.h"
+#include "common/cli/gather.h"
 #include "common/fabric/sysfs.h"
 #include "common/health/track.h"
 #include "common/os/machine.h"

@@ -22,7 +22,7 @@ namespace {
 constexpr std::chrono::seconds lease = 60s;
 constexpr int exit_not_runnable = 127;
 
-struct Options : OutageOptions {
+struct GuardOptions : OutageOptions {
   std::string node;
   Names command;
   std::optional<double> command_timeout;
@@ -45,13 +45,13 @@ void await_reset(const Names& nodes) {
   }
 }
 
-Outcome run_guarded(const Options& options) {
+Outcome run_guarded(const GuardOptions& options) {
   Child child(options.command, Child::Streams::inherited);
   if (!options.command_timeout) return child.wait();
   return child.finish(Duration(static_cast<long>(*options.command_timeout * 1000)));
 }
 
-int guard(const Options& options) {
+int guard(const GuardOptions& options) {
   options.check();
   const Names nodes = whole_trays(select_nodes({options.node}));
   const std::string list = compress_hostlist(nodes);
@@ -99,9 +99,9 @@ int guard(const Options& options) {
   return outcome.exit_code;
 }
 
-const Registration registration(
+const Registration guard_command(
     "guard", "Run a command that resets a node's adapter, once that is safe", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<GuardOptions>();
       command.add("node", options.node, "The node whose adapter it resets",
                   Command::Need::required);
       command.add("command", options.command, "The command, after --", Command::Need::required);

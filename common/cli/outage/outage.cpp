@@ -24,7 +24,6 @@ namespace {
 
 constexpr Duration first_pause = 100ms;
 constexpr Duration longest_pause = 2s;
-constexpr std::size_t max_reason = 200;
 
 bool has_work(const Node& node) { return node.allocated || node.completing; }
 

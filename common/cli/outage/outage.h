@@ -38,7 +38,7 @@ class Outage {
   // While this is set, the drain lapses by itself unless `drain` goes on being called.
   void set_lease(std::optional<std::chrono::seconds> lease) { lease_ = lease; }
 
-  // Whether every node had its record already. A node in service keeps that record.
+  // Whether every node had its record already. A node that is out for repair keeps that record.
   bool drain(const SlurmView& view, bool dry_run) const;
 
   // Drains, and returns true once no job is left and the daemons refuse launches. False on an

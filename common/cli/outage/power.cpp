@@ -19,7 +19,7 @@
 namespace sharedio {
 namespace {
 
-struct Options : OutageOptions {
+struct PowerOptions : OutageOptions {
   std::string action;
   Names nodes;
 };
@@ -60,7 +60,7 @@ Names with_dependants(const Names& named) {
   return nodes;
 }
 
-bool power_off(const Names& nodes, const Options& options) {
+bool power_off(const Names& nodes, const PowerOptions& options) {
   const Outage outage(nodes, Cause::power, "is powered off " + by_whom(options.reason));
   if (!outage.take_out(options) && !options.dry_run) {
     await_return(give_back(
@@ -99,7 +99,7 @@ Names needed_for(const Names& named, const SlurmView& view) {
   return nodes;
 }
 
-bool power_on(const Names& named, const Options& options) {
+bool power_on(const Names& named, const PowerOptions& options) {
   const Settings& settings = config().settings;
   const SlurmView view = read_slurm({.nodes = whole_trays(named)});
   const Names nodes = needed_for(named, view);
@@ -122,7 +122,7 @@ bool power_on(const Names& named, const Options& options) {
   return options.dry_run || await_return(given, settings.host_boot_time);
 }
 
-int power(const Options& options) {
+int power(const PowerOptions& options) {
   options.check();
   const Settings& settings = config().settings;
   const bool offs = options.action != "on";
@@ -137,10 +137,10 @@ int power(const Options& options) {
   return !ons || power_on(nodes, options) ? exit_ok : exit_fault;
 }
 
-const Registration registration(
+const Registration power_command(
     "power", "Switch nodes with the site's BMC command: clients off first, hosts on first",
     [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<PowerOptions>();
       command.add_choice("action", options.action, {"on", "off", "cycle"}, "What to do",
                          Command::Need::required);
       command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);

@@ -12,7 +12,7 @@
 namespace sharedio {
 namespace {
 
-struct Options {
+struct PurgeOptions {
   bool dry_run = false;
 };
 
@@ -23,7 +23,7 @@ Record flattened(Record record) {
   return record;
 }
 
-int purge(const Options& options) {
+int purge(const PurgeOptions& options) {
   const SlurmView view = read_slurm({.all_nodes = true, .reservations = true});
   Changes changes;
   for (const auto& node : view.nodes) {
@@ -50,14 +50,14 @@ int purge(const Options& options) {
   return exit_ok;
 }
 
-const Registration registration("purge",
-                                "Remove every drain, request and reservation of ours from Slurm",
-                                [](Command command) {
-                                  auto& options = command.options<Options>();
-                                  command.add("--dry-run", options.dry_run,
-                                              "Say what would be done");
-                                  command.action([&options] { return purge(options); });
-                                });
+const Registration purge_command("purge",
+                                 "Remove every drain, request and reservation of ours from Slurm",
+                                 [](Command command) {
+                                   auto& options = command.options<PurgeOptions>();
+                                   command.add("--dry-run", options.dry_run,
+                                               "Say what would be done");
+                                   command.action([&options] { return purge(options); });
+                                 });
 
 }  // namespace
 }  // namespace sharedio

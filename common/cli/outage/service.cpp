@@ -10,17 +10,17 @@
 namespace sharedio {
 namespace {
 
-struct Options : OutageOptions {
+struct ServiceOptions : OutageOptions {
   Names nodes;
   bool no_wait = false;
 };
 
-int start_service(const Options& options) {
+int start_service(const ServiceOptions& options) {
   if (trim(options.reason).empty()) throw InputError("service start needs --reason");
   options.check();
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const std::string list = compress_hostlist(nodes);
-  const Outage outage(nodes, Cause::service, "in service, taken out " + by_whom(options.reason));
+  const Outage outage(nodes, Cause::service, "out for repair, " + by_whom(options.reason));
   if (options.no_wait && !options.force) {
     outage.drain(read_slurm({.nodes = nodes}), options.dry_run);
     if (!options.dry_run)
@@ -37,12 +37,12 @@ int start_service(const Options& options) {
   return exit_fault;
 }
 
-int end_service(const Options& options) {
+int end_service(const ServiceOptions& options) {
   options.check();
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const Names given = give_back(
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
-  if (given.empty()) say(compress_hostlist(nodes) + " is not in service.");
+  if (given.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
   if (options.dry_run || options.no_wait) return exit_ok;
   catch_interrupts();
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
@@ -50,9 +50,9 @@ int end_service(const Options& options) {
   return await_return(given, limit) ? exit_ok : exit_fault;
 }
 
-const Registration registration(
+const Registration service_command(
     "service", "Take whole trays out, and put them back", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<ServiceOptions>();
       Command start =
           command.subcommand("start", "Drain the trays, and say when they are safe to pull");
       Command end = command.subcommand("end", "Return the trays once their links are good");

@@ -17,11 +17,10 @@
 namespace sharedio {
 namespace {
 
-constexpr std::size_t max_reason = 200;
 constexpr int min_lease = 10;
 constexpr int max_lease = 86'400;
 
-struct Options {
+struct RebootOptions {
   Names nodes;
   std::string next_state;
   std::string reason;
@@ -33,7 +32,7 @@ struct Options {
   bool json = false;
 };
 
-void check_usage(const Options& options) {
+void check_usage(const RebootOptions& options) {
   if (options.force && trim(options.reason).empty()) {
     throw InputError("--force kills jobs, and needs --reason");
   }
@@ -46,7 +45,7 @@ void check_usage(const Options& options) {
   for (const auto& word : options.nodes) expand_hostlist(word);
 }
 
-RollRules rules_from(const Options& options, std::size_t trays, const SlurmSettings& slurm) {
+RollRules rules_from(const RebootOptions& options, std::size_t trays, const SlurmSettings& slurm) {
   const Settings& settings = config().settings;
   const std::string next = lower(options.next_state);
   return {
@@ -79,7 +78,7 @@ Names members_of(const std::vector<Tray>& trays, const SlurmView& view) {
   return members;
 }
 
-int reboot(const Options& options) {
+int reboot(const RebootOptions& options) {
   check_usage(options);
   const Config& site = config();
   if (!options.dry_run) require_enforce_mode();
@@ -104,9 +103,9 @@ int reboot(const Options& options) {
   return run_roll(trays, members, rules, options.json);
 }
 
-const Registration registration(
+const Registration reboot_command(
     "reboot", "Reboot whole trays in waves, keeping them at work until then", [](Command command) {
-      auto& options = command.options<Options>();
+      auto& options = command.options<RebootOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);
       command.add_choice("--nextstate", options.next_state, {"resume", "down"},
                          "The state after the reboot (default: as before)");

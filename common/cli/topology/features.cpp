@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::size_t max_cpuinfo_size = std::size_t{16} << 20;
 
-struct Options {
+struct FeaturesOptions {
   Names nodes;
   bool all = false;
   bool oldest_first = false;
@@ -36,7 +36,7 @@ struct Inventory {
   std::map<std::string, std::string> failures;  // Why a node has none.
 };
 
-Inventory inspect_this_node(const Options& options) {
+Inventory inspect_this_node(const FeaturesOptions& options) {
   if (options.sysfs != default_sysfs && !std::filesystem::is_directory(options.sysfs)) {
     throw InputError(options.sysfs + ": not a directory");
   }
@@ -73,7 +73,7 @@ std::optional<Names> features_in(const Json& status) {
   return list->get<Names>();
 }
 
-Inventory gather(const Options& options) {
+Inventory gather(const FeaturesOptions& options) {
   if (!options.cpuinfo.empty() || options.sysfs != default_sysfs) {
     throw InputError("--cpuinfo and --sysfs describe this node, and go with no other");
   }
@@ -110,7 +110,7 @@ void log_doubts(const Inventory& inventory, const std::vector<FeatureGroup>& gro
   }
 }
 
-int show_features(const Options& options) {
+int show_features(const FeaturesOptions& options) {
   const Inventory inventory =
       options.all || !options.nodes.empty() ? gather(options) : inspect_this_node(options);
   const auto groups = group_by_features(
@@ -129,8 +129,8 @@ int show_features(const Options& options) {
   return inventory.failures.empty() ? exit_ok : exit_fault;
 }
 
-void define(Command command) {
-  auto& options = command.options<Options>();
+void define_features(Command command) {
+  auto& options = command.options<FeaturesOptions>();
   command.add("nodes", options.nodes, "Ask the daemons of these nodes. Without any: this node");
   command.add("--all", options.all, "Ask the daemons of all of Slurm's nodes");
   command.add("--oldest-first", options.oldest_first, "Make Slurm fill the oldest nodes first");
@@ -140,7 +140,8 @@ void define(Command command) {
   command.action([&options] { return show_features(options); });
 }
 
-const Registration registration("features", "Print features and weights for slurm.conf", define);
+const Registration features_command("features", "Print features and weights for slurm.conf",
+                                    define_features);
 
 }  // namespace
 }  // namespace sharedio

@@ -19,7 +19,7 @@
 namespace sharedio::topology {
 namespace {
 
-struct Options {
+struct TopologyOptions {
   Names from;
   Names ports;
   int timeout = 600;
@@ -38,7 +38,7 @@ struct Options {
   bool json = false;
 };
 
-void reject_contradictions(const Options& options) {
+void reject_contradictions(const TopologyOptions& options) {
   const auto refuse = [](bool contradiction, const char* message) {
     if (contradiction) throw InputError(message);
   };
@@ -109,7 +109,7 @@ NamedSet nodes_with_feature(const std::string& feature) {
   return set;
 }
 
-Selection select_nodes(const Options& options) {
+Selection select_nodes(const TopologyOptions& options) {
   const Config& site = config_if_any();
   Selection selection{.ethernet = all_nodes(options.ethernet),
                       .trays = site.trays,
@@ -131,7 +131,7 @@ Selection select_nodes(const Options& options) {
   return selection;
 }
 
-Fabric read_fabrics(const Options& options) {
+Fabric read_fabrics(const TopologyOptions& options) {
   const bool live = options.from.empty();
   Names sources = live ? all_words(options.ports) : options.from;
   if (sources.empty()) sources.emplace_back();
@@ -155,7 +155,7 @@ Fabric read_fabrics(const Options& options) {
   return fabric;
 }
 
-Survey make_survey(const Options& options, const Selection& selection) {
+Survey make_survey(const TopologyOptions& options, const Selection& selection) {
   const Fabric fabric = read_fabrics(options);
   Survey survey{.gaps = fabric.gaps, .graph = make_graph(fabric)};
   // Said first, as it may be why no node is found.
@@ -166,7 +166,7 @@ Survey make_survey(const Options& options, const Selection& selection) {
   return survey;
 }
 
-int check_file(const Options& options) {
+int check_file(const TopologyOptions& options) {
   const auto name = input_name(options.check);
   const Tree site = read_site_file(read_input(options.check, max_site_file_size), name);
   const Selection selection = select_nodes(options);
@@ -190,7 +190,7 @@ void print_blocks(const Tree& tree, const BlockSizes& sizes) {
   print_file(format_blocks(tree, sizes));
 }
 
-int write_topology(const Options& options) {
+int write_topology(const TopologyOptions& options) {
   // Everything that can be mistyped is read before a scan that may take a minute.
   const auto sizes =
       options.block_sizes.empty() ? BlockSizes() : parse_block_sizes(options.block_sizes);
@@ -216,8 +216,8 @@ int write_topology(const Options& options) {
   return survey.gaps.empty() && survey.absent().empty() ? exit_ok : exit_fault;
 }
 
-void define(Command command) {
-  auto& options = command.options<Options>();
+void define_topology(Command command) {
+  auto& options = command.options<TopologyOptions>();
   command.add("--from", options.from,
               "Read this output of ibnetdiscover, plain or -p, and do not scan; - is standard "
               "input. Repeat it for more fabrics");
@@ -246,8 +246,8 @@ void define(Command command) {
   });
 }
 
-const Registration registration("topology", "Print topology.conf for the fabric, or check one",
-                                define);
+const Registration topology_command("topology", "Print topology.conf for the fabric, or check one",
+                                    define_topology);
 
 }  // namespace
 }  // namespace sharedio::topology

@@ -5,7 +5,7 @@
 namespace sharedio {
 namespace {
 
-const Record service{.cause = Cause::service, .text = "n002 is in service"};
+const Record service{.cause = Cause::service, .text = "n002 out for repair"};
 
 Node drained_with(const Record& record) {
   return {.name = "n002", .drain = true, .reason = format_record(record)};
@@ -19,7 +19,7 @@ TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
     Change::Kind kind;
     const char* reason;
   } scenarios[] = {
-      {"a node in service", {}, undrain, "resumed"},
+      {"a node at work", {}, undrain, "resumed"},
       {"an admin's drain", {.drain = true, .reason = "dimm"}, drain, "dimm"},
       {"an admin's FAIL", {.fail = true, .reason = "dimm"}, fail, "dimm"},
       {"a DOWN node stays down", {.down = true, .reason = "psu"}, undrain, "psu"},

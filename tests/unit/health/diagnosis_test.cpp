@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "common/config/config.h"
 #include "common/health/detect.h"
 #include "common/health/drops.h"
 #include "common/health/site.h"

@@ -100,9 +100,9 @@ TEST(Roll, AForgottenBootTimeIsNoCauseForASecondReboot) {
 TEST(Roll, LeavesATrayInServiceAlone) {
   Site site(1);
   site.node("h0").drain = true;
-  site.node("h0").reason = format_record({.cause = Cause::service, .text = "h0 in service"});
+  site.node("h0").reason = format_record({.cause = Cause::service, .text = "h0 out for repair"});
   EXPECT_EQ(site.round(), "skipped");
-  EXPECT_EQ(site.moves[0].detail, "h0 in service");
+  EXPECT_EQ(site.moves[0].detail, "h0 out for repair");
   EXPECT_TRUE(site.moves[0].changes.empty());
 }
 

@@ -1,17 +1,30 @@
-// The keys of sharedio.conf that hold for the whole cluster.
+// The values of sharedio.conf that hold for the whole cluster.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
-#include "common/config/health_settings.h"
-#include "common/core/syntax.h"
+#include "common/core/text.h"
 #include "common/core/time.h"
 
 namespace sharedio {
 
 enum class Mode { enforce, observe };
+
+// When a link is unfit, and where its health is written.
+struct HealthSettings {
+  std::chrono::seconds sample_time = 60s;
+  std::chrono::seconds manager_check_time = 300s;  // Zero: never ask.
+  int flap_limit = 4;                              // Zero: drops never drain.
+  std::chrono::seconds flap_time = 600s;
+  int error_limit = 120;  // In an hour. Zero: errors never drain.
+  std::chrono::seconds quiet_time = 1800s;
+  int drain_percent = 10;
+  int hot_celsius = 80;
+  int link_rate = 0;  // Gb/s. Zero: not known.
+  std::string history_file;
+  std::string metrics_file;
+};
 
 struct Settings {
   Mode mode = Mode::enforce;
@@ -40,8 +53,5 @@ struct Settings {
 
   HealthSettings health;
 };
-
-// False if the key is not a setting.
-bool apply_setting(Settings& settings, const Pair& pair);
 
 }  // namespace sharedio

@@ -1,4 +1,4 @@
-#include "common/fabric/port_events.h"
+#include "daemon/sharediod/port_events.h"
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>

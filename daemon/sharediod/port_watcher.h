@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "common/core/port.h"
-#include "common/fabric/port_events.h"
 #include "common/fabric/sysfs.h"
+#include "daemon/sharediod/port_events.h"
 
 namespace sharedio {
 

@@ -1,4 +1,4 @@
-#include "common/cli/diagnose/gather.h"
+#include "common/cli/gather.h"
 
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"

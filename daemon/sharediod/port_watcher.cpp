@@ -1,4 +1,4 @@
-#include "common/fabric/port_watcher.h"
+#include "daemon/sharediod/port_watcher.h"
 
 #include <algorithm>
 

@@ -1,1 +1,0 @@
-sharedio_commands(sharedio_outage_commands sharedio_roll sharedio_runner)

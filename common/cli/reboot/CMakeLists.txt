@@ -1,1 +1,0 @@
-sharedio_commands(sharedio_reboot_command sharedio_roll sharedio_runner)
