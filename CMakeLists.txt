@@ -59,6 +59,7 @@ function(sharedio_precompile name)
   add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
   target_link_libraries(${name} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
   target_precompile_headers(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 sharedio_precompile(sharedio_headers
   <algorithm> <charconv> <chrono> <filesystem> <functional> <map> <memory> <optional> <set> <string>
