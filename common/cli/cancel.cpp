@@ -16,6 +16,7 @@
 #include "common/roll/ledger.h"
 #include "common/roll/roll_record.h"
 #include "common/runner/perform.h"
+#include "common/runner/tray_seals.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -36,30 +37,32 @@ class Canceller {
         named_(named.begin(), named.end()),
         view_(std::move(view)),
         index_(index_nodes(view_)) {
-    Names involved;
+    std::vector<Tray> involved;
     for (const auto& tray : config().trays_of(named)) {
       const Names nodes = tray.nodes();
       if (std::ranges::any_of(nodes, [&](const auto& name) { return is_involved(name); })) {
-        involved.insert(involved.end(), nodes.begin(), nodes.end());
+        involved.push_back(tray);
       }
     }
-    answers_ = ask_daemons(config().settings, involved, view_, {{"op", "status"}});
+    answers_ = ask_daemons(config().settings, nodes_of(involved), view_, {{"op", "status"}});
+    claims_ = gather_claims(config().settings, involved, view_);
   }
 
   const SlurmView& view() const { return view_; }
 
   // Throws if the reset can no longer be stopped.
   Changes plan(const Tray& tray) const {
-    Changes changes;
+    Changes changes = unseal(tray);
     for (const auto& name : tray.nodes()) {
       if (!index_.contains(name)) continue;
       const Node& node = *index_.at(name);
       const bool is_host = tray.lends_adapter(name);
-      if (is_host && reset_is_coming(tray, node) && !options_.force) {
-        throw std::runtime_error(fmt::format(
-            "{0} is shutting down, and will reset the adapter. If you are sure that it will not: "
-            "sharedio cancel --force {0}. Jobs that then start on {1} die if it does.",
-            name, compress_hostlist(tray.clients)));
+      if (is_host && reset_may_come(tray, node) && !options_.force) {
+        throw std::runtime_error(
+            fmt::format("{0} may be shutting down, and would then reset the adapter. If you are "
+                        "sure that it will not: "
+                        "sharedio cancel --force {0}. Jobs that then start on {1} die if it does.",
+                        name, compress_hostlist(tray.clients)));
       }
       if (is_host && node.reboot_issued) {
         give_up_on(node, changes);
@@ -76,11 +79,30 @@ class Canceller {
     return changes;
   }
 
+  // Has the node's daemon stop expecting the port that it is drained for.
+  std::optional<Change> forget_port(const std::string& name) const {
+    const auto record = index_.contains(name) ? record_of(*index_.at(name)) : std::nullopt;
+    if (!record || record->cause != Cause::link || record->port.empty() || !status_of(name) ||
+        index_.at(name)->boot_awaited()) {
+      return std::nullopt;
+    }
+    say(fmt::format("{} {} {}, and no longer be drained for it.", name,
+                    options_.dry_run ? "would forget its port" : "will forget its port",
+                    record->port));
+    return marker(*index_.at(name), *record, record->port);
+  }
+
  private:
+  Changes unseal(const Tray& tray) const {
+    if (!claims_.contains(tray.host)) return {};
+    return end_claims({{tray.host, claims_.at(tray.host)}},
+                      [](const Claim& claim) { return claim.kind == ClaimKind::reboot; });
+  }
+
   bool is_involved(const std::string& name) const {
     const auto node = index_.find(name);
     return node != index_.end() && (record_of(*node->second) || node->second->reboot_requested ||
-                                    node->second->reboot_issued);
+                                    node->second->reboot_issued || seal_in(node->second->claims));
   }
 
   const Json* status_of(const std::string& name) const {
@@ -89,24 +111,34 @@ class Canceller {
                                                                     : nullptr;
   }
 
-  bool reset_is_coming(const Tray& tray, const Node& host) const {
+  bool reset_may_come(const Tray& tray, const Node& host) const {
     const Json* own = status_of(host.name);
+    const bool sealed = !unseal(tray).empty();
     if (own != nullptr && !own->at("request").is_null()) {
       const Json& phase = own->at("request").at("phase");
-      if (host.reboot_issued || phase == "committing") return true;
-      if (phase == "resetting") return !reboot_timed_out(host);
+      if (host.reboot_issued || phase == "committing" || phase == "resetting") return true;
       // The host has called the reset off, which its clients may not have heard yet.
-      if (phase == "handing_back" || phase == "waiting" || phase == "failed") return false;
+      if (phase == "handing_back" || phase == "failed" || (phase == "waiting" && !sealed))
+        return false;
     }
-    return !reboot_timed_out(host) && std::ranges::any_of(tray.clients, [&](const auto& name) {
-      return status_of(name) != nullptr && status_of(name)->at("reset_expected") == true;
-    });
+    const auto has_lost_link = [this](const std::string& client) {
+      const Json* status = status_of(client);
+      return status && (status->value("reset_seen", false) || status->at("link").at("up") == false);
+    };
+    const auto expects_reset = [this](const std::string& client) {
+      return status_of(client) && status_of(client)->at("reset_expected") == true;
+    };
+    // Neither silence nor time shows that a shutdown is over. A link that has dropped does.
+    if (std::ranges::all_of(tray.clients, has_lost_link)) return false;
+    return sealed || (own == nullptr && (host.reboot_issued || reboot_timed_out(host))) ||
+           std::ranges::any_of(tray.clients, expects_reset);
   }
 
   // The marker that makes a daemon forget the request, and undrain its node once the link is good.
-  static Change marker(const Node& node, const Record& record) {
+  static Change marker(const Node& node, const Record& record, const std::string& lost_port = "") {
     Record mark = released(record, node.name + " returns once its link is good");
     mark.forget = true;
+    mark.port = lost_port;
     return put_record(node.name, mark);
   }
 
@@ -139,10 +171,8 @@ class Canceller {
     }
     if (!record || node.boot_awaited()) return;
     const Cause cause = record->cause;
-    const bool withdrawn =
-        cause == Cause::host_reset || cause == Cause::roll ||
-        (cause == Cause::request && cancels_reboot) ||
-        (cause == Cause::link && status != nullptr && named_.contains(node.name));
+    const bool withdrawn = cause == Cause::host_reset || cause == Cause::roll ||
+                           (cause == Cause::request && cancels_reboot);
     if (!withdrawn) return;
     record->next = NextState::none;
     if (const auto roll = roll_record_of(node)) record->earlier = roll->earlier;
@@ -155,6 +185,7 @@ class Canceller {
   SlurmView view_;
   NodeIndex index_;
   std::map<std::string, Answer> answers_;
+  std::map<std::string, Claims> claims_;
 };
 
 // The daemons need a moment. What is left after it has a cause of its own.
@@ -188,7 +219,11 @@ Changes leave_rolls(const Names& nodes, SlurmView view) {
 }
 
 int cancel(const CancelOptions& options) {
-  for (const auto& word : options.nodes) expand_hostlist(word);
+  std::unordered_set<std::string> typed;  // As against those of ALL or of a partition.
+  for (const auto& word : options.nodes) {
+    for (auto& name : expand_hostlist(word)) typed.insert(std::move(name));
+  }
+  if (!options.dry_run) require_enforce_mode();
   SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);
   const auto trays = config().trays_of(named);
@@ -207,7 +242,12 @@ int cancel(const CancelOptions& options) {
   Names touched;
   for (const auto& tray : trays) {
     try {
-      const Changes planned = canceller.plan(tray);
+      Changes planned = canceller.plan(tray);
+      for (const auto& name : planned.empty() && ledgers.empty() ? tray.nodes() : Names()) {
+        if (auto change = typed.contains(name) ? canceller.forget_port(name) : std::nullopt) {
+          planned.push_back(std::move(*change));
+        }
+      }
       if (!planned.empty()) std::ranges::copy(tray.nodes(), std::back_inserter(touched));
       changes.insert(changes.end(), planned.begin(), planned.end());
     } catch (const std::runtime_error& refusal) {

@@ -76,6 +76,10 @@ Changes undo_record(const Node& node, const Record& record) {
   return changes;
 }
 
+Changes clearing(const Node& node, const Change& change) {
+  return node.reason == change.reason && !node.drained() ? undo_record(node, {}) : Changes();
+}
+
 Record released(Record record, std::string text) {
   return {.cause = Cause::released,
           .text = std::move(text),

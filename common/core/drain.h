@@ -17,6 +17,10 @@ Record on_top_of(const Node& node, Record wanted);
 // Drains the node with the record as its reason. A node that was FAIL stays so.
 Change put_record(const std::string& node, const Record& record);
 
+// The write that `clear_reason` comes to, on the node as it is at that moment. None if anyone has
+// drained it since, whose reason must stay.
+Changes clearing(const Node& node, const Change& change);
+
 // Returns the node to the state that the record found it in.
 Changes undo_record(const Node& node, const Record& record);
 

@@ -53,8 +53,9 @@ struct Record {
   std::string port;     // The port that was lost.
   bool off = false;     // We powered the node off, and owe it power.
   bool cycled = false;  // We had it rebooted, so a DOWN that follows is ours too.
-  bool forget = false;  // Stop expecting ports that are gone.
-  WallTime until{};     // The drain lapses then, unless its command renews it.
+  bool forget =
+      false;         // An admin has cancelled. With `port`, stop expecting the ports that are gone.
+  WallTime until{};  // The drain lapses then, unless its command renews it.
 
   bool operator==(const Record&) const = default;
 };

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/core/claim.h"
 #include "common/core/text.h"
 #include "common/core/time.h"
 
@@ -36,6 +37,7 @@ struct Node {
   WallTime boot_time{};
   WallTime slurmd_start{};
   std::string features;  // The available ones, with commas between.
+  Claims claims;         // Those in its Comment.
 
   bool drained() const { return drain || fail; }
   // Slurm has sent the node a reboot, and counts towards ResumeTimeout.
@@ -110,12 +112,15 @@ struct Change {
     undrain,
     resume,
     set_reason,
+    clear_reason,  // Replaces `reason`, if that is still the text of an open node.
     reboot,
     cancel_reboot,
     end_power_up,  // The node is running already: stop waiting for it to boot.
     cancel_job,
     reserve,  // Creates the reservation, or moves it.
     unreserve,
+    put_claims,  // Merges them into the Comment as it is at that moment.
+    drop_claims,
   };
   Kind kind = Kind::drain;
   std::string node;  // A host list for `reserve`.
@@ -126,10 +131,23 @@ struct Change {
   std::string reservation;
   WallTime start{};
   WallTime end{};
+  Claims claims;
 
   bool operator==(const Change&) const = default;
 };
 
 using Changes = std::vector<Change>;
+
+inline Change put_claims(const std::string& node, const Claims& claims) {
+  return {.kind = Change::Kind::put_claims, .node = node, .claims = claims};
+}
+inline Change drop_claims(const std::string& node, const Claims& claims) {
+  return {.kind = Change::Kind::drop_claims, .node = node, .claims = claims};
+}
+// What one of those two makes of a Comment's claims.
+inline Claims claims_after(const Change& change, const Claims& claims) {
+  return change.kind == Change::Kind::put_claims ? merged(claims, change.claims)
+                                                 : without(claims, change.claims);
+}
 
 }  // namespace sharedio

@@ -1,6 +1,7 @@
 // A tray: nodes that share power, cooling and an adapter.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -39,6 +40,17 @@ struct Tray {
   bool borrows_adapter(std::string_view node) const { return shares_adapter() && node != host; }
   bool operator==(const Tray&) const = default;
 };
+
+// What other nodes' files say of their own tray, by node.
+using PartnerTrays = std::map<std::string, Tray>;
+
+// Whether they disagree on who depends on whose adapter.
+bool trays_differ(const Tray& a, const Tray& b);
+// Whether the two nodes share this tray's adapter.
+bool ties(const Tray& tray, const std::string& a, const std::string& b);
+// Where files disagree, the one that has the node share an adapter wins. If they name different
+// hosts, neither is the more careful, and the node keeps its own.
+Tray careful_tray(Tray own, const std::string& node, const PartnerTrays& partners);
 
 inline Names nodes_of(const std::vector<Tray>& trays) {
   Names nodes;

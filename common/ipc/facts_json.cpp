@@ -18,6 +18,12 @@ constexpr std::pair<const char*, std::string Port::*> port_texts[] = {
 
 }  // namespace
 
+void from_json(const Json& in, Claim& claim) {
+  const auto parsed = parse_claim(in.get<std::string>());
+  if (!parsed) throw std::runtime_error("not a claim: " + printable(in.get<std::string>(), 60));
+  claim = *parsed;
+}
+
 void to_json(Json& out, const Port& port) {
   for (const auto& [key, text] : port_texts) {
     out[key] = (port.*text).empty() ? Json() : Json(port.*text);

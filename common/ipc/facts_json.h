@@ -23,6 +23,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(JobState, {{JobState::running, "running"},
                                         {JobState::suspended, "suspended"},
                                         {JobState::completing, "completing"}})
 
+// As it stands in a Comment.
+inline void to_json(Json& out, const Claim& claim) { out = format_claim(claim); }
+void from_json(const Json& in, Claim& claim);
+
 SHAREDIO_JSON(Job, id, user, state, nodes, end, eligible, wants_reboot)
 
 // What could not be read is null.

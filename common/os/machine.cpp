@@ -45,7 +45,10 @@ std::string local_time(WallTime time) {
 }
 
 std::filesystem::path installed_path(const std::filesystem::path& relative) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / relative;
+  const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  // Programs are in bin or sbin, and helpers in libexec/sharedio.
+  const auto above = directory.parent_path();
+  return (directory.filename() == "sharedio" ? above.parent_path() : above) / relative;
 }
 
 }  // namespace sharedio

@@ -1,5 +1,6 @@
 #include "common/os/subprocess.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -18,7 +19,11 @@ constexpr std::size_t max_output = std::size_t{1} << 30;
 // A killed process that is stuck in a driver never ends.
 constexpr Duration kill_patience = 1s;
 
-Descriptor memory_file() { return {::memfd_create("stream", MFD_CLOEXEC), "create a memory file"}; }
+// Above the standard streams, whose places it is to take. A prolog runs with its input closed.
+Descriptor memory_file() {
+  const Descriptor file(::memfd_create("stream", MFD_CLOEXEC), "create a memory file");
+  return {::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "create a memory file"};
+}
 
 std::string text_of(const Descriptor& file) {
   if (!file) return {};

@@ -24,7 +24,7 @@ constexpr std::size_t max_parallel_calls = 256;
 
 struct Batch {
   asio::io_context io{1};
-  Seal seal;
+  Signer signer;
   std::string port;
   const Json& request;
   Duration deadline;
@@ -50,7 +50,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         if (error) throw std::runtime_error(error.message());
         next(results...);
       } catch (const std::exception& failure) {
-        self->finish({.error = failure.what()});
+        self->finish(
+            {.error = failure.what(), .refused = error == asio::error::connection_refused});
       }
     };
   }
@@ -77,12 +78,12 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   void send(const std::string& greeting_line) {
-    output_ = close_request(batch_.seal, greeting_line, node_, nonce_, batch_.request) + "\n";
+    output_ = close_request(batch_.signer, greeting_line, node_, nonce_, batch_.request) + "\n";
     asio::async_write(socket_, asio::buffer(output_), then([this](std::size_t) { receive(); }));
   }
 
   void accept(const std::string& line) {
-    Json reply = open_reply(batch_.seal, line, node_, nonce_);
+    Json reply = open_reply(batch_.signer, line, node_, nonce_);
     if (reply.contains("error")) throw std::runtime_error(reply["error"].get<std::string>());
     finish({.reply = std::move(reply)});
   }
@@ -114,7 +115,7 @@ std::map<std::string, Answer> ask_daemons(const Settings& settings, const Names&
                                           const SlurmView& view, const Json& request,
                                           Duration deadline) {
   try {
-    Batch batch{.seal = Seal(settings),
+    Batch batch{.signer = Signer(settings),
                 .port = std::to_string(settings.port),
                 .request = request,
                 .deadline = deadline};

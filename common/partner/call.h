@@ -13,7 +13,8 @@ namespace sharedio {
 
 struct Answer {
   Json reply;
-  std::string error;  // Empty if the daemon answered.
+  std::string error;     // Empty if the daemon answered.
+  bool refused = false;  // The node is there, and no daemon listens.
 };
 
 // One answer for each node. A node is reached at its NodeAddr in `view`, or else by its name.

@@ -92,6 +92,10 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     partner.peer = answer->second;
     partner.heard = now.wall;
   }
+  // The gate on the controller is no node of the tray.
+  for (const auto& [name, peer] : result.peers) {
+    if (!rules_.on_controller) compare_trays(name, peer, now);
+  }
   if (purpose_ == Purpose::heartbeat) {
     if (!rules_.borrows_adapter()) return;
     const auto& host = partners_[rules_.tray.host].peer;
@@ -115,7 +119,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     link_first_ = false;
     // The host's own word is enough to close on, though not to open on.
     const auto& host = partners_[rules_.tray.host].peer;
-    if (host && (host->phase == Phase::committing || host->phase == Phase::resetting)) {
+    if (host && is_committed(host->phase)) {
       if (!memory_.promise) on_prepare(host->boot, now);
     }
     return back_off(now);
@@ -164,9 +168,11 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   if (write != nullptr) {
     // A crash of the controller may yet undo it.
     recheck_ = now.uptime + state_save_delay;
-    const auto record = parse_record(write->changes.front().reason);
+    const Change& first = write->changes.front();
+    const auto record =
+        first.kind == Change::Kind::clear_reason ? std::nullopt : parse_record(first.reason);
     if (!memory_.link.up || (record && record->cause == Cause::link)) last_link_write_ = now.uptime;
-    if (write->changes.front().node != rules_.node && !rules_.borrows_adapter()) owes_hint_ = true;
+    if (first.node != rules_.node && !rules_.borrows_adapter()) owes_hint_ = true;
   }
   if (!error.empty()) {
     if (write == nullptr && (power == nullptr || !power->on)) return on_reset_failed(error);
@@ -179,7 +185,10 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   }
   retry_ = {};
   woken_ = true;
-  if (write != nullptr && write->changes.back().node == rules_.node) memory_.erased.reset();
+  if (write != nullptr && write->changes.back().node == rules_.node &&
+      write->changes.back().claims.empty()) {
+    memory_.erased.reset();
+  }
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
   if (power != nullptr && power->on) {
@@ -219,7 +228,7 @@ Decision Agent::decide(const Result& reading, Now now) {
   }
   // After a reboot, only the record knows of a port that is gone.
   Link& link = memory_.link;
-  if (own && own->forget) {
+  if (own && own->forget && !own->port.empty()) {
     link.used.clear();
     judge_link({}, now);
   } else if (own && !own->port.empty() && link.used.empty() && rules_.tray.clients.empty()) {
@@ -233,14 +242,23 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .self = self,
                     .settings = settings,
                     .peers = reading.peers,
+                    .refused = reading.refused,
                     .call = look.call,
                     .called = !look.peers.empty(),
                     .jobs_failed = std::exchange(jobs_failed_, false),
                     .link_may_write = now.uptime >= link_slot_,
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;
+  follow_claims(facts, memory_);
+  has_read_ = true;
   follow_host(facts, memory_);
-  Decision decision = decide_request(facts, memory_);
+  Decision decision = store_claims(facts, memory_);
+  if (!decision) decision = decide_request(facts, memory_);
+  // The request may have moved, and the seal goes before any further reading.
+  if (auto step = store_claims(facts, memory_);
+      step && (!decision || std::holds_alternative<Look>(*decision))) {
+    decision = std::move(step);
+  }
   if (!decision && !rules_.on_controller) decision = decide_aftermath(facts, memory_);
   if (!decision && !rules_.on_controller) decision = decide_hold(facts, memory_);
   if (memory_.request.phase != before) recheck_ = now.uptime + state_save_delay;

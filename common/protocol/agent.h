@@ -7,11 +7,6 @@
 
 namespace sharedio {
 
-struct Verdict {
-  bool ready = true;
-  std::string why_not;
-};
-
 class Agent {
  public:
   // `memory` is from the last run in this boot, or new with only its boot tag set.
@@ -23,6 +18,8 @@ class Agent {
   void on_health(std::string fault);
   void on_gate(Now now);
   void on_hint();
+  // Their owner has sent these. They are stored before it gets its answer.
+  void on_claims(const Claims& claims);
   void on_prepare(const std::string& host_boot, Now now);
   // A partner has called us, and said this of itself.
   void on_peer(const std::string& name, const Peer& peer, Now now);
@@ -37,7 +34,7 @@ class Agent {
   Step next(Now now);
   void done(Result result, Now now);
 
-  // Whether slurmd may start, and whether a job may.
+  // Whether slurmd may start, and whether a job may as far as this node knows.
   Verdict may_open(Now now) const;
   Verdict may_launch(Now now) const;
   Peer describe(Now now) const;
@@ -47,6 +44,8 @@ class Agent {
     WallTime heard{};
     bool missed_hint = false;
   };
+  // How a partner's file differs from ours. Empty if none does.
+  std::string tray_dispute() const;
   const Rules& rules() const { return rules_; }
   const Memory& memory() const { return memory_; }
   const std::vector<Port>& ports() const { return ports_; }
@@ -61,6 +60,7 @@ class Agent {
   enum class Purpose { round, heartbeat, probe };
 
   void wake();
+  void compare_trays(const std::string& partner, const Peer& peer, Now now);
   void judge_link(const Names& blinked, Now now);
   Names partner_names() const;
   Look plan_round(Now now);
@@ -74,7 +74,8 @@ class Agent {
   std::size_t cluster_size() const;
   Duration poll_interval() const;
 
-  Rules rules_;
+  Rules rules_;  // With the tray that is in force.
+  Tray tray_in_file_;
   Memory memory_;
   std::vector<Port> ports_;
   std::string health_fault_;
@@ -91,6 +92,7 @@ class Agent {
   Changes queued_;
   bool outdated_ = false;  // An event has overtaken the reading that is under way.
   bool informed_ = false;  // One round has been tried since the start, or since our last undrain.
+  bool has_read_ = false;  // One has succeeded since the start.
   bool jobs_failed_ = false;
   bool lists_all_jobs_ = true;
   bool link_first_ = false;  // The drain for a lost link must not wait for a silent host.

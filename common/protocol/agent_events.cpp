@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/protocol/agent.h"
+#include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
@@ -14,9 +15,13 @@ constexpr Duration news_delay = 100ms;
 }  // namespace
 
 Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
+  tray_in_file_ = rules_.tray;
+  rules_.tray = careful_tray(tray_in_file_, rules_.node, memory_.disputed_trays);
   Request& request = memory_.request;
-  // We were killed between deciding on the reset and starting it, so the tray is checked again.
-  if (request.phase == Phase::resetting && !request.started) request.phase = Phase::committing;
+  // 0.1.0 was killed between deciding on the reset and starting it, so the tray is checked again.
+  if (request.phase == Phase::resetting && !request.started && !own_claim(memory_).sealed()) {
+    request.phase = Phase::committing;
+  }
   pace_ = first_pace;
 }
 
@@ -26,6 +31,10 @@ void Agent::wake() {
 }
 
 void Agent::on_rules(Rules rules, Now now) {
+  tray_in_file_ = rules.tray;
+  std::erase_if(memory_.disputed_trays,
+                [&](const auto& entry) { return !trays_differ(entry.second, tray_in_file_); });
+  rules.tray = careful_tray(tray_in_file_, rules.node, memory_.disputed_trays);
   const bool same_tray = rules.tray == rules_.tray && rules.node == rules_.node;
   rules_ = std::move(rules);
   if (!same_tray) {
@@ -34,6 +43,35 @@ void Agent::on_rules(Rules rules, Now now) {
   }
   judge_link({}, now);
   wake();
+}
+
+void Agent::compare_trays(const std::string& partner, const Peer& peer, Now now) {
+  if (!peer.tray) return;
+  const PartnerTrays before = memory_.disputed_trays;
+  const bool matters =
+      ties(*peer.tray, rules_.node, partner) || ties(tray_in_file_, rules_.node, partner);
+  if (matters && trays_differ(*peer.tray, tray_in_file_)) {
+    memory_.disputed_trays[partner] = *peer.tray;
+  } else {
+    memory_.disputed_trays.erase(partner);
+  }
+  if (memory_.disputed_trays == before) return;
+  Rules rules = rules_;
+  rules.tray = tray_in_file_;
+  on_rules(std::move(rules), now);
+}
+
+std::string Agent::tray_dispute() const {
+  if (memory_.disputed_trays.empty()) return {};
+  const auto words = [](const Tray& tray) {
+    return tray.shares_adapter()
+               ? fmt::format("{} as the host of {}", tray.host, join(tray.clients, ","))
+               : "no shared adapter";
+  };
+  const auto& [partner, theirs] = *memory_.disputed_trays.begin();
+  return printable(fmt::format("sharedio.conf has {} on {}, but {} on {}. Going by {}.",
+                               words(tray_in_file_), rules_.node, words(theirs), partner,
+                               words(rules_.tray)));
 }
 
 void Agent::judge_link(const Names& blinked, Now now) {
@@ -85,6 +123,14 @@ void Agent::on_hint() {
   wake();
 }
 
+void Agent::on_claims(const Claims& claims) {
+  Claims known = merged(memory_.claims, claims);
+  if (!rules_.tray.shares_adapter() || known == memory_.claims) return;
+  memory_.claims = std::move(known);
+  outdated_ = true;
+  wake();
+}
+
 void Agent::on_prepare(const std::string& host_boot, Now now) {
   if (!rules_.borrows_adapter()) return;
   if (!memory_.promise || memory_.promise->host_boot != host_boot) {
@@ -95,6 +141,7 @@ void Agent::on_prepare(const std::string& host_boot, Now now) {
 }
 
 void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
+  compare_trays(name, peer, now);
   if (!contains(partner_names(), name)) return;
   const auto before = std::exchange(partners_[name].peer, peer);
   partners_[name].heard = now.wall;
@@ -109,7 +156,8 @@ void Agent::on_launch(JobId job, Now now) {
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
   // Our drain should have kept it away. A lost link waits for its slot all the same.
-  if (memory_.promise || memory_.host_has_request || memory_.outage) wake();
+  if (memory_.promise || memory_.host_has_request || memory_.outage || seal_in(memory_.claims))
+    wake();
   if (!memory_.link.up) due_ = std::min(due_, link_slot_);
 }
 
@@ -146,7 +194,7 @@ void Agent::on_shutdown(Now now) {
 
 void Agent::on_reset_failed(const std::string& error) {
   Request& request = memory_.request;
-  if (request.phase != Phase::resetting && request.phase != Phase::committing) return;
+  if (!is_committed(request.phase)) return;
   request.phase = Phase::handing_back;
   request.started = false;
   request.record.stage = Stage::failed;
@@ -159,11 +207,8 @@ Verdict Agent::may_open(Now now) const {
   const auto wait = [](std::string why) { return Verdict{false, std::move(why)}; };
   const Link& link = memory_.link;
   const std::string& host = rules_.tray.host;
-  const Phase phase = memory_.request.phase;
-  if (phase == Phase::committing || phase == Phase::resetting)
-    return wait("this node is rebooting");
-  if (memory_.promise || memory_.host_going_down) {
-    return wait(host + " is rebooting, which resets the adapter");
+  if (is_committed(memory_.request.phase) || memory_.promise || memory_.host_going_down) {
+    return hold_for_reboot(rules_.tray, rules_.node);
   }
   if (!link.up) return wait(link.fault);
   if (now.uptime < link.stable_at(rules_.link_stable_time)) {
@@ -176,7 +221,8 @@ Verdict Agent::may_open(Now now) const {
 
 Verdict Agent::may_launch(Now now) const {
   if (memory_.sealed && memory_.outage) return {false, memory_.outage->text};
-  return may_open(now);
+  const Verdict by_claims = sharedio::may_launch(memory_.claims, rules_.tray, rules_.node);
+  return by_claims.ready ? may_open(now) : by_claims;
 }
 
 Peer Agent::describe(Now now) const {
@@ -198,7 +244,10 @@ Peer Agent::describe(Now now) const {
           .began = request.began,
           .obstacles = request.phase == Phase::none ? std::vector<Job>() : obstacles_,
           .acknowledged = !rules_.borrows_adapter() ||
-                          (memory_.promise && !(busy_ && std::holds_alternative<Write>(step_)))};
+                          (memory_.promise && !(busy_ && std::holds_alternative<Write>(step_))),
+          .claims = memory_.claims,
+          .informed = has_read_,
+          .tray = tray_in_file_};
 }
 
 }  // namespace sharedio

@@ -38,7 +38,11 @@ Look Agent::plan_round(Now now) {
   const bool active = phase != Phase::none || memory_.gate_called;
   SlurmQuery query{.nodes = rules_.tray.nodes()};
   const Node* self = view_.find(rules_.node);
-  query.jobs = (needs_jobs(phase, rules_.backfill) || (self != nullptr && is_to_go_down(*self))) &&
+  const Claim claim = own_claim(memory_);
+  const bool jobs_can_wait = (phase == Phase::committing && request.seal_unheard) ||
+                             (phase == Phase::waiting && blocker_of(claim, memory_.claims));
+  query.jobs = ((needs_jobs(phase, rules_.backfill) && !jobs_can_wait) ||
+                (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
   query.watched_job = phase == Phase::offering                      ? request.record.job
                       : phase == Phase::waiting && !lists_all_jobs_ ? request.watched_job
@@ -47,7 +51,8 @@ Look Agent::plan_round(Now now) {
   query.reservations = rules_.backfill && !rules_.dependants().empty();
   // An unsaved request needs the controller's start, to tell a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
-                   memory_.gate_called || (active && !request.saved && phase != Phase::pending);
+                   memory_.gate_called || phase == Phase::committing ||
+                   (active && !request.saved && phase != Phase::pending);
 
   Look look{.query = query};
   if (rules_.borrows_adapter()) {
@@ -55,7 +60,9 @@ Look Agent::plan_round(Now now) {
     if (!link_first_ && std::exchange(owes_hint_, false)) look.call = Call::hint;
   } else if (phase == Phase::committing || (phase == Phase::resetting && hinted_phase_ != phase)) {
     look.peers = rules_.dependants();
+    if (rules_.on_controller) look.peers.push_back(rules_.node);
     look.call = Call::prepare;
+    if (claim.sealed()) look.claims = {claim};
     hinted_phase_ = phase;
   } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
     look.peers = rules_.dependants();
@@ -77,7 +84,8 @@ bool Agent::has_work(Now now) const {
   const bool link_wanting =
       memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
-         memory_.host_has_request || memory_.outage || link_wanting || !health_fault_.empty() ||
+         memory_.host_has_request || memory_.outage || seal_in(memory_.claims) || link_wanting ||
+         !health_fault_.empty() ||
          (self != nullptr && (record_of(*self) || self->boot_awaited() || !memory_.registered));
 }
 
@@ -117,6 +125,10 @@ void Agent::schedule(Now now) {
   }
   if (request.reserved_from != WallTime{}) {
     at_most(now.uptime + (request.reserved_from - drain_lead - now.wall));
+  }
+  if (request.phase == Phase::committing) at_most(request.seal_watch.saved_at());
+  for (const auto& claim : rules_.node == rules_.tray.host ? memory_.claims : Claims()) {
+    if (!claim.sealed()) at_most(now.uptime + (claim.at + claim_linger - now.wall));
   }
   if (request.phase == Phase::looking && settings_) {
     at_most(request.entered + settings_->resume_timeout / 3);

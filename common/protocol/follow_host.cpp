@@ -4,8 +4,6 @@
 namespace sharedio {
 namespace {
 
-bool is_committed(Phase phase) { return phase == Phase::committing || phase == Phase::resetting; }
-
 // Slurm goes on showing the reboot as issued until slurmd has started again.
 bool is_coming_up(const Peer& peer) {
   return !peer.registered && (peer.phase == Phase::none || peer.phase == Phase::offering);
@@ -54,7 +52,9 @@ void follow_host(const Facts& facts, Memory& memory) {
     return;
   }
   const bool drained_for_it = own && own->cause == Cause::host_reset;
-  memory.host_going_down = host->boot_awaited() || (stored && stored->stage == Stage::resetting);
+  const Claim* seal = seal_in(memory.claims);
+  memory.host_going_down = host->boot_awaited() || (stored && stored->stage == Stage::resetting) ||
+                           (seal != nullptr && seal->kind == ClaimKind::reboot);
   // A host that an admin resumes while it shuts down shows nothing else until it has booted.
   const bool is_away = reboot_timed_out(*host) || host->not_responding;
   memory.host_has_request =

@@ -1,4 +1,6 @@
 // Slurm is the authority on whether a reboot is wanted. This file keeps our phase in line with it.
+#include <algorithm>
+
 #include "common/core/drain.h"
 #include "common/protocol/request.h"
 
@@ -112,7 +114,11 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
   const auto own = record_of(self);
   const bool is_out =
       (self.down || self.drained()) && !self.reboot_requested && !(own && own->forget);
-  const bool late = facts.now.uptime - request.entered > facts.settings.resume_timeout / 3;
+  // A seal needs its time to be saved, however short the timeout.
+  const Duration patience =
+      std::max<Duration>(facts.settings.resume_timeout / 3,
+                         request.phase == Phase::committing ? 2 * state_save_delay : 0s);
+  const bool late = facts.now.uptime - request.entered > patience;
   if (self.boot_awaited()) {
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
     if (late && self.reboot_issued) request.phase = Phase::handing_back;

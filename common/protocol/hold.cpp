@@ -67,11 +67,26 @@ std::optional<Record> partner_fault_record(const Facts& facts) {
   return std::nullopt;
 }
 
+// The command's own record is gone, as after a resume while the node had no daemon. This one ends
+// with the seal.
+std::optional<Record> seal_record(const Facts& facts, const Claims& claims) {
+  const std::string& host = facts.rules.tray.host;
+  for (const auto& claim : claims) {
+    if (!claim.sealed() || claim.kind == ClaimKind::reboot) continue;
+    const char* command = claim.kind == ClaimKind::power ? "power on" : "service end";
+    return Record{.cause = Cause::released,
+                  .text = fmt::format("{}, until: sharedio {} {}", describe_claim(claim, host),
+                                      command, host)};
+  }
+  return std::nullopt;
+}
+
 // The strongest cause to keep this node drained, short of an outage.
 std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
                                     const std::optional<Record>& own) {
   if (memory.promise || memory.host_has_request) return host_record(facts);
   if (own && own->off) return own;
+  if (auto record = seal_record(facts, memory.claims)) return record;
   if (!link_is_stable(facts, memory)) {
     // While the link settles, the record that is there will do.
     if (own && (memory.link.up || own->next == NextState::down)) return own;
@@ -197,7 +212,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   const bool reboots =
       self.reboot_requested || self.reboot_issued || (self.powering_up && !memory.cancelled);
   if (parse_record(self.reason) && !reboots) {
-    return Write{undo_record(self, {})};
+    return Write{{{.kind = Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   }
   return std::nullopt;
 }

@@ -8,7 +8,7 @@
 
 #include "common/core/link.h"
 #include "common/core/record.h"
-#include "common/protocol/steps.h"
+#include "common/protocol/seal.h"
 
 namespace sharedio {
 
@@ -31,6 +31,9 @@ struct Request {
   WallTime reserved_from{};
   JobId watched_job = 0;
   std::string obstacle;
+
+  SaveWatch seal_watch;
+  bool seal_unheard = false;  // Some daemon has yet to store it, so the jobs need not be read yet.
 
   bool operator==(const Request&) const = default;
 };
@@ -55,6 +58,10 @@ struct Memory {
   Request request;
   bool cancelled = false;  // The last request ended without a reset.
 
+  PartnerTrays disputed_trays;  // Of the partners whose file disagrees with ours.
+
+  Claims claims;          // The tray's.
+  std::string own_claim;  // The id of the last that this host sealed for its reboot.
   std::optional<Promise> promise;
   bool host_has_request = false;
   bool host_going_down = false;

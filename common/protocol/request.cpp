@@ -1,4 +1,4 @@
-// The way from a request to the reset: drain, then look, then tell the clients, then look again.
+// The way from a request to the reset: drain, then look, then seal the tray, then look again.
 #include "common/protocol/request.h"
 
 #include <fmt/core.h>
@@ -124,6 +124,27 @@ Decision power_clients_off(const Facts& facts, const Request& request) {
   return running.empty() ? Decision() : Power{.nodes = running, .on = false};
 }
 
+// Whether no job can start any more, provided that this reading shows none.
+bool seal_holds(const Facts& facts, Memory& memory) {
+  const Rules& rules = facts.rules;
+  if (!rules.tray.shares_adapter()) return true;
+  Request& request = memory.request;
+  const Claim claim = own_claim(memory);
+  auto peers = facts.peers;
+  if (!rules.on_controller)
+    peers[rules.node] = {.boot = memory.boot, .claims = memory.claims, .informed = true};
+  request.seal_watch.observe(claim, facts.self, facts.settings, facts.now.uptime);
+  const Next next = advance(claim, {.tray = rules.tray,
+                                    .peers = peers,
+                                    .refused = facts.refused,
+                                    .host = facts.self,
+                                    .empty = true,
+                                    .saved = facts.now.uptime >= request.seal_watch.saved_at()});
+  request.obstacle = next.why;
+  request.seal_unheard = next.step != SealStep::act;
+  return !request.seal_unheard;
+}
+
 // The tray is empty, as read after the clients were told.
 Decision commit(const Facts& facts, Memory& memory) {
   const bool told =
@@ -131,6 +152,7 @@ Decision commit(const Facts& facts, Memory& memory) {
   const bool all_agree =
       std::ranges::all_of(facts.peers, [](const auto& peer) { return peer.second.acknowledged; });
   if (!told || !all_agree) return Look{};
+  if (!seal_holds(facts, memory)) return std::nullopt;
   if (auto step = power_clients_off(facts, memory.request)) return step;
   memory.request.phase = Phase::resetting;
   return Reset{};
@@ -146,6 +168,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   if (request.phase == Phase::looking || self.powering_up) {
     request.phase = Phase::committing;
     request.entered = facts.now.uptime;
+    request.seal_unheard = false;
     return Look{};
   }
   if (request.record.job != 0 && !is_stranded(facts)) {
@@ -176,10 +199,19 @@ Decision on_busy(const Facts& facts, Memory& memory) {
 
 Decision look_at_tray(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
-  if (!facts.view.jobs && !facts.jobs_failed) return Look{};
   if (const Job* job = facts.view.jobs ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
     request.record.job = job->id;
     request.record.spans = job->nodes.size() > 1;
+  }
+  const bool has_read_jobs = facts.view.jobs || facts.jobs_failed;
+  const Claim* blocker = blocker_of(own_claim(memory), memory.claims);
+  if (blocker != nullptr && (has_read_jobs || request.phase != Phase::looking)) {
+    request.obstacle = describe_claim(*blocker, facts.rules.node);
+    return on_busy(facts, memory);
+  }
+  if (!has_read_jobs) {
+    const bool awaits_seal = request.phase == Phase::committing && request.seal_unheard;
+    return awaits_seal && !seal_holds(facts, memory) ? Decision() : Look{};
   }
   Tray tray = facts.rules.tray;
   tray.host = facts.rules.node;
@@ -283,11 +315,13 @@ Decision decide_request(const Facts& facts, Memory& memory) {
       return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::failed);
     case Phase::offering:
       return offer(facts, memory);
+    case Phase::resetting:
+      // We were killed as we started RebootCommand, or just before. The tray has stayed sealed.
+      return request.started ? Decision() : Reset{};
     case Phase::none:
     case Phase::pending:
     case Phase::reserved:
     case Phase::asked:
-    case Phase::resetting:
       break;
   }
   return std::nullopt;

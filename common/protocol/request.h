@@ -15,6 +15,9 @@ Record host_reset_record(const std::string& host, const std::string& client);
 // one that an admin has changed or cancelled.
 void follow_slurm(const Facts& facts, Memory& memory);
 
+// The claim for this host's reboot. It counts as ended until it is first sealed.
+Claim own_claim(const Memory& memory);
+
 void end_request(Memory& memory);
 
 // The drain that Slurm sets when we refuse a job.

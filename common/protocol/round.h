@@ -24,6 +24,7 @@ struct Rules {
   std::function<bool(const std::string&)> is_hardware_reason;
   // This is the gate on the controller, acting for the host.
   bool on_controller = false;
+  std::string gate_id;  // Tells that gate from any other.
 
   bool borrows_adapter() const { return tray.borrows_adapter(node); }
   // The nodes that lose their link when this one resets.
@@ -37,6 +38,7 @@ struct Facts {
   const Node& self;
   const SlurmSettings& settings;
   const std::map<std::string, Peer>& peers;  // Those that answered in this round.
+  const Names& refused;
   Call call = Call::status;
   bool called = false;       // Whether the peers were called at all.
   bool jobs_failed = false;  // The job list is missing because reading it failed.
@@ -52,9 +54,10 @@ struct Facts {
 // Nothing means that this part has no work. An empty Look means: read again at once.
 using Decision = std::optional<Step>;
 
-// The controller writes its state at most 5 s after a change.
-inline constexpr std::chrono::seconds state_save_delay = 7s;
-
+// Brings this node's copy of the tray's claims up to date.
+void follow_claims(const Facts& facts, Memory& memory);
+// On a host: seals the tray for as long as its reset may come, and keeps the Comment up to date.
+Decision store_claims(const Facts& facts, Memory& memory);
 // This node's own reboot, up to the reset.
 Decision decide_request(const Facts& facts, Memory& memory);
 // What a request leaves behind, once it has been cancelled or the node has booted.

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "common/core/slurm_facts.h"
+#include "common/core/tray.h"
 
 namespace sharedio {
 
@@ -26,6 +27,10 @@ enum class Phase {
 };
 
 const char* name_of(Phase phase);
+// The reset may come at any moment.
+inline bool is_committed(Phase phase) {
+  return phase == Phase::committing || phase == Phase::resetting;
+}
 
 // What one daemon tells another about itself.
 struct Peer {
@@ -36,8 +41,11 @@ struct Peer {
   bool busy = false;
   bool cancelled = false;  // Its last request ended without a reset.
   WallTime began{};
-  std::vector<Job> obstacles;  // The jobs that its request waits for.
-  bool acknowledged = false;   // It refuses launches, and has no write to Slurm under way.
+  std::vector<Job> obstacles;    // The jobs that its request waits for.
+  bool acknowledged = false;     // It refuses launches, and has no write to Slurm under way.
+  std::optional<Claims> claims;  // Those that it has stored. 0.1.0 sends none.
+  bool informed = false;         // It has read Slurm since it started.
+  std::optional<Tray> tray;      // As its own file has it.
 };
 
 enum class Call {
@@ -54,6 +62,7 @@ struct Sleep {
 struct Look {
   Names peers;
   Call call = Call::status;
+  Claims claims;  // For the peers to store.
   std::optional<SlurmQuery> query;
 };
 
@@ -75,6 +84,7 @@ struct Result {
   std::string error;  // Empty on success.
   std::optional<SlurmView> view;
   std::map<std::string, Peer> peers;  // Those that answered.
+  Names refused;                      // Those on which no daemon listens.
 };
 
 }  // namespace sharedio

@@ -43,6 +43,7 @@ bool act_for_host(const NodeConfig& config, const Rebooter& reboot) {
   Rules rules = rules_for(config);
   rules.on_controller = true;
   rules.backfill = false;
+  rules.gate_id = new_claim_id();
   Agent agent(rules, {});
   agent.on_gate(now());
   Caller caller{.node = config.node, .settings = config.settings};
@@ -50,7 +51,10 @@ bool act_for_host(const NodeConfig& config, const Rebooter& reboot) {
     const Step step = agent.next(now());
     caller.addresses = agent.view();
     if (const auto* sleep = std::get_if<Sleep>(&step)) {
-      if (!clock_runs(agent.memory())) break;
+      const Node* host = agent.view().find(config.node);
+      const Claim* shown =
+          host != nullptr ? find_claim(host->claims, agent.memory().own_claim) : nullptr;
+      if (!clock_runs(agent.memory()) && !(shown != nullptr && shown->sealed())) break;
       std::this_thread::sleep_for(std::min(sleep->until - now().uptime, slurm_retry));
       continue;
     }

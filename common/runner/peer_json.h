@@ -15,7 +15,8 @@ inline void from_json(const Json& in, Phase& phase) {
   }
 }
 
+SHAREDIO_JSON(Tray, host, clients, adapter, policy)
 SHAREDIO_JSON(Peer, boot, phase, registered, link_up_for, busy, cancelled, began, obstacles,
-              acknowledged)
+              acknowledged, claims, informed, tray)
 
 }  // namespace sharedio

@@ -2,6 +2,7 @@
 
 #include "common/os/pattern.h"
 #include "common/partner/call.h"
+#include "common/partner/signer.h"
 #include "common/runner/peer_json.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
@@ -19,16 +20,17 @@ Result attempt(Result result, const Action& action) {
   return result;
 }
 
-std::map<std::string, Peer> call_peers(const Settings& settings, const Names& nodes,
-                                       const SlurmView& view, const Json& request) {
-  std::map<std::string, Peer> peers;
+Result call_peers(const Settings& settings, const Names& nodes, const SlurmView& view,
+                  const Json& request) {
+  Result result;
   for (const auto& [node, answer] : ask_daemons(settings, nodes, view, request)) {
+    if (answer.refused) result.refused.push_back(node);
     // An answer that we cannot read is silence.
     attempt({}, [&, &node = node, &answer = answer](Result&) {
-      if (answer.error.empty()) peers.emplace(node, answer.reply.at("peer").get<Peer>());
+      if (answer.error.empty()) result.peers.emplace(node, answer.reply.at("peer").get<Peer>());
     });
   }
-  return peers;
+  return result;
 }
 
 }  // namespace
@@ -51,14 +53,17 @@ Rules rules_for(const NodeConfig& config) {
   return rules;
 }
 
+std::string new_claim_id() { return boot_tag(random_nonce()); }
+
 Result perform(const Look& look, const Caller& caller) {
   Result result;
   if (!look.peers.empty()) {
     const char* op = look.call == Call::prepare ? "prepare"
                      : look.call == Call::hint  ? "hint"
                                                 : "peer";
-    result.peers = call_peers(caller.settings, look.peers, caller.addresses,
-                              {{"op", op}, {"from", caller.node}, {"peer", caller.peer}});
+    result = call_peers(
+        caller.settings, look.peers, caller.addresses,
+        {{"op", op}, {"from", caller.node}, {"peer", caller.peer}, {"claims", look.claims}});
   }
   if (!look.query) return result;
   return attempt(std::move(result), [&](Result& into) { into.view = read_slurm(*look.query); });
@@ -74,7 +79,7 @@ Result perform(const Power& power, const Settings& settings) {
 
 std::map<std::string, Peer> hint(const Settings& settings, const Names& nodes,
                                  const SlurmView& view) {
-  return call_peers(settings, nodes, view, {{"op", "hint"}});
+  return call_peers(settings, nodes, view, {{"op", "hint"}}).peers;
 }
 
 }  // namespace sharedio

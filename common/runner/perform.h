@@ -8,6 +8,8 @@ namespace sharedio {
 
 Rules rules_for(const NodeConfig& config);
 
+std::string new_claim_id();
+
 struct Caller {
   std::string node;
   Settings settings;

@@ -63,6 +63,8 @@ std::string describe(const Change& change) {
       return "resume " + change.node;
     case set_reason:
       return on_node("set the reason of");
+    case clear_reason:
+      return "clear the old reason of " + change.node;
     case reboot:
       return on_node("ask Slurm to reboot");
     case cancel_reboot:
@@ -75,6 +77,12 @@ std::string describe(const Change& change) {
       return fmt::format("reserve {} from {}", change.node, local_time(change.start));
     case unreserve:
       return "delete reservation " + change.reservation;
+    case put_claims:
+      return fmt::format("note in the Comment of {}: {}", change.node,
+                         format_comment({.claims = change.claims}));
+    case drop_claims:
+      return fmt::format("remove from the Comment of {}: {}", change.node,
+                         format_comment({.claims = change.claims}));
   }
   return {};
 }

@@ -39,6 +39,16 @@ void log_changes(const Memory& before, const State& state) {
   }
   if (before.promise && !after.promise)
     log("the reset of {} is over or off", state.config.tray.host);
+  if (after.disputed_trays != before.disputed_trays) {
+    const std::string dispute = state.agent.tray_dispute();
+    log_line(dispute.empty() ? "the files of this tray agree again" : dispute);
+  }
+  const Claim* seal = seal_in(after.claims);
+  if ((seal != nullptr) != (seal_in(before.claims) != nullptr)) {
+    log_line(seal != nullptr
+                 ? "the tray is sealed: " + describe_claim(*seal, state.config.tray.host)
+                 : "the tray is no longer sealed");
+  }
   if (after.refused != before.refused) log("refused a job");
 }
 

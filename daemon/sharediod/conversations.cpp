@@ -6,6 +6,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/envelope.h"
+#include "daemon/sharediod/launches.h"
 #include "daemon/sharediod/operations.h"
 
 namespace sharedio {
@@ -29,8 +30,15 @@ Conversation local_conversation(SharedState& shared, int fd) {
   static const std::string too_long =
       json_text({{"version", message_version},
                  {"error", fmt::format("a request has at most {} bytes", max_request_size)}});
-  return {.reply = [&shared, uid = caller.uid](
-                       const std::string& line) { return answer_line(shared, line, {.uid = uid}); },
+  const auto blocks = [uid = caller.uid](const std::string& line) {
+    return uid == 0 && asks_for_launch(line);
+  };
+  return {.reply =
+              [&shared, blocks, uid = caller.uid](const std::string& line) {
+                return blocks(line) ? answer_launch(shared, line)
+                                    : answer_line(shared, line, {.uid = uid});
+              },
+          .blocks = blocks,
           .too_long = too_long,
           .privileged = caller.uid == 0};
 }
@@ -44,10 +52,10 @@ Conversation remote_conversation(SharedState& shared) {
         try {
           if (std::exchange(used, true)) throw std::runtime_error("a second message");
           const NodeConfig config = shared.read([](const State& state) { return state.config; });
-          const Seal seal(config.settings);
-          const OpenedRequest opened = open_request(seal, line, config.node, nonce);
+          const Signer signer(config.settings);
+          const OpenedRequest opened = open_request(signer, line, config.node, nonce);
           const Json reply = answer(shared, opened.request, {.uid = opened.writer, .remote = true});
-          return close_reply(seal, opened, config.node, reply);
+          return close_reply(signer, opened, config.node, reply);
         } catch (const std::exception& error) {
           log_dropped(error.what());
           return std::nullopt;

@@ -1,4 +1,4 @@
-// Who a caller is: the kernel says so on the socket, and the seal on the network.
+// Who a caller is: the kernel says so on the socket, and the signature on the network.
 #pragma once
 
 #include "daemon/sharediod/line_server.h"

@@ -11,10 +11,12 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <list>
+#include <thread>
 
 #include "common/ipc/socket.h"
 
@@ -65,9 +67,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
     // A last line needs no newline.
     if (error == asio::error::eof) length = input_.size();
     if (length == 0) return close();
-    const auto reply = conversation_.reply(input_.substr(0, error ? length : length - 1));
+    const std::string line = input_.substr(0, error ? length : length - 1);
     input_.erase(0, length);
-    reply ? send(*reply, !error) : close();
+    if (!conversation_.blocks(line)) return respond(conversation_.reply(line), !error);
+    try {
+      std::thread(&Connection::reply_from_thread, shared_from_this(), line, !error).detach();
+    } catch (const std::system_error&) {
+      close();
+    }
+  }
+
+  // The connection goes back to the server's thread with the reply, so that it ends there.
+  static void reply_from_thread(std::shared_ptr<Connection> self, const std::string& line,
+                                bool goes_on) {
+    auto reply = self->conversation_.reply(line);
+    const auto executor = self->timer_.get_executor();
+    asio::post(executor, [self = std::move(self), reply = std::move(reply), goes_on] {
+      self->respond(reply, goes_on);
+    });
+  }
+
+  void respond(const std::optional<std::string>& reply, bool goes_on) {
+    reply ? send(*reply, goes_on) : close();
   }
 
   void send(const std::string& line, bool goes_on) {

@@ -16,6 +16,8 @@ struct Conversation {
   std::string opening;  // Sent first, if not empty.
   // The reply to a line, or nothing to hang up.
   std::function<std::optional<std::string>(const std::string&)> reply;
+  // Whether the reply to this line may block. It then gets a thread of its own.
+  std::function<bool(const std::string&)> blocks = [](const std::string&) { return false; };
   std::string too_long;  // Sent before hanging up on a line past the limit, if not empty.
   bool privileged = false;
 };

@@ -15,9 +15,9 @@
 #include "common/os/descriptor.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "common/partner/seal.h"
+#include "common/partner/signer.h"
+#include "common/runner/cache.h"
 #include "common/runner/perform.h"
-#include "daemon/sharediod/cache.h"
 #include "daemon/sharediod/conversations.h"
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/notify.h"
@@ -101,17 +101,18 @@ int serve(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);
 
   const NodeConfig config = load_config(options.config).for_node(short_hostname());
-  const Seal usable(config.settings);
+  const Signer usable(config.settings);
   ::malloc_trim(0);
   const Descriptor lock = lock_run_directory();
-  const std::string cache = std::string(run_directory) + "/state.json";
   const std::string boot = boot_id();
+  Memory memory = load_memory(cache_path, boot_tag(boot));
+  memory.refused = std::max(memory.refused, load_refusal(refusal_path));
   SharedState shared({.config_path = options.config,
                       .config = config,
                       .boot_id = boot,
                       .cpuinfo = read_cpuinfo(),
-                      .agent = Agent(rules_for(config), load_memory(cache, boot_tag(boot)))},
-                     cache);
+                      .agent = Agent(rules_for(config), memory)},
+                     cache_path);
   log("starting on {}{}", config.node,
       config.settings.mode == Mode::observe ? ", in observe mode" : "");
 

@@ -7,6 +7,7 @@
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/runner/launch_check.h"
 #include "common/runner/peer_json.h"
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/status.h"
@@ -32,10 +33,9 @@ Json tell_health(SharedState& shared, const Json&) {
 Json tell_ready(SharedState& shared, const Json&) {
   return shared.read([](const State& state) {
     Json reply = verdict_json(state, state.agent.may_open(now()));
-    const auto& settings = state.agent.settings();
     const Node* self = state.agent.view().find(state.config.node);
     reply["boot_deadline"] = state.agent.boot_deadline();
-    reply["resume_timeout"] = settings ? Json(settings->resume_timeout) : Json();
+    reply["resume_timeout"] = state.resume_timeout();
     reply["drained"] = self != nullptr && (self->drained() || self->powering_up);
     return reply;
   });
@@ -48,7 +48,7 @@ Json launch(SharedState& shared, const Json& request) {
     if (!verdict.ready && state.observes())
       log("observe: would hold job {}: {}", job, verdict.why_not);
     Json reply = verdict_json(state, verdict);
-    reply["wait"] = state.config.settings.launch_wait_time;
+    reply["wait"] = wait_limit(verdict, state.config.settings, state.resume_timeout());
     return reply;
   });
 }
@@ -89,11 +89,13 @@ template <Call call>
 Json meet(SharedState& shared, const Json& request) {
   const auto from = request.value("from", "");
   const auto peer = request.value("peer", Json()).get<std::optional<Peer>>();
+  const auto claims = request.value("claims", Claims());
   return shared.change([&](State& state) -> Json {
-    if (call == Call::prepare && lower(from) != lower(state.config.tray.host)) {
+    if (peer) state.agent.on_peer(from, *peer, now());
+    if (call == Call::prepare && lower(from) != lower(state.agent.rules().tray.host)) {
       throw std::runtime_error(printable(from, 64) + " is not the host of " + state.config.node);
     }
-    if (peer) state.agent.on_peer(from, *peer, now());
+    state.agent.on_claims(claims);
     if (call == Call::hint) state.agent.on_hint();
     if (call == Call::prepare) state.agent.on_prepare(peer ? peer->boot : "", now());
     return {{"peer", state.agent.describe(now())}};

@@ -17,7 +17,7 @@ Names busy_clients(const State& state) {
   Names busy;
   // Our own reboot comes only when Slurm says that the clients are empty.
   const Phase phase = state.agent.memory().request.phase;
-  if (state.observes() || phase == Phase::committing || phase == Phase::resetting) return busy;
+  if (state.observes() || is_committed(phase)) return busy;
   for (const auto& name : state.agent.rules().dependants()) {
     const auto partner = state.agent.partners().find(name);
     if (partner == state.agent.partners().end()) continue;

@@ -4,9 +4,9 @@
 
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "common/partner/seal.h"
+#include "common/partner/signer.h"
+#include "common/runner/cache.h"
 #include "common/runner/perform.h"
-#include "daemon/sharediod/cache.h"
 #include "daemon/sharediod/changes_log.h"
 
 namespace sharedio {
@@ -39,7 +39,7 @@ std::set<JobId> State::jobs_at_risk() const {
 void reload(State& state, const std::string& node) {
   try {
     NodeConfig fresh = load_config(state.config_path).for_node(node);
-    const Seal usable(fresh.settings);
+    const Signer usable(fresh.settings);
     if (fresh.settings.port != state.config.settings.port) {
       log("Port={} takes effect at the next start", fresh.settings.port);
       fresh.settings.port = state.config.settings.port;
@@ -67,6 +67,7 @@ SharedState::Changing::~Changing() {
 }
 
 void SharedState::remember() noexcept {
+  state_.config.tray = state_.agent.rules().tray;  // A partner's file may have overruled ours.
   const Memory& memory = state_.agent.memory();
   if (memory == cached_) return;
   try {

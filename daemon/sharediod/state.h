@@ -26,6 +26,9 @@ struct State {
   bool asleep = false;                    // The agent has nothing to do at this moment.
 
   bool observes() const { return config.settings.mode == Mode::observe; }
+  std::optional<std::chrono::seconds> resume_timeout() const {
+    return agent.settings() ? std::optional(agent.settings()->resume_timeout) : std::nullopt;
+  }
   void end_job(JobId job);
   // Those that a drop which shows now may have hit.
   std::set<JobId> jobs_at_risk() const;

@@ -60,6 +60,11 @@ Json drain_of(const State& state) {
   return {{"cause", name_of(record->cause)}, {"text", record->text}, {"since", self->reason_time}};
 }
 
+Json seal_of(const Memory& memory) {
+  const Claim* seal = seal_in(memory.claims);
+  return seal == nullptr ? Json() : Json{{"kind", name_of(seal->kind)}, {"since", seal->at}};
+}
+
 Json health_of(const State& state) {
   if (!state.health) return {};
   return {{"fault", text_or_null(state.health->fault)},
@@ -79,6 +84,7 @@ Json status_of(const State& state, Now now) {
           {"why_not", text_or_null(verdict.why_not)},
           {"boot_id", state.boot_id},
           {"config_error", text_or_null(state.config_error)},
+          {"tray_dispute", text_or_null(agent.tray_dispute())},
           {"link",
            {{"up", memory.link.up},
             {"judged", memory.link.judged},
@@ -90,6 +96,8 @@ Json status_of(const State& state, Now now) {
           {"partners", partners_of(state)},
           {"request", request_of(state, now)},
           {"reset_expected", memory.promise && !memory.promise->link_dropped},
+          {"reset_seen", memory.promise && memory.promise->link_dropped},
+          {"seal", seal_of(memory)},
           {"drain", drain_of(state)},
           {"jobs", memory.jobs}};
 }

@@ -14,6 +14,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
+#include "common/runner/cache.h"
 #include "common/runner/controller_gate.h"
 #include "common/slurm/slurm.h"
 
@@ -100,7 +101,9 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
   std::string config_error;
   const auto config = try_to([&] { return load_config(config_path); }, config_error);
   const std::string node = node_name(config ? &*config : nullptr);
-  const Tray tray = config ? config->tray_of(node) : Tray{};
+  // A client's file may know better than ours.
+  const PartnerTrays disputed = load_memory(cache_path, boot_tag(boot_id())).disputed_trays;
+  const Tray tray = config ? careful_tray(config->tray_of(node), node, disputed) : Tray{};
   const bool is_host = tray.lends_adapter(node);
   const bool observes = config && config->settings.mode == Mode::observe;
   const bool runs_itself = config && (!is_host || observes);

@@ -1,5 +1,6 @@
-// Holds a job in its prolog until the node has its link, and tells the daemon when a job ends. Both
-// hooks run only under slurmd, so srun and sbatch on a login node load this and do nothing.
+// Holds a job in its prolog while its tray is sealed or its link is down, and tells the daemon when
+// a job ends. Both hooks run only under slurmd, so srun and sbatch on a login node load this and do
+// nothing.
 
 // spank.h (22.05) declares the hooks outside its own extern "C" block.
 #pragma GCC visibility push(default)
@@ -13,44 +14,27 @@ extern const unsigned plugin_version = SLURM_VERSION_NUMBER;
 }
 #pragma GCC visibility pop
 
-#include <thread>
+#include <exception>
 
-#include "common/ipc/json.h"
-#include "common/ipc/socket.h"
+#include "plugin/spank/launch.h"
 
-namespace sharedio {
 namespace {
 
-constexpr Duration answer_deadline = 1s;
-constexpr Duration ask_again = 100ms;
-
-Json tell_daemon(const char* op, spank_t spank) {
+std::uint32_t job_of(spank_t spank) {
   std::uint32_t job = 0;
   spank_get_item(spank, S_JOB_ID, &job);
-  return ask_daemon({{"op", op}, {"job", job}}, answer_deadline);
-}
-
-// Why the job must not start here. Empty if it may.
-std::string wait_for_link(spank_t spank) {
-  const auto start = std::chrono::steady_clock::now();
-  for (;;) {
-    const Json verdict = tell_daemon("launch", spank);
-    if (verdict.at("ready").get<bool>()) return {};
-    if (std::chrono::steady_clock::now() - start >=
-        verdict.at("wait").get<std::chrono::seconds>()) {
-      tell_daemon("refuse", spank);
-      return verdict.at("why_not").get<std::string>();
-    }
-    std::this_thread::sleep_for(ask_again);
-  }
+  return job;
 }
 
 }  // namespace
-}  // namespace sharedio
 
 extern "C" int slurm_spank_job_prolog(spank_t spank, int, char**) {
+  const std::uint32_t job = job_of(spank);
+  const auto on_wait = [job](const std::string& cause) {
+    slurm_info("sharedio: job %u waits: %s", job, cause.c_str());
+  };
   try {
-    if (const auto why_not = sharedio::wait_for_link(spank); !why_not.empty()) {
+    if (const auto why_not = sharedio::await_launch(job, on_wait); !why_not.empty()) {
       slurm_error("sharedio: refusing the job: %s", why_not.c_str());
       return -1;  // Slurm drains the node and requeues a batch job.
     }
@@ -62,7 +46,7 @@ extern "C" int slurm_spank_job_prolog(spank_t spank, int, char**) {
 
 extern "C" int slurm_spank_job_epilog(spank_t spank, int, char**) {
   try {
-    sharedio::tell_daemon("job_end", spank);
+    sharedio::report_job_end(job_of(spank));
   } catch (const std::exception& error) {
     slurm_verbose("sharedio: %s", error.what());
   }

@@ -222,7 +222,7 @@ def test_a_cancel_is_refused_while_the_host_shuts_down(cluster):
     cluster.scontrol("reboot", "n002")
     eventually(lambda: cluster["n002"].reboot_commands, "the reboot")
     result = cluster.sharedio("cancel", "n002", check=False)
-    assert result.returncode == 1 and "is shutting down" in result.stderr
+    assert result.returncode == 1 and "may be shutting down" in result.stderr
     await_one_reboot(cluster)
 
 

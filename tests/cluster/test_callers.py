@@ -19,7 +19,7 @@ def send(f, data):
 def remote():
     f = socket.create_connection(("n001", 6831), 30).makefile("rwb", buffering=0)
     return f, json.loads(f.readline())["nonce"]
-def sealed(nonce, request, node="n001"):
+def signed(nonce, request, node="n001"):
     text = json.dumps({"node": node, "nonce": nonce, "reply_nonce": "x", "request": request})
     return subprocess.check_output(["munge", "-s", text])
 def call(f, line):
@@ -86,23 +86,23 @@ prepare = {prepare}
 results = {{}}
 f, nonce = remote()
 text = json.dumps({{"node": "n001", "nonce": nonce, "request": prepare}})
-results["unsealed"] = call(f, text.encode() + b"\\n")
+results["unsigned"] = call(f, text.encode() + b"\\n")
 f, nonce = remote()
-line = bytearray(sealed(nonce, prepare)); line[40] ^= 1
+line = bytearray(signed(nonce, prepare)); line[40] ^= 1
 results["altered"] = call(f, bytes(line))
 f, nonce = remote()
-results["for another node"] = call(f, sealed(nonce, prepare, "n003"))
+results["for another node"] = call(f, signed(nonce, prepare, "n003"))
 f, nonce = remote()
-results["for another connection"] = call(remote()[0], sealed(nonce, prepare))
+results["for another connection"] = call(remote()[0], signed(nonce, prepare))
 f, nonce = remote()
-line = sealed(nonce, {{"op": "status"}})
+line = signed(nonce, {{"op": "status"}})
 assert call(f, line)["node"] == "n001"
 results["again"] = call(remote()[0], line)
 print(json.dumps(results))
 """
     assert set(python(host, script).values()) == {None}
 
-    ask = "f, nonce = remote(); print(json.dumps(call(f, sealed(nonce, {}))))"
+    ask = "f, nonce = remote(); print(json.dumps(call(f, signed(nonce, {}))))"
     assert "only root" in python(host, ask.format(prepare), user="nobody")["error"]
     assert "unknown op" in python(host, ask.format('{"op": "reboot"}'))["error"]
     assert client.status()["ready"]

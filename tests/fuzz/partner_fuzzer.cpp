@@ -19,18 +19,18 @@ bool is_accepted(const Action& action) {
 }
 
 // A whole call from the host to its client, as both ends make it.
-void call(const Seal& seal, const Json& request) {
-  const std::string line = close_request(seal, greeting("ours"), "n1", "theirs", request);
-  require(!is_accepted([&] { open_request(seal, line, "n1", "a later nonce"); }));
-  require(!is_accepted([&] { open_request(seal, line, "n2", "ours"); }));
+void call(const Signer& signer, const Json& request) {
+  const std::string line = close_request(signer, greeting("ours"), "n1", "theirs", request);
+  require(!is_accepted([&] { open_request(signer, line, "n1", "a later nonce"); }));
+  require(!is_accepted([&] { open_request(signer, line, "n2", "ours"); }));
   OpenedRequest opened;
   // The envelope can take the request past the limit on nesting.
-  if (!is_accepted([&] { opened = open_request(seal, line, "n1", "ours"); })) return;
+  if (!is_accepted([&] { opened = open_request(signer, line, "n1", "ours"); })) return;
 
   SharedState shared(daemon_state("n1"), "");
   const Asker asker{.uid = opened.writer, .remote = true};
   const Json reply = answer(shared, opened.request, asker);
-  require(open_reply(seal, close_reply(seal, opened, "n1", reply), "n1", "theirs").is_object());
+  require(open_reply(signer, close_reply(signer, opened, "n1", reply), "n1", "theirs").is_object());
   require(!memory_of(shared).gate_called);
   require(!answer(shared, {{"op", "status"}}, asker).contains("error"));
 }
@@ -38,18 +38,18 @@ void call(const Seal& seal, const Json& request) {
 }  // namespace
 
 void fuzz(std::string_view input) {
-  static const Seal seal = Seal::with_key(std::string(32, 'k'));
+  static const Signer signer = Signer::with_key(std::string(32, 'k'));
   const std::string text(input);
-  require(!is_accepted([&] { open_request(seal, text, "n1", "ours"); }));
-  require(!is_accepted([&] { open_reply(seal, text, "n1", "ours"); }));
-  is_accepted([&] { close_request(seal, text, "n1", "ours", {}); });
+  require(!is_accepted([&] { open_request(signer, text, "n1", "ours"); }));
+  require(!is_accepted([&] { open_reply(signer, text, "n1", "ours"); }));
+  is_accepted([&] { close_request(signer, text, "n1", "ours", {}); });
 
-  const std::string sealed = seal.close(text);
-  is_accepted([&] { open_request(seal, sealed, "n1", "ours"); });
-  is_accepted([&] { open_reply(seal, sealed, "n1", "ours").at("peer").get<Peer>(); });
+  const std::string line = signer.close(text);
+  is_accepted([&] { open_request(signer, line, "n1", "ours"); });
+  is_accepted([&] { open_reply(signer, line, "n1", "ours").at("peer").get<Peer>(); });
 
   Json request;
-  if (is_accepted([&] { request = parse_json_object(text); })) call(seal, request);
+  if (is_accepted([&] { request = parse_json_object(text); })) call(signer, request);
 }
 
 }  // namespace sharedio

@@ -34,6 +34,7 @@ PROGRAMS = {
     "daemon/sharedio": ["cli"],
     "daemon/sharediod": ["arguments", "fabric", "features", "runner"],
     "daemon/helpers/discover": ["core"],
+    "daemon/helpers/launch": ["fabric", "runner"],
     "daemon/helpers/managers": ["core"],
     "daemon/helpers/slurm": ["slurm"],
     "plugin/node_features": ["config", "fabric", "features"],

@@ -20,6 +20,8 @@ def await_rest(cluster):
         nodes = cluster.nodes().values()
         if any("sharedio:" in node.reason or "REBOOT_ISSUED" in node.flags for node in nodes):
             return False
+        if any(",sealed," in node.comment for node in nodes):
+            return False
         running = [m.status(check=False) for m in cluster.machines.values() if m.running]
         return all(status["request"] is None for status in running if status)
 

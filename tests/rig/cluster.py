@@ -80,8 +80,12 @@ class Cluster:
         return self.machines[name]
 
     def _write_files(self):
-        for name in ("etc", "prefix", "plugins", "ctl/state", "jobs"):
+        for name in ("etc", "prefix", "ctl/state", "jobs"):
             (self.root / name).mkdir(parents=True)
+        # Under the prefix, the SPANK plugin finds its helper by a path from its own directory.
+        under_prefix = PLUGIN_DIR.is_relative_to(PREFIX)
+        plugins = "prefix" / PLUGIN_DIR.relative_to(PREFIX) if under_prefix else PLUGIN_DIR
+        (self.root / "plugins").symlink_to(plugins)
         shutil.copytree(HERE / "bin", self.root / "bin")
         shutil.copy(HERE / "node-init", self.root)
         (self.root / "jobs").chmod(0o777)
@@ -154,7 +158,7 @@ class Cluster:
 
     def start(self):
         command = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
-        command += ["--kill-child", HERE / "controller-init", self.root, PREFIX, PLUGIN_DIR]
+        command += ["--kill-child", HERE / "controller-init", self.root, PREFIX]
         self.process = subprocess.Popen(
             [*command, *self.machines], stdin=subprocess.PIPE, env=self.environment
         )
@@ -169,6 +173,8 @@ class Cluster:
 
     def stop(self):
         self.stopping = True
+        for machine in self.machines.values():
+            machine.may_reset.set()
         if self.init:
             self.process.communicate()  # Its init ends with its input, and takes all else along.
             self._tell_hardware("stop -")

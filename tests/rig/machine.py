@@ -51,6 +51,8 @@ class Machine:
         self.link_returns = True
         self.boot_repairs = False  # Its own boot brings back a link that did not return.
         self.boots = True
+        self.may_reset = threading.Event()  # While it is clear, a shutdown hangs with the link up.
+        self.may_reset.set()
         self.boot_count = 0
         self.reboot_commands = []  # When each was run.
         self.process = None
@@ -171,6 +173,7 @@ class Machine:
                 self.stop_daemon(signal.SIGTERM)
             self.halt()
             time.sleep(self.shutdown_time / 2)
+            self.may_reset.wait()
             self.power_off()
         self.power_on()
 

@@ -11,6 +11,7 @@ class NodeState:
     flags: set  # IDLE, DRAIN, REBOOT_ISSUED and so on.
     reason: str
     fields: dict
+    comment: str
 
     @property
     def at_work(self):
@@ -25,7 +26,10 @@ def parse_nodes(text):
         flags = set(fields["State"].split("+"))
         if any(flag.endswith("*") for flag in flags):
             flags = {flag.rstrip("*") for flag in flags} | {"NOT_RESPONDING"}
-        nodes[fields["NodeName"]] = NodeState(flags, reason[1] if reason else "", fields)
+        comment = re.search(r"^ +Comment=(.*)$", block, re.M)
+        nodes[fields["NodeName"]] = NodeState(
+            flags, reason[1] if reason else "", fields, comment[1] if comment else ""
+        )
     return nodes
 
 

@@ -98,6 +98,10 @@ bool Controller::change_state(NodeRecord& node, Kind kind) {
 
 bool Controller::apply(const Change& change) {
   NodeRecord& node = find(change.node);
+  if (change.kind == Kind::put_claims || change.kind == Kind::drop_claims) {
+    node.claims = claims_after(change, node.claims);
+    return true;
+  }
   if (change.kind == Kind::reboot) {
     ask_reboot(node, false, change.next, change.reason);
     return true;

@@ -41,7 +41,6 @@ Task World::run_daemon(int node) {
   Agent& agent = machine.agent.value();
   while (machine.refusing_gates > 0) co_await clock.sleep(gate_lock_poll);  // The gate's lock.
   Versions seen{};
-  bool has_read = false;
   for (;;) {
     const Phase before = agent.memory().request.phase;
     const Step step = agent.next(now_on(node));
@@ -49,7 +48,6 @@ Task World::run_daemon(int node) {
     if (phase != before) note("{}: phase {}", name(node), name_of(phase));
     Result result;
     if (const auto* sleep = std::get_if<Sleep>(&step)) {
-      if (has_read && phase == Phase::resetting) referee.on_rest(seen);
       machine.asleep = true;
       co_await clock.sleep(std::min<Duration>(sleep->until - now_on(node).uptime, 1h));
       machine.asleep = false;
@@ -61,25 +59,23 @@ Task World::run_daemon(int node) {
     } else if (const auto* changes = std::get_if<Write>(&step)) {
       co_await write(node, changes->changes, seen, result.error);
     } else {
-      referee.on_last_look(seen);
       at_each_step();
       co_await clock.sleep(5ms);
       shut_down(node, true);
       co_await clock.sleep(5ms);
-      referee.on_reset_noted();
     }
-    has_read = result.view.has_value();
     agent.done(std::move(result), now_on(node));
   }
 }
 
 Task World::look(int node, const Look& look, Result& result, Versions& seen) {
   if (!look.peers.empty()) {
-    const Peer caller = machines[node].agent.value().describe(now_on(node));
+    const Message message{look.call, machines[node].agent.value().describe(now_on(node)),
+                          look.claims};
     bool waits = false;
     for (const auto& peer : look.peers) {
       const int to = index_of(peer);
-      co_await call(node, to, look.call, caller, result);
+      co_await call(node, to, message, result);
       // A port that nobody listens on is refused at once.
       waits |= !result.peers.contains(peer) && (machines[to].agent || !machines[to].slurmd);
     }
@@ -88,37 +84,68 @@ Task World::look(int node, const Look& look, Result& result, Versions& seen) {
   if (look.query) co_await read(*look.query, result, seen);
 }
 
-Task World::call(int from, int to, Call kind, const Peer& caller, Result& result) {
-  if (kind == Call::prepare) referee.on_called(to);
+Task World::call(int from, int to, const Message& message, Result& result) {
   co_await travel();
-  if (machines[from].cut_off || machines[to].cut_off || !machines[to].agent) co_return;
-  if (loses_message()) {
-    note("{}: the call to {} is lost or late", name(from), name(to));
-    if (dice.one_in(2)) clock.start(deliver_late(from, to, kind, caller), dice.between(0s, 3s));
+  if (machines[from].cut_off || machines[to].cut_off) co_return;
+  if (!machines[to].agent) {
+    if (machines[to].slurmd) result.refused.push_back(name(to));
     co_return;
   }
-  Peer reply = answer(from, to, kind, caller);
+  if (loses_message()) {
+    note("{}: the call to {} is lost or late", name(from), name(to));
+    if (dice.one_in(2)) clock.start(deliver_late(from, to, message), dice.between(0s, 3s));
+    co_return;
+  }
+  Peer reply = answer(from, to, message);
   co_await travel();
   result.peers.emplace(name(to), std::move(reply));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it outlives its caller.
-Task World::deliver_late(int from, int to, Call kind, Peer caller) {
-  if (machines[to].agent) answer(from, to, kind, caller);
+Task World::deliver_late(int from, int to, Message message) {
+  if (machines[to].agent) answer(from, to, message);
   co_return;
 }
 
-Peer World::answer(int from, int to, Call kind, const Peer& caller) {
+Peer World::answer(int from, int to, const Message& message) {
+  const Call kind = message.kind;
   if (kind != Call::status) {
     note("{}: {} from {}", name(to), call_names.at(static_cast<int>(kind)), name(from));
   }
-  if (kind == Call::prepare) referee.on_told(to);
   tell(to, [&](Agent& agent, Now now) {
-    agent.on_peer(name(from), caller, now);
+    if (message.caller) agent.on_peer(name(from), *message.caller, now);
+    agent.on_claims(message.claims);
     if (kind == Call::hint) agent.on_hint();
-    if (kind == Call::prepare) agent.on_prepare(caller.boot, now);
+    if (kind == Call::prepare) agent.on_prepare(message.caller.value().boot, now);
   });
   return machines[to].agent.value().describe(now_on(to));
+}
+
+// One question of the prolog: `answer_launch` in the daemon, or else sharedio-launch.
+Task World::check_launch(int node, JobId job, Verdict& verdict) {
+  Machine& machine = machines[node];
+  const auto own_verdict = [&] {
+    tell(node, [&](Agent& agent, Now now) { agent.on_launch(job, now); });
+    if (machine.agent) return machine.agent->may_launch(now_on(node));
+    return machine.link ? Verdict() : Verdict{false, "the link is down"};
+  };
+  if (machine.agent) verdict = own_verdict();
+  if (machine.agent && !verdict.ready) co_return;
+
+  const Claims copy = (machine.agent ? machine.agent->memory() : machine.cache).claims;
+  Result result;
+  const Message question;
+  if (node != host) co_await call(node, host, question, result);
+  if (node == host && machine.agent)
+    result.peers[name(host)] = machine.agent->describe(now_on(host));
+  const Peer* word = result.peers.empty() ? nullptr : &result.peers.begin()->second;
+  const SlurmQuery query{.nodes = {name(host)}};
+  Versions seen{};
+  if (!vouches(word)) co_await read(query, result, seen);
+  const Node* record = result.view ? &result.view->nodes.front() : nullptr;
+  verdict = may_launch(copy, word, record, machine.rules.tray, name(node));
+  if (!verdict.ready) tell(node, [](Agent& agent, Now) { agent.on_hint(); });
+  if (verdict.ready) verdict = own_verdict();
 }
 
 // One request for each node, then one for the jobs, then the settings.
@@ -149,6 +176,17 @@ Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
 
 Task World::write(int writer, const Changes& changes, const Versions& seen, std::string& error) {
   for (const auto& change : changes) {
+    if (change.kind == Change::Kind::clear_reason) {
+      const SlurmQuery query{.nodes = {change.node}};
+      Result fresh;
+      Versions now_seen = seen;
+      co_await read(query, fresh, now_seen);
+      error = fresh.error;
+      if (!fresh.view) co_return;
+      const Changes writes = clearing(fresh.view->nodes.front(), change);
+      co_await write(writer, writes, now_seen, error);
+      continue;
+    }
     co_await travel();
     at_each_request(true);
     const bool answers = slurm.up && !loses_message();
@@ -158,7 +196,7 @@ Task World::write(int writer, const Changes& changes, const Versions& seen, std:
            change.node, answers ? "" : " (the answer is lost)");
       const Node before = slurm.nodes[node];
       if (!slurm.apply(change)) error = "Invalid node state specified";
-      referee.on_write(node, change, before, seen[node]);
+      if (change.claims.empty()) referee.on_write(node, change, before, seen[node]);
       after_change(Actor::us);
     }
     if (!answers) {
@@ -189,7 +227,7 @@ Task World::run_gate(int node) {
   tell(host, [](Agent& agent, Now) { agent.on_hint(); });
 }
 
-// Its namesake in daemon/steps.
+// Its namesake in common/runner.
 Task World::refuse_reboot() {
   const SlurmQuery query{.nodes = {name(host)}, .settings = true};
   const WallTime called = clock.wall();

@@ -32,7 +32,7 @@ void Referee::forgive(Race race) {
   tally.races.at(static_cast<int>(race)) = 1;
 }
 
-void Referee::drop_claims(int node, Race race) {
+void Referee::drop_wishes(int node, Race race) {
   Account& account = accounts_[node];
   if (account.standing || account.outcome) forgive(race);
   account.standing.reset();
@@ -83,14 +83,14 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   auto& standing = account.standing;
   if (standing && (!standing->drain || now.next != NextState::none)) standing.reset();
   if (standing && !reason.empty()) standing->reason = reason;
-  if (hides_behind_request(node)) drop_claims(node, Race::overwritten);
+  if (hides_behind_request(node)) drop_wishes(node, Race::overwritten);
 
   account.outcome.reset();
   if (joins || account.in_repair) return;
   if (ends_down) {
     if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
   } else if (now.next == NextState::resume || !account.may_stay_drained) {
-    account.outcome = Claim{};
+    account.outcome = Wish{};
   }
 }
 
@@ -118,7 +118,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
                            : account.reboot_allowed || wants_reboot(now) || now.powering_up ||
                                  world_.slurm.settings.return_to_service == 2;
   if (!ends) account.standing = {change.reason, drains, !drains};
-  if (hides_behind_request(node)) drop_claims(node, Race::overwritten);
+  if (hides_behind_request(node)) drop_wishes(node, Race::overwritten);
 }
 
 void Referee::on_reconfigure() {
@@ -126,8 +126,6 @@ void Referee::on_reconfigure() {
     const Node& now = world_.slurm.nodes[node];
     Account& account = accounts_[node];
     if (now.powering_up) account.may_stay_down = true;
-    // The job that waited for the boot starts now, drain or no drain.
-    if (now.powering_up && now.drained() && now.allocated) ++account.openings;
     // The job's reboot had taken the place of a request that a crash had lost.
     if (now.powering_up && !wants_reboot(now) && !stored_request(now) &&
         std::exchange(account.reboot_owed, false)) {
@@ -137,7 +135,7 @@ void Referee::on_reconfigure() {
     if (now.next == NextState::none) continue;
     // With the next state gone, an ASAP drain stays.
     account.may_stay_drained = true;
-    if (!stored_request(now)) drop_claims(node, Race::lost_by_slurm);
+    if (!stored_request(now)) drop_wishes(node, Race::lost_by_slurm);
   }
 }
 
@@ -161,17 +159,6 @@ void Referee::on_fault(int node) {
   if (accounts_[node].outcome && !accounts_[node].outcome->down) accounts_[node].outcome.reset();
 }
 
-void Referee::after_change(Actor actor) {
-  for (int node = 0; node < world_.size(); ++node) {
-    const Node& now = world_.slurm.nodes[node];
-    Account& account = accounts_[node];
-    const bool open = !now.down && !now.drained() && !now.powering_up;
-    if (std::exchange(account.open, open) || !open) continue;
-    account.opened_by = actor;
-    ++account.openings;
-  }
-}
-
 void Referee::on_slurms_move(int node, const Node& before) {
   const Node& now = world_.slurm.nodes[node];
   Account& account = accounts_[node];
@@ -185,7 +172,7 @@ void Referee::on_slurms_move(int node, const Node& before) {
   }
   // A second reboot replaces a reason that the first has marked.
   if (now.reason == "reboot issued") {
-    drop_claims(node, Race::lost_by_slurm);
+    drop_wishes(node, Race::lost_by_slurm);
     if (record_of(before) && !std::exchange(account.may_stay_drained, true))
       forgive(Race::lost_by_slurm);
   }
@@ -199,7 +186,7 @@ void Referee::on_slurms_move(int node, const Node& before) {
     if (before.powering_up && node == host && !world_.is_troubled) return;
     if (!world_.is_troubled) fail(4, node, "ResumeTimeout passes with no fault to explain it");
     account.may_stay_down = true;
-    drop_claims(node, Race::lost_by_slurm);
+    drop_wishes(node, Race::lost_by_slurm);
   }
 }
 
@@ -210,7 +197,7 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     ++account.version;
     account.may_stay_down |= before[node].last_response != world_.slurm.nodes[node].last_response;
     if (!differs(before[node], now)) continue;
-    drop_claims(node, Race::lost_by_slurm);
+    drop_wishes(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
     account.in_repair = false;
     const auto stored = stored_request(now);
@@ -252,7 +239,7 @@ void Referee::on_reboot_lost(int node) {
 // A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
 void Referee::on_reading(int node, Version seen) {
   Account& account = accounts_[node];
-  if (node != host || !account.cancelling || seen.changes != account.cancel_version) return;
+  if (node != host || !account.cancelling || seen != account.cancel_version) return;
   const Memory& memory = world_.machines[host].agent.value().memory();
   const Request& request = memory.request;
   const bool is_plain = request.phase == Phase::waiting && !request.clock_runs &&
@@ -267,9 +254,9 @@ void Referee::on_reading(int node, Version seen) {
 void Referee::on_write(int node, const Change& change, const Node& before, Version seen) {
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];
-  write_overtaken_ = seen.changes != account.version;
+  write_overtaken_ = seen != account.version;
   if (write_overtaken_) {
-    drop_claims(node, Race::overwritten);
+    drop_wishes(node, Race::overwritten);
     account.cancel_version = 0;
     account.may_stay_drained |= now.drain && !record_of(now);
     account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
@@ -288,9 +275,9 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
   if (account.in_repair && before.drained() && !now.drained()) {
     fail(3, node, "we undrain a node that is out for repair");
   }
-  if (const auto& claim = account.standing) {
+  if (const auto& wish = account.standing) {
     const auto holds = [&](const Node& state) {
-      return contains(state.reason, claim->reason) && (claim->drain ? state.drain : state.down);
+      return contains(state.reason, wish->reason) && (wish->drain ? state.drain : state.down);
     };
     if (holds(before) && !holds(now)) fail(3, node, "we erase an admin's drain or reason");
   }
@@ -300,7 +287,6 @@ void Referee::on_reset(int node) {
   Account& account = accounts_[node];
   if (node == host) {
     ++tally.resets;
-    reset_noted_ = false;
     if (!account.reboot_allowed) fail(2, node, "a reboot that nobody wants");
     if (account.cancelling) forgive(Race::late_cancel);
   }
@@ -312,13 +298,12 @@ void Referee::on_reset(int node) {
 void Referee::on_power_off(int node, bool by_us) {
   // Any boot serves a request, though one that Slurm still holds may fire as well.
   accounts_[node].reboot_owed = false;
-  accounts_[node].told = false;
   // Whatever the daemon has yet to write to Slurm is lost with the boot.
   const Node& now = world_.slurm.nodes[node];
   const bool hands_back = world_.machines[node].refusing_gates > 0;
   if (!record_of(now) && !wants_reboot(now) &&
       (request_of(node).phase != Phase::none || hands_back)) {
-    drop_claims(node, Race::lost_with_boot);
+    drop_wishes(node, Race::lost_with_boot);
     if (hands_back && !std::exchange(accounts_[node].may_stay_down, true))
       forgive(Race::lost_with_boot);
   }
@@ -328,11 +313,8 @@ void Referee::on_power_off(int node, bool by_us) {
     accounts_[node].outcome.reset();
     forgive(Race::lost_with_boot);
   }
-  if (node != host) return;
-  for (int client = 1; client < world_.size(); ++client) {
-    if (by_us) check_jobs_on(client);
-    accounts_[client].called = accounts_[client].told = false;
-  }
+  for (int client = 1; node == host && by_us && client < world_.size(); ++client)
+    check_jobs_on(client);
 }
 
 }  // namespace sharedio::sim

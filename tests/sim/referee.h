@@ -16,18 +16,15 @@ class World;
 inline constexpr int host = 0;
 inline constexpr int max_nodes = 4;
 
-// How far a node's history had come when a process read the node.
-struct Version {
-  int changes = 0;   // By admins and by Slurm.
-  int openings = 0;  // How often it has become able to take jobs.
-};
+// How many changes admins and Slurm had made to a node when a process read it.
+using Version = int;
 using Versions = std::array<Version, max_nodes>;
 
 enum class Actor { us, admin, slurm };
 
-enum class Race { overwritten, unguarded_launch, late_cancel, lost_by_slurm, lost_with_boot };
-inline constexpr std::array race_names{"overwritten", "unguarded_launch", "late_cancel",
-                                       "lost_by_slurm", "lost_with_boot"};
+enum class Race { overwritten, late_cancel, lost_by_slurm, lost_with_boot };
+inline constexpr std::array race_names{"overwritten", "late_cancel", "lost_by_slurm",
+                                       "lost_with_boot"};
 
 struct Tally {
   long resets = 0;
@@ -50,8 +47,7 @@ class Referee {
   void on_service(bool started);
   void on_fault(int node);
 
-  Version version(int node) const { return {accounts_[node].version, accounts_[node].openings}; }
-  void after_change(Actor actor);
+  Version version(int node) const { return accounts_[node].version; }
   void on_slurms_move(int node, const Node& before);
   void on_restart(const std::vector<NodeRecord>& before);
   void on_reboot_for_job(int node);
@@ -59,15 +55,7 @@ class Referee {
 
   void on_reading(int node, Version seen);
   void on_write(int node, const Change& change, const Node& before, Version seen);
-  void on_called(int node) { accounts_[node].called = true; }
-  void on_told(int node) { accounts_[node].told = true; }
-  // The host has decided on the reset.
-  void on_last_look(const Versions& seen);
-  // It has looked again while it shuts down, and found nothing to put right.
-  void on_rest(const Versions& seen);
   void on_reset(int node);
-  // The daemon has lived to note that it started RebootCommand.
-  void on_reset_noted() { reset_noted_ = true; }
   void on_halt(int node);
   void on_power_off(int node, bool by_us);
   void on_start(int node);
@@ -80,7 +68,7 @@ class Referee {
 
  private:
   // A state of a node that someone has asked for.
-  struct Claim {
+  struct Wish {
     std::string reason;
     bool drain = false;
     bool down = false;
@@ -95,34 +83,24 @@ class Referee {
     bool reboot_missed = false;  // One that Slurm sent did not arrive.
     bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
     int cancel_version = 0;
-    std::optional<Claim> standing;  // An admin's drain or DOWN, which must survive.
-    std::optional<Claim> outcome;   // What Slurm alone would make of the request.
+    std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
+    std::optional<Wish> outcome;   // What Slurm alone would make of the request.
     bool may_stay_drained = false;
     bool may_stay_down = false;
     bool in_repair = false;
-
-    bool open = true;  // Slurm may put a job on it.
-    int openings = 0;
-    Actor opened_by = Actor::admin;
-    bool called = false;     // The host has tried to tell it.
-    bool told = false;       // Of the reset that is coming.
-    bool unchecked = false;  // Its job started while the daemon was dead.
-    bool untold = false;     // Or before it was told.
   };
 
   void forgive(Race race);
-  void drop_claims(int node, Race race);
+  void drop_wishes(int node, Race race);
   void on_reason_replaced(int node, const Node& before);
   const Memory& memory_of(int node) const;
   const Request& request_of(int node) const { return memory_of(node).request; }
   bool hides_behind_request(int node) const;
-  void check_jobs_on(int node);
+  void check_jobs_on(int node) const;
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
 
   World& world_;
   std::array<Account, max_nodes> accounts_;
-  Versions seen_at_reset_{};
-  bool reset_noted_ = true;
   bool write_overtaken_ = false;
 };
 

@@ -28,15 +28,16 @@ std::string Referee::unrest() const {
     if (!machine.agent->may_launch(world_.now_on(node)).ready) {
       return say(4, node, "launches stay refused");
     }
+    if (!now.claims.empty()) return say(3, node, "a claim stays in the Comment");
     if (account.reboot_owed) return say(2, node, "a request is lost");
     if (now.drained() && !account.may_stay_drained) {
       return say(4, node, "a drain that no admin set stays");
     }
     if (now.down && !account.may_stay_down) return say(4, node, "the node stays DOWN");
-    const auto shows = [&](const Claim& claim) {
+    const auto shows = [&](const Wish& wish) {
       const bool state =
-          claim.drain ? now.drain : now.down == claim.down && !(now.drain && !claim.down);
-      return state && contains(now.reason, claim.reason);
+          wish.drain ? now.drain : now.down == wish.down && !(now.drain && !wish.down);
+      return state && contains(now.reason, wish.reason);
     };
     if (account.standing && !shows(*account.standing)) {
       return say(3, node, "an admin's drain or DOWN is lost");

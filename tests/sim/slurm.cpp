@@ -21,6 +21,7 @@ std::string describe(const Node& node) {
                                                 {node.next == NextState::down, " next=DOWN"}};
   std::string text = node.down ? "DOWN" : node.allocated ? "ALLOCATED" : "IDLE";
   for (const auto& [set, word] : flags) text += set ? word : "";
+  if (!node.claims.empty()) text += " " + format_comment({.claims = node.claims});
   return node.reason.empty() ? text : fmt::format("{} \"{}\"", text, node.reason);
 }
 
@@ -40,7 +41,6 @@ void World::after_change(Actor actor) {
     if (actor == Actor::us) referee.on_kill_by_us(job);
     end_ranks(job);
   }
-  referee.after_change(actor);
   save_due_ = std::min(save_due_, clock.now() + dice.between(0s, save_delay));
   // The scheduler may run between any two requests.
   if (dice.one_in(3)) schedule_jobs();
@@ -138,7 +138,6 @@ void World::schedule_jobs() {
 
 void World::allocate(JobRecord& job) {
   slurm.allocate(job);
-  referee.after_change(Actor::slurm);
   if (traced_) {
     note("job {} gets {}{}", job.id, join(job.nodes, ","), job.wants_reboot ? " to reboot" : "");
     trace_nodes();
@@ -186,20 +185,30 @@ Task World::run_job(JobId id, int run) {
 // The SPANK prolog.
 Task World::run_rank(JobId id, int run, int node) {
   Machine& machine = machines[node];
+  const int boot = machine.boots;
   const auto is_wanted = [&] {
-    return is_current(id, run) && slurm.jobs[id].state != JobState::completing && machine.slurmd;
+    return is_current(id, run) && slurm.jobs[id].state != JobState::completing && machine.slurmd &&
+           machine.boots == boot;
   };
-  for (Duration waited{}; is_wanted(); waited += 500ms) {
-    tell(node, [&](Agent& agent, Now now) { agent.on_launch(id, now); });
-    if (!machine.agent || machine.agent->may_launch(now_on(node)).ready) {
+  Duration limit = launch_wait_time;
+  for (const Duration start = clock.now(); is_wanted();) {
+    Verdict verdict;
+    co_await check_launch(node, id, verdict);
+    if (!is_wanted()) {
+      // Its epilog has come meanwhile.
+      tell(node, [&](Agent& agent, Now now) { agent.on_job_end(id, now); });
+      co_return;
+    }
+    if (verdict.ready) {
       note("job {} starts on {}", id, name(node));
       machine.running.insert(id);
       referee.on_start(node);
       co_return;
     }
-    if (waited >= launch_wait_time && slurm.up) {
-      note("{} refuses job {}: {}", name(node), id,
-           machine.agent->may_launch(now_on(node)).why_not);
+    if (verdict.awaits_host) limit = slurm.settings.resume_timeout;
+    if (clock.now() - start >= limit && slurm.up) {
+      note("{} refuses job {}: {}", name(node), id, verdict.why_not);
+      machine.cache.refused = clock.wall();
       tell(node, [&](Agent& agent, Now now) { agent.on_refusal(id, now); });
       co_await clock.sleep(dice.between(1ms, 100ms));
       if (!is_wanted() || !slurm.up) co_return;

@@ -12,9 +12,10 @@
 
 namespace sharedio::sim {
 
-inline constexpr std::array change_names{"drain",   "fail",          "down",
-                                         "undrain", "resume",        "set_reason",
-                                         "reboot",  "cancel_reboot", "end_power_up"};
+inline constexpr std::array change_names{"drain",         "fail",         "down",         "undrain",
+                                         "resume",        "set_reason",   "clear_reason", "reboot",
+                                         "cancel_reboot", "end_power_up", "cancel_job",   "reserve",
+                                         "unreserve",     "put_claims",   "drop_claims"};
 
 struct Setup {
   Names nodes;  // The host first.
@@ -111,9 +112,16 @@ class World {
 
   Task run_daemon(int node);
   Task look(int node, const Look& look, Result& result, Versions& seen);
-  Task call(int from, int to, Call kind, const Peer& caller, Result& result);
-  Task deliver_late(int from, int to, Call kind, Peer caller);
-  Peer answer(int from, int to, Call kind, const Peer& caller);
+  // What one daemon sends another. A prolog's call has no caller.
+  struct Message {
+    Call kind = Call::status;
+    std::optional<Peer> caller;
+    Claims claims;
+  };
+  Task call(int from, int to, const Message& message, Result& result);
+  Task deliver_late(int from, int to, Message message);
+  Peer answer(int from, int to, const Message& message);
+  Task check_launch(int node, JobId job, Verdict& verdict);
   Task read(const SlurmQuery& query, Result& result, Versions& seen);
   Task write(int writer, const Changes& changes, const Versions& seen, std::string& error);
   Task run_gate(int node);

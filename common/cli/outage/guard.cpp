@@ -66,7 +66,12 @@ int guard(const GuardOptions& options) {
   catch_interrupts();
   Outcome outcome;
   bool started = false;
-  const auto abandon = [&] { await_return(give_back(nodes, ours, true, false), 5s); };
+  const auto release = [&](bool untouched, Duration limit) {
+    const Names given = give_back(nodes, ours, untouched, false);
+    outage.unseal();
+    await_return(given, limit);
+  };
+  const auto abandon = [&] { release(true, 5s); };
   try {
     outage.set_lease(lease);
     const bool empty = outage.take_out(options);
@@ -95,7 +100,7 @@ int guard(const GuardOptions& options) {
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
   await_reset(nodes);
-  await_return(give_back(nodes, ours, false, false), config().settings.host_boot_time);
+  release(false, config().settings.host_boot_time);
   return outcome.exit_code;
 }
 

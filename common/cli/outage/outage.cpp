@@ -27,6 +27,26 @@ constexpr Duration longest_pause = 2s;
 
 bool has_work(const Node& node) { return node.allocated || node.completing; }
 
+ClaimKind claim_for(Cause cause) {
+  return cause == Cause::guard   ? ClaimKind::guard
+         : cause == Cause::power ? ClaimKind::power
+                                 : ClaimKind::service;
+}
+
+std::vector<Tray> shared_trays_of(const Names& nodes) {
+  auto trays = config().trays_of(nodes);
+  std::erase_if(trays, [](const Tray& tray) { return !tray.shares_adapter(); });
+  return trays;
+}
+
+// A client that goes off alone resets no adapter.
+std::vector<Tray> trays_with_host_in(const Names& nodes) {
+  const std::set<std::string> among(nodes.begin(), nodes.end());
+  auto trays = shared_trays_of(nodes);
+  std::erase_if(trays, [&](const Tray& tray) { return !among.contains(tray.host); });
+  return trays;
+}
+
 }  // namespace
 
 void OutageOptions::add_to(Command& command) {
@@ -101,7 +121,7 @@ bool Outage::drain(const SlurmView& view, bool dry_run) const {
   return complete;
 }
 
-// Those that answer. A silent node is held by its drain alone.
+// Those that answer. A silent node is held by its tray's seal, or else by its drain alone.
 bool Outage::daemons_refuse_launches(const SlurmView& view) const {
   Names open;
   for (const auto& [node, answer] :
@@ -112,17 +132,56 @@ bool Outage::daemons_refuse_launches(const SlurmView& view) const {
   return open.empty();
 }
 
-bool Outage::take_out(const OutageOptions& options) const {
+bool Outage::hold_seals(const SlurmView& view, bool empty) {
+  if (!seals_) return empty;
+  const bool holds = seals_->hold(view, empty);
+  Names lines;
+  for (const auto& obstacle : seals_->obstacles()) lines.push_back("Waiting: " + obstacle);
+  if (const Names& old = seals_->old_hosts(); !old.empty()) {
+    lines.push_back(compress_hostlist(old) +
+                    " runs sharediod 0.1.0, so its tray is not sealed. Resume none of its nodes.");
+  }
+  for (const auto& line : lines) {
+    if (said_.insert(line).second) say(line);
+  }
+  return holds;
+}
+
+// A command that is run again must not add one claim after another.
+void Outage::supersede_older_seals() const {
+  if (!seals_ || !seals_->claim().sealed() || cause_ == Cause::guard) return;
+  const Claim& own = seals_->claim();
+  Names hosts;
+  for (const auto& tray : trays_with_host_in(nodes_)) hosts.push_back(tray.host);
+  unseal_trays(
+      hosts,
+      [&](const Claim& claim) {
+        return claim.kind == own.kind && std::tie(claim.at, claim.id) < std::tie(own.at, own.id);
+      },
+      false);
+}
+
+void Outage::unseal() {
+  if (seals_) seals_->end();
+}
+
+bool Outage::take_out(const OutageOptions& options) {
+  if (!lease_ && !options.dry_run) {
+    seals_.emplace(config().settings, trays_with_host_in(nodes_), claim_for(cause_), options.force);
+  }
   const Uptime start = now().uptime;
   std::set<JobId> reported;
   JobId watched = 0;
-  bool sealed = false;
+  bool refusing = false;
   for (Duration pause = first_pause; !interrupted();) {
-    const SlurmView view = read_slurm({.nodes = nodes_, .jobs = true, .watched_job = watched});
+    const bool reads_jobs = !seals_ || !seals_->waits();
+    const SlurmView view =
+        read_slurm({.nodes = nodes_, .jobs = reads_jobs, .watched_job = watched, .settings = true});
     // Jobs count only as read after the drain.
     const bool drained = drain(view, options.dry_run);
-    std::vector<Job> jobs = view.jobs.value();
-    const bool partial = std::erase_if(jobs, [](const Job& job) { return job.nodes.empty(); }) > 0;
+    std::vector<Job> jobs = view.jobs.value_or(std::vector<Job>());
+    const bool has_jobs = !jobs.empty();
+    std::erase_if(jobs, [](const Job& job) { return job.nodes.empty(); });
     watched = jobs.empty() || options.force ? 0 : std::ranges::min(jobs, ends_later).id;
     std::erase_if(jobs, [&](const Job& job) { return reported.contains(job.id); });
     for (const auto& job : jobs) reported.insert(job.id);
@@ -132,17 +191,33 @@ bool Outage::take_out(const OutageOptions& options) const {
     }
     if (options.dry_run) return false;
 
-    const bool empty =
-        drained && !partial && view.jobs->empty() && std::ranges::none_of(view.nodes, has_work);
-    if (empty && sealed) return true;
-    sealed = empty && daemons_refuse_launches(view);
-    if (sealed) continue;
+    const bool empty = drained && !has_jobs && std::ranges::none_of(view.nodes, has_work);
+    const bool holds = hold_seals(view, empty);
+    if (holds && refusing && reads_jobs) {
+      supersede_older_seals();
+      return true;
+    }
+    refusing = empty && daemons_refuse_launches(view);
+    const bool waits = seals_ && seals_->waits();
+    if (refusing && !waits) continue;
     const std::chrono::duration<double> waited = now().uptime - start;
-    if (options.timeout && waited.count() >= *options.timeout && !view.jobs->empty()) break;
-    pause_for(empty || !drained ? first_pause : pause);
+    const bool is_held_up = has_jobs || (waits && !seals_->obstacles().empty());
+    if (options.timeout && waited.count() >= *options.timeout && is_held_up) break;
+    pause_for((empty && !waits) || !drained ? first_pause : pause);
     pause = std::min(pause * 2, longest_pause);
   }
   return false;
+}
+
+bool unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
+                  bool dry_run) {
+  const auto trays = shared_trays_of(nodes);
+  if (trays.empty()) return false;
+  const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
+  const Changes changes = end_claims(gather_claims(config().settings, trays, view), filter);
+  apply_changes(changes, dry_run);
+  if (!changes.empty() && !dry_run) hint(config().settings, nodes_of(trays), view);
+  return !changes.empty();
 }
 
 Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run) {

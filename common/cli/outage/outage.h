@@ -1,14 +1,15 @@
 // Taking nodes out for an admin's command, and giving them back. Each node gets a record, which its
-// daemon puts back if anything erases it.
+// daemon puts back if anything erases it. A tray whose host is among them is sealed too.
 #pragma once
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "common/arguments/command.h"
 #include "common/core/record.h"
-#include "common/core/tray.h"
+#include "common/runner/tray_seals.h"
 
 namespace sharedio {
 
@@ -41,9 +42,12 @@ class Outage {
   // Whether every node had its record already. A node that is out for repair keeps that record.
   bool drain(const SlurmView& view, bool dry_run) const;
 
-  // Drains, and returns true once no job is left and the daemons refuse launches. False on an
-  // interrupt or at the timeout. A dry run only prints, and returns false.
-  bool take_out(const OutageOptions& options) const;
+  // Drains, and returns true once no job is left and none can start. False on an interrupt or at
+  // the timeout. A dry run only prints, and returns false. Under a lease it seals nothing.
+  bool take_out(const OutageOptions& options);
+  // Ends the seal that `take_out` has set, if any. It comes after `give_back`, whose write a
+  // reboot that the seal has blocked would otherwise overtake.
+  void unseal();
 
   // Whether this is the record that `drain` writes.
   bool owns(const std::string& node, const Record& record) const;
@@ -51,12 +55,20 @@ class Outage {
  private:
   std::optional<Record> wanted(const Node& node) const;
   bool daemons_refuse_launches(const SlurmView& view) const;
+  bool hold_seals(const SlurmView& view, bool empty);
+  void supersede_older_seals() const;
 
   Names nodes_;
   Cause cause_;
   std::string text_;
   std::optional<std::chrono::seconds> lease_;
+  std::optional<TraySeals> seals_;
+  std::set<std::string> said_;
 };
+
+// Ends the seals of these nodes' trays that pass the filter. Whether there were any.
+bool unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
+                  bool dry_run);
 
 using RecordFilter = std::function<bool(const std::string& node, const Record& outage)>;
 

@@ -61,12 +61,12 @@ Names with_dependants(const Names& named) {
 }
 
 bool power_off(const Names& nodes, const PowerOptions& options) {
-  const Outage outage(nodes, Cause::power, "is powered off " + by_whom(options.reason));
+  Outage outage(nodes, Cause::power, "is powered off " + by_whom(options.reason));
   if (!outage.take_out(options) && !options.dry_run) {
-    await_return(give_back(
-                     nodes, [&](auto& node, auto& record) { return outage.owns(node, record); },
-                     true, false),
-                 5s);
+    const auto ours = [&](auto& node, auto& record) { return outage.owns(node, record); };
+    const Names given = give_back(nodes, ours, true, false);
+    outage.unseal();
+    await_return(given, 5s);
     say("Nothing was powered off.");
     return false;
   }
@@ -115,6 +115,8 @@ bool power_on(const Names& named, const PowerOptions& options) {
   });
   switch_nodes(Order(ready).others, true, options.dry_run);
   const Names given = give_back(ready, is_power_outage, false, options.dry_run);
+  const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
+  unseal_trays(ready, by_power, options.dry_run);
   if (!late.empty()) {
     throw std::runtime_error(compress_hostlist(late) +
                              " did not come up within HostBootTime, so its clients stay off");

@@ -27,6 +27,10 @@ int purge(const PurgeOptions& options) {
   const SlurmView view = read_slurm({.all_nodes = true, .reservations = true});
   Changes changes;
   for (const auto& node : view.nodes) {
+    if (!node.claims.empty()) {
+      if (!options.dry_run) say("Removing our claims from the Comment of " + node.name);
+      changes.push_back(drop_claims(node.name, node.claims));
+    }
     const auto record = record_of(node);
     if (!record) continue;
     if (!options.dry_run) say(fmt::format("Removing from {}: {}", node.name, record->text));
@@ -50,14 +54,13 @@ int purge(const PurgeOptions& options) {
   return exit_ok;
 }
 
-const Registration purge_command("purge",
-                                 "Remove every drain, request and reservation of ours from Slurm",
-                                 [](Command command) {
-                                   auto& options = command.options<PurgeOptions>();
-                                   command.add("--dry-run", options.dry_run,
-                                               "Say what would be done");
-                                   command.action([&options] { return purge(options); });
-                                 });
+const Registration purge_command(
+    "purge", "Remove every drain, request, claim and reservation of ours from Slurm",
+    [](Command command) {
+      auto& options = command.options<PurgeOptions>();
+      command.add("--dry-run", options.dry_run, "Say what would be done");
+      command.action([&options] { return purge(options); });
+    });
 
 }  // namespace
 }  // namespace sharedio

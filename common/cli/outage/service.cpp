@@ -20,7 +20,7 @@ int start_service(const ServiceOptions& options) {
   options.check();
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const std::string list = compress_hostlist(nodes);
-  const Outage outage(nodes, Cause::service, "out for repair, " + by_whom(options.reason));
+  Outage outage(nodes, Cause::service, "out for repair, " + by_whom(options.reason));
   if (options.no_wait && !options.force) {
     outage.drain(read_slurm({.nodes = nodes}), options.dry_run);
     if (!options.dry_run)
@@ -42,7 +42,9 @@ int end_service(const ServiceOptions& options) {
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const Names given = give_back(
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
-  if (given.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
+  const auto by_command = [](const Claim& claim) { return claim.kind != ClaimKind::reboot; };
+  const bool unsealed = unseal_trays(nodes, by_command, options.dry_run);
+  if (given.empty() && !unsealed) say(compress_hostlist(nodes) + " is not out for repair.");
   if (options.dry_run || options.no_wait) return exit_ok;
   catch_interrupts();
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "common/core/backfill.h"
+#include "common/core/drain.h"
 #include "common/os/subprocess.h"
 #include "daemon/helpers/slurm/libslurm.h"
 
@@ -21,6 +22,26 @@ void update_node(const Change& change, std::uint32_t state) {
   message.node_names = c_text(change.node);
   message.node_state = state;
   message.reason = c_text(change.reason);
+  if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
+}
+
+// Slurm has no compare-and-set, so the Comment is read at the last moment, and never leaves here.
+void update_claims(const Change& change) {
+  node_info_msg_t* loaded = nullptr;
+  if (slurm_load_node_single(&loaded, c_text(change.node), SHOW_ALL | SHOW_FUTURE) !=
+      SLURM_SUCCESS) {
+    throw_slurm_error("read node " + change.node);
+  }
+  const Owned<node_info_msg_t> nodes(loaded, slurm_free_node_info_msg);
+  const char* before = nodes->record_count > 0 ? nodes->node_array[0].comment : nullptr;
+  Comment comment = parse_comment(before != nullptr ? before : "");
+  comment.claims = claims_after(change, comment.claims);
+  std::string after = format_comment(comment);
+
+  update_node_msg_t message;
+  slurm_init_update_node_msg(&message);
+  message.node_names = c_text(change.node);
+  message.comment = after.data();  // An empty one clears it.
   if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
 }
 
@@ -95,6 +116,11 @@ void apply_change(const Change& change) {
       return update_node(change, NODE_RESUME);
     case set_reason:
       return update_node(change, NO_VAL);
+    case clear_reason:
+      for (const auto& node : read_view({.nodes = {change.node}}).nodes) {
+        for (const auto& write : clearing(node, change)) apply_change(write);
+      }
+      return;
     case reboot:
       return ask_for_reboot(change);
     case cancel_reboot:
@@ -107,6 +133,9 @@ void apply_change(const Change& change) {
       return put_reservation(change);
     case unreserve:
       return delete_reservation(change.reservation);
+    case put_claims:
+    case drop_claims:
+      return update_claims(change);
   }
 }
 

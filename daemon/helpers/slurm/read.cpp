@@ -52,7 +52,8 @@ Node to_node(const node_info_t& info) {
           .reason_time = wall(info.reason_time),
           .boot_time = wall(info.boot_time),
           .slurmd_start = wall(info.slurmd_start_time),
-          .features = text(info.features)};
+          .features = text(info.features),
+          .claims = parse_comment(text(info.comment)).claims};
 }
 
 std::vector<Node> read_nodes(const SlurmQuery& query, const NameSet& wanted) {
@@ -66,14 +67,16 @@ std::vector<Node> read_nodes(const SlurmQuery& query, const NameSet& wanted) {
       }
     }
   };
+  // A client that has been pulled may be FUTURE, which must not pass for a name that is wrong.
+  const std::uint16_t flags = query.all_nodes ? SHOW_ALL : SHOW_ALL | SHOW_FUTURE;
   node_info_msg_t* loaded = nullptr;
   if (query.all_nodes || query.nodes.size() > max_single_loads) {
-    if (slurm_load_node(0, &loaded, SHOW_ALL) != SLURM_SUCCESS) throw_slurm_error("read the nodes");
+    if (slurm_load_node(0, &loaded, flags) != SLURM_SUCCESS) throw_slurm_error("read the nodes");
     keep(loaded);
     return nodes;
   }
   for (auto name : query.nodes) {
-    if (slurm_load_node_single(&loaded, name.data(), SHOW_ALL) == SLURM_SUCCESS) {
+    if (slurm_load_node_single(&loaded, name.data(), flags) == SLURM_SUCCESS) {
       keep(loaded);
     } else if (errno != ESLURM_INVALID_NODE_NAME) {
       throw_slurm_error("read node " + name);

@@ -11,6 +11,12 @@ Node drained_with(const Record& record) {
   return {.name = "n002", .drain = true, .reason = format_record(record)};
 }
 
+TEST(Clearing, SparesADrainThatCameAfterTheReading) {
+  const Change clear{.kind = Change::Kind::clear_reason, .node = "n", .reason = "sharedio: old"};
+  EXPECT_EQ(clearing({.name = "n", .reason = clear.reason}, clear).at(0).reason, "resumed");
+  EXPECT_EQ(clearing({.name = "n", .drain = true, .reason = "bad dimm"}, clear), Changes());
+}
+
 TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
   using enum Change::Kind;
   const struct {

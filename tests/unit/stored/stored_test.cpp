@@ -5,7 +5,7 @@
 #include "common/fabric/history_json.h"
 #include "common/ipc/json.h"
 #include "common/os/file.h"
-#include "daemon/sharediod/cache.h"
+#include "common/runner/cache.h"
 
 namespace sharedio {
 namespace {

@@ -10,23 +10,23 @@
 
 namespace sharedio {
 
-struct Unsealed {
+struct Signed {
   std::string text;
   uid_t writer = 0;
 };
 
-class Seal {
+class Signer {
  public:
   // Throws if the key file is unreadable, too short, or open to others.
-  explicit Seal(const Settings& settings);
-  static Seal with_key(std::string key);
+  explicit Signer(const Settings& settings);
+  static Signer with_key(std::string key);
 
   // One line, without its newline. Both throw on failure.
   std::string close(const std::string& text) const;
-  Unsealed open(const std::string& line) const;
+  Signed open(const std::string& line) const;
 
  private:
-  Seal() = default;
+  Signer() = default;
   std::string signature(std::string_view text) const;
 
   std::string key_;

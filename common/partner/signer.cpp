@@ -1,4 +1,4 @@
-#include "common/partner/seal.h"
+#include "common/partner/signer.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -47,7 +47,7 @@ const std::uint8_t* bytes(std::string_view text) {
 
 }  // namespace
 
-Seal::Seal(const Settings& settings) : munge_socket_(settings.munge_socket) {
+Signer::Signer(const Settings& settings) : munge_socket_(settings.munge_socket) {
   const std::string& file = settings.key_file;
   if (file.empty()) return;
   key_ = read_file(file, max_key_size);
@@ -60,13 +60,13 @@ Seal::Seal(const Settings& settings) : munge_socket_(settings.munge_socket) {
   }
 }
 
-Seal Seal::with_key(std::string key) {
-  Seal seal;
-  seal.key_ = std::move(key);
-  return seal;
+Signer Signer::with_key(std::string key) {
+  Signer signer;
+  signer.key_ = std::move(key);
+  return signer;
 }
 
-std::string Seal::signature(std::string_view text) const {
+std::string Signer::signature(std::string_view text) const {
   // Slurm's own key may be the one in use, so the label keeps our signatures apart from its.
   constexpr std::string_view label = "sharedio message\n";
   hmac_sha256_ctx context{};
@@ -78,7 +78,7 @@ std::string Seal::signature(std::string_view text) const {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-std::string Seal::close(const std::string& text) const {
+std::string Signer::close(const std::string& text) const {
   if (!key_.empty()) return signature(text) + text;
   const Munge munge(munge_socket_);
   char* encoded = nullptr;
@@ -89,7 +89,7 @@ std::string Seal::close(const std::string& text) const {
   return credential.get();
 }
 
-Unsealed Seal::open(const std::string& line) const {
+Signed Signer::open(const std::string& line) const {
   if (!key_.empty()) {
     std::string text = line.substr(std::min(line.size(), signature_length));
     if (text.empty() || memeql_sec(line.data(), signature(text).data(), signature_length) == 0) {
@@ -100,7 +100,7 @@ Unsealed Seal::open(const std::string& line) const {
   const Munge munge(munge_socket_);
   void* decoded = nullptr;
   int length = 0;
-  Unsealed result;
+  Signed result;
   const auto error =
       munge_decode(line.c_str(), munge.get(), &decoded, &length, &result.writer, nullptr);
   const Allocated payload(static_cast<char*>(decoded), std::free);

@@ -9,6 +9,8 @@ namespace sharedio {
 
 // A new memory if the file is missing, unreadable, or from another boot.
 Memory load_memory(const std::string& path, const std::string& boot);
+// When the prolog last refused a job, which it may have done with no daemon to tell.
+WallTime load_refusal(const std::string& path);
 void save_memory(const std::string& path, const Memory& memory);
 
 }  // namespace sharedio

@@ -1,4 +1,4 @@
-#include "daemon/sharediod/cache.h"
+#include "common/runner/cache.h"
 
 #include "common/os/file.h"
 #include "common/os/log.h"
@@ -18,7 +18,7 @@ SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs,
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
               cancelled, promise, host_has_request, host_going_down, outage, sealed, erased,
-              refused, jobs)
+              refused, jobs, claims, own_claim, disputed_trays)
 
 Memory load_memory(const std::string& path, const std::string& boot) {
   constexpr std::size_t max_size = std::size_t{1} << 20;
@@ -31,6 +31,13 @@ Memory load_memory(const std::string& path, const std::string& boot) {
     log("ignoring {}: {}", path, error.what());
   }
   return {.boot = boot};
+}
+
+WallTime load_refusal(const std::string& path) {
+  const Json note = Json::parse(read_attribute(path).value_or(""), nullptr, false);
+  return note.is_object() && note.value("time", Json()).is_number()
+             ? note.at("time").get<WallTime>()
+             : WallTime{};
 }
 
 void save_memory(const std::string& path, const Memory& memory) {

@@ -1,0 +1,119 @@
+#include "common/core/claim.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/core/text.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::string_view bracket_start = "[sio2 ";
+constexpr std::array claim_kind_names{"reboot", "guard", "service", "power", "unknown"};
+// Only a host's daemon removes ended claims, and a tray may run without one.
+constexpr std::ptrdiff_t max_ended_claims = 8;
+
+bool is_tag(std::string_view text) {
+  return !text.empty() && text.size() <= 16 &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+// If an admin ends a claim just as its owner seals it again, the end stands.
+auto age_of(const Claim& claim) { return std::tie(claim.n, claim.stage, claim.at); }
+
+}  // namespace
+
+const char* name_of(ClaimKind kind) { return claim_kind_names.at(static_cast<std::size_t>(kind)); }
+
+Claim moved(Claim claim, ClaimStage stage, WallTime now) {
+  ++claim.n;
+  claim.stage = stage;
+  claim.at = now;
+  return claim;
+}
+
+const Claim* find_claim(const Claims& claims, std::string_view id) {
+  const auto found = std::ranges::find(claims, id, &Claim::id);
+  return found == claims.end() ? nullptr : &*found;
+}
+
+Claims merged(Claims claims, const Claims& more) {
+  for (const auto& claim : more) {
+    const auto place = std::ranges::lower_bound(claims, claim.id, {}, &Claim::id);
+    if (place == claims.end() || place->id != claim.id) {
+      claims.insert(place, claim);
+    } else if (age_of(claim) > age_of(*place)) {
+      *place = claim;
+    }
+  }
+  return claims;
+}
+
+Claims without(Claims claims, const Claims& spent) {
+  std::erase_if(claims, [&](const Claim& claim) {
+    const Claim* last = find_claim(spent, claim.id);
+    return last != nullptr && last->n >= claim.n;
+  });
+  return claims;
+}
+
+std::string format_claim(const Claim& claim) {
+  return fmt::format("{}:id={},n={},{},at={}{}{}", name_of(claim.kind), claim.id, claim.n,
+                     claim.sealed() ? "sealed" : "ended", claim.at.time_since_epoch().count(),
+                     claim.boot.empty() ? "" : ",boot=", claim.boot);
+}
+
+// Fields that this release does not know are skipped. A stage that it does not know is sealed.
+std::optional<Claim> parse_claim(std::string_view word) {
+  const auto colon = word.find(':');
+  if (colon == std::string_view::npos || !is_tag(word.substr(0, colon))) return std::nullopt;
+  const auto* kind =
+      std::find(claim_kind_names.begin(), claim_kind_names.end() - 1, word.substr(0, colon));
+  Claim claim{.kind = static_cast<ClaimKind>(kind - claim_kind_names.begin()),
+              .stage = ClaimStage::sealed};
+  for (const auto field : split(word.substr(colon + 1), ',')) {
+    const auto key = field.substr(0, field.find('='));
+    const auto value = field.substr(std::min(key.size() + 1, field.size()));
+    const auto number = parse_number<std::uint32_t>(value).value_or(0);
+    if (key == "id" && is_tag(value)) claim.id = value;
+    if (key == "boot" && is_tag(value)) claim.boot = value;
+    if (key == "n") claim.n = std::min<std::uint32_t>(number, INT32_MAX);  // Room to count on.
+    if (key == "at") claim.at = WallTime(std::chrono::seconds(number));
+    if (key == "ended") claim.stage = ClaimStage::ended;
+  }
+  return claim.id.empty() ? std::nullopt : std::optional(claim);
+}
+
+std::string format_comment(const Comment& comment) {
+  Names words;
+  for (const auto& claim : comment.claims) {
+    const auto newer = std::ranges::count_if(comment.claims, [&](const Claim& other) {
+      return !other.sealed() && std::tie(other.at, other.id) > std::tie(claim.at, claim.id);
+    });
+    if (claim.sealed() || newer < max_ended_claims) words.push_back(format_claim(claim));
+  }
+  if (words.empty()) return comment.site;
+  return fmt::format("{}{}{}{}]", comment.site, comment.site.empty() ? "" : " ", bracket_start,
+                     join(words, " "));
+}
+
+Comment parse_comment(std::string_view text) {
+  const auto start = text.rfind(bracket_start);
+  const auto end = text.find(']', start);
+  if (end == std::string_view::npos) return {.site = std::string(text)};
+  const auto first = start + bracket_start.size();
+  Comment comment;
+  for (const auto word : split(text.substr(first, end - first), ' ')) {
+    if (const auto claim = parse_claim(word)) comment.claims = merged(comment.claims, {*claim});
+  }
+  if (comment.claims.empty()) return {.site = std::string(text)};
+  auto before = text.substr(0, start);
+  if (before.ends_with(' ')) before.remove_suffix(1);
+  // A site's script may have appended to the Comment.
+  comment.site = fmt::format("{}{}", before, text.substr(end + 1));
+  return comment;
+}
+
+}  // namespace sharedio

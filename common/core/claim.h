@@ -1,0 +1,63 @@
+// A claim is anything that wants a tray empty. While it is sealed, no job may start on the tray.
+// A tray's claims are stored in its host's Slurm Comment, in one bracket after the site's own text:
+//
+//   rack 12 [sio2 reboot:id=29f5334f,n=1,sealed,at=1798349000,boot=29f5334f]
+//
+// Nothing but an explicit update writes a Comment, so unlike a reason it survives a resume.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/core/time.h"
+
+namespace sharedio {
+
+// `unknown` is a kind of a later release. It seals the tray, and blocks whatever can be blocked.
+enum class ClaimKind { reboot, guard, service, power, unknown };
+enum class ClaimStage { sealed, ended };
+
+struct Claim {
+  ClaimKind kind = ClaimKind::reboot;
+  std::string id;
+  // Counts the changes of stage. Copies of a claim lie in several places, and the highest wins.
+  std::uint32_t n = 0;
+  ClaimStage stage = ClaimStage::ended;
+  WallTime at{};     // When it entered that stage.
+  std::string boot;  // The tag of the host's boot that a reboot is to end, where that is known.
+
+  bool sealed() const { return stage == ClaimStage::sealed; }
+  bool operator==(const Claim&) const = default;
+};
+
+// Ordered by id, and each id once.
+using Claims = std::vector<Claim>;
+
+// An ended claim is kept this long, so that neither a stale copy nor a crash of slurmctld revives
+// it.
+inline constexpr std::chrono::seconds claim_linger = 60s;
+
+const char* name_of(ClaimKind kind);
+// The only way in which a stage changes.
+Claim moved(Claim claim, ClaimStage stage, WallTime now);
+const Claim* find_claim(const Claims& claims, std::string_view id);
+// Of each claim the newest copy. The order of merging never matters.
+Claims merged(Claims claims, const Claims& more);
+// Without the claims in `spent`, unless they have changed since.
+Claims without(Claims claims, const Claims& spent);
+
+std::string format_claim(const Claim& claim);
+std::optional<Claim> parse_claim(std::string_view word);
+
+struct Comment {
+  std::string site;
+  Claims claims;
+};
+// With no claims, the Comment is the site's text byte for byte.
+std::string format_comment(const Comment& comment);
+Comment parse_comment(std::string_view text);
+
+}  // namespace sharedio

@@ -1,0 +1,93 @@
+// A daemon's copy of its tray's claims. The host's copy is the one that prologs ask for, and the
+// host keeps Slurm's in line with it.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+bool has_lingered(const Claim& claim, WallTime now) { return now >= claim.at + claim_linger; }
+
+bool keeps_the_store(const Rules& rules) {
+  return rules.node == rules.tray.host && !rules.on_controller;
+}
+
+// What a host can tell by itself, and a client cannot.
+bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
+  if (!claim.sealed() && has_lingered(claim, facts.now.wall)) return true;
+  if (claim.kind != ClaimKind::reboot) return false;
+  return claim.boot.empty() ? facts.now.booted() > claim.at : claim.boot != memory.boot;
+}
+
+// Each seal has a new name, since a node may still hold the end of one that we have forgotten.
+std::string name_for_seal(const Facts& facts, const Memory& memory) {
+  const auto time = facts.now.wall.time_since_epoch().count();
+  return fmt::format("{:08x}",
+                     stable_hash(fmt::format("{} {} {}", facts.rules.gate_id, memory.boot, time)));
+}
+
+}  // namespace
+
+Claim own_claim(const Memory& memory) {
+  const Claim* known = find_claim(memory.claims, memory.own_claim);
+  return known != nullptr ? *known : Claim{};
+}
+
+void follow_claims(const Facts& facts, Memory& memory) {
+  const Node* host = facts.view.find(facts.rules.tray.host);
+  if (host == nullptr) return;
+  if (keeps_the_store(facts.rules)) {
+    const Claim before = own_claim(memory);
+    memory.claims = merged(std::move(memory.claims), host->claims);
+    const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
+    if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
+      end_request(memory);
+    }
+    std::erase_if(memory.claims, [&](auto& claim) { return is_spent(claim, facts, memory); });
+    // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
+    for (const auto& claim : own_claim(memory).sealed() ? Claims() : memory.claims) {
+      if (claim.sealed() && claim.boot == memory.boot) memory.own_claim = claim.id;
+    }
+    return;
+  }
+  const Peer* word = facts.peer(host->name);
+  memory.claims = claims_in_force(memory.claims, word, host);
+  // Its end was missed. A new claim, though, may have come here before it came to the host.
+  std::erase_if(memory.claims, [&](const Claim& claim) {
+    return vouches(word) && has_lingered(claim, facts.now.wall) &&
+           !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id);
+  });
+}
+
+Decision store_claims(const Facts& facts, Memory& memory) {
+  const Rules& rules = facts.rules;
+  if (rules.node != rules.tray.host) return std::nullopt;
+  const bool seals = is_committed(memory.request.phase) && rules.tray.shares_adapter();
+  if (seals != own_claim(memory).sealed()) {
+    if (seals) memory.own_claim = name_for_seal(facts, memory);
+    Claim claim = own_claim(memory);
+    claim.id = memory.own_claim;
+    claim.boot = memory.boot;
+    claim = moved(claim, seals ? ClaimStage::sealed : ClaimStage::ended, facts.now.wall);
+    memory.claims = merged(std::move(memory.claims), {claim});
+  }
+
+  const Claims& shown = facts.self.claims;
+  Claims newer;
+  for (const auto& claim : memory.claims) {
+    const Claim* copy = find_claim(shown, claim.id);
+    const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
+    if (is_ours && (copy != nullptr ? *copy != claim : claim.sealed())) newer.push_back(claim);
+  }
+  if (!newer.empty()) return Write{{put_claims(rules.node, newer)}};
+  Claims spent;
+  std::ranges::copy_if(shown, std::back_inserter(spent), [&](const Claim& claim) {
+    return keeps_the_store(rules) && !find_claim(memory.claims, claim.id);
+  });
+  return spent.empty() ? Decision() : Write{{drop_claims(rules.node, spent)}};
+}
+
+}  // namespace sharedio

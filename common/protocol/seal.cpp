@@ -1,0 +1,162 @@
+#include "common/protocol/seal.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace sharedio {
+namespace {
+
+// A flash must not be cut short, nor begin in a shutdown. Service and power are how an admin mends
+// a reboot that hangs, so nothing blocks them.
+bool blocks(ClaimKind held, ClaimKind wanted) {
+  if (wanted == ClaimKind::service || wanted == ClaimKind::power) return false;
+  return held == ClaimKind::guard || held == ClaimKind::unknown ||
+         (held == ClaimKind::reboot && wanted == ClaimKind::guard);
+}
+
+// Of two claims that were sealed at once and block each other, one steps back.
+bool yields_to(const Claim& claim, const Claim& other) {
+  return claim.kind == other.kind ? claim.id > other.id : claim.kind == ClaimKind::reboot;
+}
+
+bool has_copy(const Claims& claims, const Claim& claim) {
+  const Claim* copy = find_claim(claims, claim.id);
+  return copy != nullptr && copy->n == claim.n && copy->sealed();
+}
+
+const Peer* answer_of(const SealFacts& facts, const std::string& node) {
+  const auto found = facts.peers.find(node);
+  return found == facts.peers.end() ? nullptr : &found->second;
+}
+
+// A daemon of 0.1.0 never will, and waiting would not protect its node any better.
+bool has_stored(const Peer* peer, const Claim& claim) {
+  return peer != nullptr && (!peer->claims || has_copy(*peer->claims, claim));
+}
+
+// A daemon that starts later reads Slurm before it vouches for anything.
+bool host_daemon_is_gone(const SealFacts& facts) {
+  const Node& host = facts.host;
+  return answer_of(facts, host.name) == nullptr &&
+         (contains(facts.refused, host.name) || host.not_responding || host.powered_down ||
+          host.future);
+}
+
+}  // namespace
+
+Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host) {
+  Claims claims = copy;
+  if (word != nullptr && word->claims) claims = merged(std::move(claims), *word->claims);
+  if (host != nullptr) claims = merged(std::move(claims), host->claims);
+  std::erase_if(claims, [&](const Claim& claim) {
+    if (claim.kind != ClaimKind::reboot) return false;
+    if (word != nullptr && !claim.boot.empty()) return claim.boot != word->boot;
+    return host != nullptr && host->boot_time > claim.at;
+  });
+  return claims;
+}
+
+const Claim* seal_in(const Claims& claims) {
+  const auto found = std::ranges::find_if(claims, &Claim::sealed);
+  return found == claims.end() ? nullptr : &*found;
+}
+
+const Claim* blocker_of(const Claim& claim, const Claims& claims) {
+  const auto found = std::ranges::find_if(claims, [&](const Claim& other) {
+    return other.sealed() && other.id != claim.id && blocks(other.kind, claim.kind);
+  });
+  return found == claims.end() ? nullptr : &*found;
+}
+
+std::string describe_claim(const Claim& claim, const std::string& host) {
+  switch (claim.kind) {
+    case ClaimKind::reboot:
+      return host + " is rebooting";
+    case ClaimKind::guard:
+      return host + " is guarded";
+    case ClaimKind::service:
+      return host + " is out for repair";
+    case ClaimKind::power:
+      return host + " is to stay off";
+    case ClaimKind::unknown:
+      break;
+  }
+  return host + " is held by a later release of sharedio";
+}
+
+void SaveWatch::observe(const Claim& claim, const Node& host, const SlurmSettings& settings,
+                        Uptime now) {
+  const bool same_claim = std::exchange(n_, claim.n) == claim.n;
+  const bool same_controller = std::exchange(controller_started_, settings.controller_started) ==
+                               settings.controller_started;
+  if (!has_copy(host.claims, claim)) {
+    saved_at_ = never;
+  } else if (saved_at_ == never || !same_claim || !same_controller) {
+    saved_at_ = now + state_save_delay;
+  }
+}
+
+Next advance(const Claim& claim, const SealFacts& facts) {
+  using enum SealStep;
+  const std::string& host = facts.tray.host;
+  const Peer* word = answer_of(facts, host);
+  // A claim that Slurm has lost is known to the host, or else only to the clients.
+  Claims copies;
+  for (const auto& client : vouches(word) ? Names() : facts.tray.clients) {
+    const Peer* peer = answer_of(facts, client);
+    if (peer != nullptr && peer->claims) copies = merged(std::move(copies), *peer->claims);
+  }
+  const Claims claims = claims_in_force(copies, word, &facts.host);
+  const Claim* blocker = blocker_of(claim, claims);
+  const std::string blocked = blocker != nullptr ? describe_claim(*blocker, host) : "";
+
+  if (!claim.sealed()) return {facts.empty && blocker == nullptr ? seal : wait, blocked};
+  if (!facts.empty) return {unseal};
+  if (blocker != nullptr) return {yields_to(claim, *blocker) ? unseal : wait, blocked};
+  if (!has_copy(facts.host.claims, claim)) return {write};
+  // Prologs take the host's word, so a host that runs and has not heard would let jobs in.
+  if (!has_stored(word, claim) && !host_daemon_is_gone(facts)) {
+    return {tell, "sharediod on " + host + " does not answer"};
+  }
+  const auto stored = [&](const std::string& node) {
+    return has_stored(answer_of(facts, node), claim);
+  };
+  // A node without a copy has only Slurm to go by. So has whoever a guard is to block, for hours.
+  const bool is_guard = claim.kind == ClaimKind::guard;
+  if (!facts.saved && (is_guard || !std::ranges::all_of(facts.tray.nodes(), stored))) return {tell};
+  if (is_guard && word == nullptr && !facts.settled &&
+      !std::ranges::all_of(facts.tray.clients, stored)) {
+    return {tell,
+            fmt::format("slurmctld has just started, and no daemon says whether {} reboots", host)};
+  }
+  return {act};
+}
+
+Verdict hold_for_reboot(const Tray& tray, const std::string& node) {
+  if (node == tray.host) return {false, "this node is rebooting"};
+  return {false, tray.host + " is rebooting, which resets the adapter", true};
+}
+
+Verdict may_launch(const Claims& claims, const Tray& tray, const std::string& node) {
+  const Claim* seal = seal_in(claims);
+  if (seal == nullptr) return {};
+  if (seal->kind == ClaimKind::reboot) return hold_for_reboot(tray, node);
+  return {false, describe_claim(*seal, tray.host)};
+}
+
+Verdict may_launch(const Claims& copy, const Peer* word, const Node* host, const Tray& tray,
+                   const std::string& node) {
+  // All that 0.1.0 says, and the first that a host says in a shutdown that Slurm did not order.
+  if (word != nullptr && is_committed(word->phase)) return hold_for_reboot(tray, node);
+  if (vouches(word)) return may_launch(word->claims.value(), tray, node);
+  if (host == nullptr) {
+    return {.ready = false,
+            .why_not = fmt::format(
+                "neither {0} nor Slurm says whether {0} is about to reset the adapter", tray.host),
+            .unsure = true};
+  }
+  return may_launch(claims_in_force(copy, word, host), tray, node);
+}
+
+}  // namespace sharedio

@@ -1,0 +1,5 @@
+add_executable(sharedio_model seal_model.cpp)
+target_link_libraries(sharedio_model PRIVATE sharedio_protocol)
+sharedio_compile(sharedio_model sharedio_headers)
+
+add_test(NAME seal_model COMMAND sharedio_model)

@@ -1,0 +1,76 @@
+// What tests/model leaves out: time, the host's boot, and daemons of 0.1.0.
+#include "common/protocol/seal.h"
+
+#include <gtest/gtest.h>
+
+namespace sharedio {
+namespace {
+
+const Tray tray{.host = "n002", .clients = {"n001"}};
+const Claim reboot{ClaimKind::reboot, "a", 1, ClaimStage::sealed, WallTime(1000s), "old"};
+const Claim service{ClaimKind::service, "b", 1, ClaimStage::sealed, WallTime(1000s)};
+
+TEST(MayLaunch, GoesByTheBestSourceThatThereIs) {
+  const Peer open{.boot = "old", .claims = Claims(), .informed = true};
+  const Peer starting{.boot = "new", .claims = Claims()};
+  const Node plain{.boot_time = WallTime(500s)};
+  const Node booted{.boot_time = WallTime(1100s)};
+  const Node ended{.claims = {moved(reboot, ClaimStage::ended, reboot.at)}};
+  const struct {
+    const char* story;
+    Claims copy;
+    std::optional<Peer> word;
+    std::optional<Node> host;
+    bool ready;
+  } scenarios[] = {
+      {"the host's word outranks a stale copy", {reboot}, open, {}, true},
+      {"silence is not consent", {}, {}, {}, false},
+      {"nor is a daemon that has not read Slurm", {}, starting, {}, false},
+      {"a dead daemon holds no job back", {}, {}, plain, true},
+      {"a copy outlasts a crash of slurmctld", {reboot}, {}, plain, false},
+      {"the host's boot ends a reboot", {reboot}, {}, booted, true},
+      {"also before Slurm knows of that boot", {reboot}, starting, plain, true},
+      {"but not a service", {service}, starting, booted, false},
+      {"so does cancel --force", {reboot}, {}, ended, true},
+      {"0.1.0 says that it resets", {}, Peer{.phase = Phase::resetting}, plain, false},
+      {"a host that is off is told to reboot", {}, {}, Node{.reboot_issued = true}, true},
+      {"0.1.0 is idle", {}, Peer(), plain, true},
+  };
+  for (const auto& [story, copy, word, host, ready] : scenarios) {
+    const Verdict verdict =
+        may_launch(copy, word ? &*word : nullptr, host ? &*host : nullptr, tray, "n001");
+    EXPECT_EQ(verdict.ready, ready) << story;
+  }
+}
+
+TEST(SaveWatch, StartsAgainWhenSlurmMayHaveLostTheSeal) {
+  const Node showing{.claims = {reboot}};
+  SlurmSettings settings;
+  SaveWatch watch;
+  watch.observe(reboot, {}, settings, 10s);
+  EXPECT_EQ(watch.saved_at(), never);
+  watch.observe(reboot, showing, settings, 11s);
+  watch.observe(reboot, showing, settings, 12s);
+  EXPECT_EQ(watch.saved_at(), 18s);
+  settings.controller_started = WallTime(1s);
+  watch.observe(reboot, showing, settings, 15s);
+  EXPECT_EQ(watch.saved_at(), 22s);
+  watch.observe(reboot, {}, settings, 16s);
+  EXPECT_EQ(watch.saved_at(), never);
+}
+
+TEST(Advance, DoesNotWaitForAClientThatCanNeverStoreTheSeal) {
+  const std::map<std::string, Peer> peers{{"n002", {.claims = Claims{service}}}, {"n001", {}}};
+  const Node host{.name = "n002", .claims = {service}};
+  EXPECT_EQ(advance(service, {tray, peers, {}, host, true}).step, SealStep::act);
+}
+
+TEST(Advance, WaitsForASilentHostUnlessSlurmHasLostItToo) {
+  Node host{.name = "n002", .claims = {service}};
+  EXPECT_EQ(advance(service, {tray, {}, {}, host, true, true}).step, SealStep::tell);
+  host.not_responding = true;
+  EXPECT_EQ(advance(service, {tray, {}, {}, host, true, true}).step, SealStep::act);
+}
+
+}  // namespace
+}  // namespace sharedio
