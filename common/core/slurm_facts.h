@@ -82,9 +82,8 @@ struct SlurmQuery {
   Names nodes;
   bool all_nodes = false;
   bool jobs = false;  // Those that occupy the nodes.
-  // While this job is pending or occupies one of the nodes, it alone is read, which spares the
-  // controller from sending its whole job table.
-  JobId watched_job = 0;
+  // Only these, pending ones too. Without them the controller sends its whole job table.
+  std::optional<std::vector<JobId>> job_ids;
   bool reservations = false;
   bool settings = false;
 };

@@ -1,7 +1,9 @@
 // Taking text apart, and making outside text safe to show.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +21,10 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const Names& pieces, std::string_view separator);
 bool contains(std::string_view text, std::string_view piece);
 bool contains(const Names& names, std::string_view name);
+template <std::integral Number>
+bool contains(const std::vector<Number>& numbers, Number number) {
+  return std::ranges::find(numbers, number) != numbers.end();
+}
 
 // One line that cannot steer a terminal: control characters and broken UTF-8 become \xNN. Text
 // past `limit` bytes is cut at a whole character and ends in "...".

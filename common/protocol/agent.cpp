@@ -10,7 +10,6 @@ namespace sharedio {
 namespace {
 
 constexpr Duration heartbeat_interval = 30s;
-constexpr std::size_t max_obstacles = 100;
 // A slurmd that has not shown up in Slurm by then is taken to run all the same.
 constexpr Uptime registration_patience = 30min;
 
@@ -129,7 +128,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     settings_->partitions.clear();
     settings_read_ = now.uptime;
   }
-  if (look.query && result.view->jobs) note_obstacles(*look.query, *result.view->jobs);
+  if (result.view->jobs) note_obstacles(look, result);
   for (const auto& node : result.view->nodes) {
     const Node* before = view_.find(node.name);
     const bool was_ours = before != nullptr && record_of(*before);
@@ -145,20 +144,6 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
   view_.settings.reset();
   view_.reservations.reset();
   reading_ = std::move(result);
-}
-
-void Agent::note_obstacles(const SlurmQuery& query, const std::vector<Job>& jobs) {
-  if (jobs.size() == 1 && jobs.front().id == query.watched_job) {
-    std::erase_if(obstacles_, [&](const Job& job) {
-      return job.id == query.watched_job || job.state == JobState::completing;
-    });
-  } else {
-    obstacles_.clear();
-  }
-  for (const auto& job : jobs) {
-    const bool counts = job.state != JobState::pending && job.id != memory_.request.record.job;
-    if (counts && obstacles_.size() < max_obstacles) obstacles_.push_back(job);
-  }
 }
 
 void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
@@ -246,6 +231,7 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .call = look.call,
                     .called = !look.peers.empty(),
                     .jobs_failed = std::exchange(jobs_failed_, false),
+                    .every_job = has_every_job(look, reading),
                     .link_may_write = now.uptime >= link_slot_,
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;

@@ -23,6 +23,8 @@ class Agent {
   void on_prepare(const std::string& host_boot, Now now);
   // A partner has called us, and said this of itself.
   void on_peer(const std::string& name, const Peer& peer, Now now);
+  // The SPANK plugin has been loaded into a slurmd that is about to register.
+  void on_slurmd_start();
   void on_launch(JobId job, Now now);
   void on_refusal(JobId job, Now now);
   void on_job_end(JobId job, Now now);
@@ -64,8 +66,13 @@ class Agent {
   void judge_link(const Names& blinked, Now now);
   Names partner_names() const;
   Look plan_round(Now now);
+  Names witnesses() const;
+  std::optional<std::vector<JobId>> own_launches() const;
+  std::optional<std::vector<JobId>> launches(const std::map<std::string, Peer>& peers) const;
+  void plan_jobs(Look& look, const Node* self);
+  bool has_every_job(const Look& look, const Result& reading) const;
   void absorb(const Look& look, Result& result, Now now);
-  void note_obstacles(const SlurmQuery& query, const std::vector<Job>& jobs);
+  void note_obstacles(const Look& look, const Result& reading);
   void absorb_action(const Step& step, const std::string& error, Now now);
   Decision decide(const Result& reading, Now now);
   bool has_work(Now now) const;
@@ -93,6 +100,7 @@ class Agent {
   bool outdated_ = false;  // An event has overtaken the reading that is under way.
   bool informed_ = false;  // One round has been tried since the start, or since our last undrain.
   bool has_read_ = false;  // One has succeeded since the start.
+  bool hears_launches_ = false;  // It has run since before the first slurmd of this boot.
   bool jobs_failed_ = false;
   bool lists_all_jobs_ = true;
   bool link_first_ = false;  // The drain for a lost link must not wait for a silent host.

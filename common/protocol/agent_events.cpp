@@ -150,6 +150,10 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   if (rules_.borrows_adapter() && changed && matters) wake();
 }
 
+void Agent::on_slurmd_start() {
+  hears_launches_ = hears_launches_ || (has_read_ && !memory_.registered);
+}
+
 void Agent::on_launch(JobId job, Now now) {
   memory_.registered = true;
   if (!memory_.jobs.insert(job).second) return;
@@ -247,6 +251,7 @@ Peer Agent::describe(Now now) const {
                           (memory_.promise && !(busy_ && std::holds_alternative<Write>(step_))),
           .claims = memory_.claims,
           .informed = has_read_,
+          .jobs = own_launches(),
           .tray = tray_in_file_};
 }
 

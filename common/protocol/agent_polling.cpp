@@ -44,10 +44,6 @@ Look Agent::plan_round(Now now) {
   query.jobs = ((needs_jobs(phase, rules_.backfill) && !jobs_can_wait) ||
                 (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
-  query.watched_job = phase == Phase::offering                      ? request.record.job
-                      : phase == Phase::waiting && !lists_all_jobs_ ? request.watched_job
-                                                                    : 0;
-  lists_all_jobs_ = false;
   query.reservations = rules_.backfill && !rules_.dependants().empty();
   // An unsaved request needs the controller's start, to tell a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
@@ -70,6 +66,8 @@ Look Agent::plan_round(Now now) {
     hinted_phase_ = describe(now).phase;
     owes_hint_ = false;
   }
+  if (query.jobs) plan_jobs(look, self);
+  lists_all_jobs_ = false;
   return look;
 }
 

@@ -217,12 +217,9 @@ Decision look_at_tray(const Facts& facts, Memory& memory) {
   tray.host = facts.rules.node;
   tray.clients = facts.rules.dependants();
   const Occupancy found = occupancy(tray, facts.view);
-  // With one job watched the list is partial, which can prove the tray busy but never empty.
-  const bool partial = request.watched_job != 0 && facts.view.jobs &&
-                       facts.view.jobs->size() == 1 &&
-                       facts.view.jobs->front().id == request.watched_job;
-  request.watched_job = request.phase == Phase::waiting ? found.last_job : 0;
-  if (partial && found.last_job == 0) return Look{};
+  request.watched_job = found.last_job;
+  // A part of the list can prove the tray busy, but never empty.
+  if (!facts.every_job && found.last_job == 0) return Look{};
   request.obstacle = found.obstacle;
   return found.empty ? on_empty(facts, memory) : on_busy(facts, memory);
 }

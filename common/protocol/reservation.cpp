@@ -24,7 +24,7 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   const bool plain = record.next != NextState::down && !record.earlier.drain &&
                      !record.earlier.fail && !facts.self.powering_up;
   if (!facts.rules.backfill || request.no_backfill || !plain || facts.jobs_failed) return false;
-  if (!facts.view.jobs || !facts.view.reservations) {
+  if (!facts.every_job || !facts.view.reservations) {
     request.reserved_from = reserved_from;
     decision = Look{};
     return true;

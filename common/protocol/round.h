@@ -42,6 +42,7 @@ struct Facts {
   Call call = Call::status;
   bool called = false;       // Whether the peers were called at all.
   bool jobs_failed = false;  // The job list is missing because reading it failed.
+  bool every_job = false;    // The list lacks none that has started on the tray.
   bool link_may_write = true;
   std::string health_fault;
 

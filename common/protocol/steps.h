@@ -45,7 +45,9 @@ struct Peer {
   bool acknowledged = false;     // It refuses launches, and has no write to Slurm under way.
   std::optional<Claims> claims;  // Those that it has stored. 0.1.0 sends none.
   bool informed = false;         // It has read Slurm since it started.
-  std::optional<Tray> tray;      // As its own file has it.
+  // Its jobs between prolog and epilog, if it has heard of every launch since the boot.
+  std::optional<std::vector<JobId>> jobs;
+  std::optional<Tray> tray;  // As its own file has it.
 };
 
 enum class Call {

@@ -17,6 +17,6 @@ inline void from_json(const Json& in, Phase& phase) {
 
 SHAREDIO_JSON(Tray, host, clients, adapter, policy)
 SHAREDIO_JSON(Peer, boot, phase, registered, link_up_for, busy, cancelled, began, obstacles,
-              acknowledged, claims, informed, tray)
+              acknowledged, claims, informed, jobs, tray)
 
 }  // namespace sharedio

@@ -25,7 +25,7 @@ inline void from_json(const Json& in, Node& node) {
 SHAREDIO_JSON(Reservation, name, nodes, start, end)
 SHAREDIO_JSON(SlurmSettings, return_to_service, resume_timeout, controller_started, slurm_user,
               reboot_from_controller, power_saving, power_actions, node_count, partitions)
-SHAREDIO_JSON(SlurmQuery, nodes, all_nodes, jobs, watched_job, reservations, settings)
+SHAREDIO_JSON(SlurmQuery, nodes, all_nodes, jobs, job_ids, reservations, settings)
 SHAREDIO_JSON(SlurmView, nodes, jobs, reservations, settings)
 SHAREDIO_JSON(Change, kind, node, reason, next, force, job, reservation, start, end, claims)
 

@@ -63,6 +63,11 @@ Json end_job(SharedState& shared, const Json& request) {
   return Json::object();
 }
 
+Json note_slurmd(SharedState& shared, const Json&) {
+  shared.change([](State& state) { state.agent.on_slurmd_start(); });
+  return Json::object();
+}
+
 Json end_wait(SharedState& shared, const Json&) {
   shared.change([](State& state) { state.agent.on_boot_wait_over(now()); });
   return Json::object();
@@ -119,6 +124,7 @@ constexpr Operation operations[] = {
     {"refuse", refuse, true, true, false},
     {"job_end", end_job, true, true, false},
     {"wait_over", end_wait, true, true, false},
+    {"slurmd", note_slurmd, true, true, false},
     {"reboot", reboot, true, true, false},
     {"hint", meet<Call::hint>, true, true, true},
     {"peer", meet<Call::status>, true, false, true},

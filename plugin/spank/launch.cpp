@@ -84,6 +84,8 @@ std::string await_launch(std::uint32_t job,
   return why_not.value();
 }
 
+void report_slurmd() { ask_daemon({{"op", "slurmd"}}, daemon_deadline); }
+
 void report_job_end(std::uint32_t job) { tell_daemon("job_end", job); }
 
 }  // namespace sharedio

@@ -11,6 +11,7 @@ namespace sharedio {
 // `on_wait` hears why it waits, once.
 std::string await_launch(std::uint32_t job, const std::function<void(const std::string&)>& on_wait);
 
+void report_slurmd();
 void report_job_end(std::uint32_t job);
 
 }  // namespace sharedio

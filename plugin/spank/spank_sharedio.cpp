@@ -1,6 +1,6 @@
 // Holds a job in its prolog while its tray is sealed or its link is down, and tells the daemon when
-// a job ends. Both hooks run only under slurmd, so srun and sbatch on a login node load this and do
-// nothing.
+// slurmd starts and when a job ends. All this happens only under slurmd, so srun and sbatch on a
+// login node load this and do nothing.
 
 // spank.h (22.05) declares the hooks outside its own extern "C" block.
 #pragma GCC visibility push(default)
@@ -27,6 +27,16 @@ std::uint32_t job_of(spank_t spank) {
 }
 
 }  // namespace
+
+// From here on the daemon hears of every launch.
+extern "C" int slurm_spank_init(spank_t, int, char**) {
+  try {
+    if (spank_context() == S_CTX_SLURMD) sharedio::report_slurmd();
+  } catch (const std::exception& error) {
+    slurm_verbose("sharedio: %s", error.what());
+  }
+  return ESPANK_SUCCESS;
+}
 
 extern "C" int slurm_spank_job_prolog(spank_t spank, int, char**) {
   const std::uint32_t job = job_of(spank);

@@ -70,11 +70,18 @@ def test_nextstate_down_with_return_to_service_2_reboots_once(make_cluster):
     assert "DRAIN" not in cluster.node("n002").flags
 
 
-def test_a_suspended_job_counts(cluster):
+@pytest.mark.parametrize("launch_is_heard", [True, False])
+def test_a_suspended_job_counts(cluster, launch_is_heard):
+    if not launch_is_heard:
+        cluster["n001"].stop_daemon()
     job = cluster.occupy("n001")
     cluster.scontrol("suspend", job.id)
+    if not launch_is_heard:
+        cluster["n001"].start_daemon()
+    tables = cluster.requests_by_type().get("REQUEST_JOB_INFO", 0)
     cluster.scontrol("reboot", "n002")
     await_waiting(cluster, job)
+    assert (cluster.requests_by_type().get("REQUEST_JOB_INFO", 0) == tables) == launch_is_heard
     assert "suspended" in cluster.sharedio("status", "n002").stdout
     cluster.scontrol("resume", job.id)
     job.finish()

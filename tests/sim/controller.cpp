@@ -267,11 +267,10 @@ void Controller::count_jobs() {
   }
 }
 
-std::vector<Job> Controller::read_jobs(JobId watched) const {
+std::vector<Job> Controller::read_jobs(const std::optional<std::vector<JobId>>& ids) const {
   std::vector<Job> found;
-  const bool alone = jobs.contains(watched);
   for (const auto& [id, job] : jobs) {
-    if (alone ? id != watched : job.state == JobState::pending) continue;
+    if (ids ? !contains(*ids, id) : job.state == JobState::pending) continue;
     found.push_back(job);
     if (job.state == JobState::pending) found.back().nodes.clear();
   }

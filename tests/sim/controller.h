@@ -43,7 +43,7 @@ class Controller {
   void allocate(JobRecord& job);
   void set_state(JobId job, JobState state);
   void remove(JobId job);
-  std::vector<Job> read_jobs(JobId watched) const;
+  std::vector<Job> read_jobs(const std::optional<std::vector<JobId>>& ids) const;
 
   NodeRecord& find(std::string_view name);
 

@@ -166,7 +166,7 @@ Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
       view.nodes.push_back(slurm.nodes[node]);
       seen[node] = referee.version(node);
     } else if (query.jobs && !view.jobs) {
-      view.jobs = slurm.read_jobs(query.watched_job);
+      view.jobs = slurm.read_jobs(query.job_ids);
     } else {
       view.settings = slurm.settings;
     }

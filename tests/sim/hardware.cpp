@@ -161,6 +161,7 @@ Task World::start_slurmd(int node) {
   }
   co_await clock.sleep(dice.between(10ms, 500ms));
   note("{}: slurmd starts", name(node));
+  tell(node, [](Agent& told, Now) { told.on_slurmd_start(); });
   machine.slurmd = machine.must_register = true;
   machine.slurmd_start = clock.wall();
   if (slurm.up) register_node(node);

@@ -171,18 +171,25 @@ bool Outage::take_out(const OutageOptions& options) {
   }
   const Uptime start = now().uptime;
   std::set<JobId> reported;
-  JobId watched = 0;
+  // While the job that may run longest is there, no other need be read.
+  std::optional<std::vector<JobId>> watched;
   bool refusing = false;
   for (Duration pause = first_pause; !interrupted();) {
     const bool reads_jobs = !seals_ || !seals_->waits();
     const SlurmView view =
-        read_slurm({.nodes = nodes_, .jobs = reads_jobs, .watched_job = watched, .settings = true});
+        read_slurm({.nodes = nodes_, .jobs = reads_jobs, .job_ids = watched, .settings = true});
     // Jobs count only as read after the drain.
     const bool drained = drain(view, options.dry_run);
     std::vector<Job> jobs = view.jobs.value_or(std::vector<Job>());
+    if (watched && jobs.empty()) {
+      watched.reset();
+      continue;
+    }
     const bool has_jobs = !jobs.empty();
     std::erase_if(jobs, [](const Job& job) { return job.nodes.empty(); });
-    watched = jobs.empty() || options.force ? 0 : std::ranges::min(jobs, ends_later).id;
+    watched.reset();
+    if (!jobs.empty() && !options.force)
+      watched = std::vector{std::ranges::min(jobs, ends_later).id};
     std::erase_if(jobs, [&](const Job& job) { return reported.contains(job.id); });
     for (const auto& job : jobs) reported.insert(job.id);
     if (options.force) kill_jobs(jobs, options.dry_run);

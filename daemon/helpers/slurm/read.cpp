@@ -122,7 +122,8 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
             .wants_reboot = info.reboot == 1};
     if (*state != JobState::pending) job.nodes = expand(info.nodes);
     if (!query.all_nodes) std::erase_if(job.nodes, [&](auto& n) { return !wanted.contains(n); });
-    const bool awaited = *state == JobState::pending && job.id == query.watched_job;
+    const bool awaited =
+        *state == JobState::pending && query.job_ids && contains(*query.job_ids, job.id);
     if (job.nodes.empty() && !awaited) continue;
     job.user = user_name(info.user_id);
     // Slurm gives a job without a limit a year, and stops the clock of a suspended one.
@@ -135,14 +136,24 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
 
 std::vector<Job> read_jobs(const SlurmQuery& query, const NameSet& wanted) {
   job_info_msg_t* loaded = nullptr;
-  if (query.watched_job != 0 &&
-      slurm_load_job(&loaded, job_handle(query.watched_job), SHOW_ALL) == SLURM_SUCCESS) {
-    if (auto jobs = to_jobs(loaded, query, wanted); !jobs.empty()) return jobs;
+  if (!query.job_ids) {
+    if (slurm_load_jobs(0, &loaded, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) {
+      throw_slurm_error("read the jobs");
+    }
+    return to_jobs(loaded, query, wanted);
   }
-  if (slurm_load_jobs(0, &loaded, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) {
-    throw_slurm_error("read the jobs");
+  std::vector<Job> jobs;
+  for (const JobId id : *query.job_ids) {
+    if (slurm_load_job(&loaded, job_handle(id), SHOW_ALL) != SLURM_SUCCESS) {
+      if (errno != ESLURM_INVALID_JOB_ID) throw_slurm_error("read job " + std::to_string(id));
+      continue;
+    }
+    // The id of an array or of a heterogeneous job brings all its parts.
+    for (auto& job : to_jobs(loaded, query, wanted)) {
+      if (job.id == id) jobs.push_back(std::move(job));
+    }
   }
-  return to_jobs(loaded, query, wanted);
+  return jobs;
 }
 
 std::vector<Reservation> read_reservations() {

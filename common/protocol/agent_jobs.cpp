@@ -1,0 +1,92 @@
+// Which jobs the agent reads. Slurm lists a node's jobs only by sending its whole job table. But
+// its record of a node shows every job that is not suspended, and a suspended job has passed the
+// node's prolog. So where the daemons have heard of every launch, their few ids are enough.
+#include <algorithm>
+
+#include "common/core/drain.h"
+#include "common/protocol/agent.h"
+#include "common/protocol/request.h"
+
+namespace sharedio {
+namespace {
+
+constexpr std::size_t max_obstacles = 100;
+// Each costs slurmctld a request.
+constexpr std::size_t max_launches = 256;
+
+}  // namespace
+
+Names Agent::witnesses() const {
+  Names names = rules_.dependants();
+  if (rules_.on_controller) names.push_back(rules_.node);
+  return names;
+}
+
+std::optional<std::vector<JobId>> Agent::own_launches() const {
+  if (!hears_launches_ || memory_.jobs.size() > max_launches) return std::nullopt;
+  return std::vector(memory_.jobs.begin(), memory_.jobs.end());
+}
+
+// In order, and nothing unless every node of the tray can answer for its own.
+std::optional<std::vector<JobId>> Agent::launches(const std::map<std::string, Peer>& peers) const {
+  const auto own = rules_.on_controller ? std::vector<JobId>() : own_launches();
+  if (!own) return std::nullopt;
+  std::set<JobId> ids(own->begin(), own->end());
+  for (const auto& name : witnesses()) {
+    const auto peer = peers.find(name);
+    if (peer == peers.end()) return std::nullopt;
+    const auto& jobs = peer->second.jobs;
+    if (!jobs) return std::nullopt;
+    ids.insert(jobs->begin(), jobs->end());
+  }
+  return std::vector(ids.begin(), ids.end());
+}
+
+void Agent::plan_jobs(Look& look, const Node* self) {
+  const Request& request = memory_.request;
+  auto& ids = look.query.value().job_ids;
+  if (request.phase == Phase::offering) {
+    ids = std::vector{request.record.job};
+    return;
+  }
+  if (self == nullptr || is_to_go_down(*self)) return;
+  if (request.phase == Phase::waiting && request.watched_job != 0 && !lists_all_jobs_) {
+    ids = std::vector{request.watched_job};
+    return;
+  }
+  // The job that a host boots for has seen no prolog. Nor need one that a power-off would kill.
+  if (self->powering_up || rules_.tray.policy == ClientPolicy::power_off) return;
+
+  // Their last word. One that has never been called is worth a try.
+  std::map<std::string, Peer> heard;
+  for (const auto& name : witnesses()) {
+    const auto partner = partners_.find(name);
+    heard[name].jobs = partner == partners_.end() ? std::vector<JobId>()
+                                                  : partner->second.peer.value_or(Peer()).jobs;
+  }
+  ids = launches(heard);
+  if (ids) look.peers = witnesses();
+}
+
+bool Agent::has_every_job(const Look& look, const Result& reading) const {
+  const SlurmView& view = reading.view.value();
+  const auto& loaded = look.query.value().job_ids;
+  if (!view.jobs || !loaded) return view.jobs.has_value();
+  const auto launched = launches(reading.peers);
+  return launched && std::ranges::includes(*loaded, *launched) &&
+         !view.find(rules_.node)->powering_up && rules_.tray.policy != ClientPolicy::power_off;
+}
+
+void Agent::note_obstacles(const Look& look, const Result& reading) {
+  const auto& loaded = look.query.value().job_ids;
+  const bool is_whole = has_every_job(look, reading);
+  std::erase_if(obstacles_, [&](const Job& job) {
+    return is_whole || contains(loaded.value(), job.id) || job.state == JobState::completing;
+  });
+  for (const auto& job : reading.view.value().jobs.value()) {
+    const bool counts = job.state != JobState::pending && job.id != memory_.request.record.job;
+    if (counts && obstacles_.size() < max_obstacles) obstacles_.push_back(job);
+  }
+}
+
+}  // namespace sharedio
