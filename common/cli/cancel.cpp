@@ -147,7 +147,7 @@ class Canceller {
     if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
     Record request = stored_request(host).value_or(request_from(host));
     if (const auto roll = roll_record_of(host)) request.earlier = roll->earlier;
-    changes.push_back({.kind = Kind::resume, .node = host.name});
+    if (!host.invalid) changes.push_back({.kind = Kind::resume, .node = host.name});
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
     const std::string reason = fmt::format("sharedio: {} did not return from its reboot{}{}",

@@ -55,10 +55,13 @@ Changes undo_record(const Node& node, const Record& record) {
   };
   // Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
   std::string reason = !earlier.reason.empty() ? earlier.reason
+                       : node.invalid          ? "Invalid registration: see slurmctld's log"
                        : node.down             ? reason_for_down(node)
                                                : "resumed";
   // With Slurm's marks after it, the next reboot would erase the record.
   if (const auto inner = parse_record(reason)) reason = format_record(*inner);
+  if (node.invalid)
+    return {change(record.next == NextState::down ? Kind::down : Kind::set_reason, reason)};
   if (record.next == NextState::down) {
     // The record stays until the last write, so that one which is cut off is repeated.
     return {change(Kind::down, node.reason), change(Kind::undrain, reason)};
@@ -78,6 +81,15 @@ Changes undo_record(const Node& node, const Record& record) {
 
 Changes clearing(const Node& node, const Change& change) {
   return node.reason == change.reason && !node.drained() ? undo_record(node, {}) : Changes();
+}
+
+std::optional<Record> under_new_reboot(const Node& node, Record shown) {
+  // A reboot with a next state ends the drain by itself.
+  const bool keeps_drain =
+      (node.reboot_requested || node.reboot_issued) && node.next == NextState::none;
+  if (!keeps_drain || !node.drained() || parse_record(node.reason)) return std::nullopt;
+  shown.earlier.reason = node.reason;
+  return shown;
 }
 
 Record released(Record record, std::string text) {
@@ -157,7 +169,7 @@ Changes hand_back(const Node& node, const Record& request, const SlurmSettings& 
   }
   // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
   // has registered again, which keeps jobs off it until the drain that follows.
-  if (node.reboot_issued || reboot_timed_out(node)) {
+  if ((node.reboot_issued || reboot_timed_out(node)) && !node.invalid) {
     changes.push_back({.kind = Kind::resume, .node = node.name});
   }
   changes.push_back(store);

@@ -24,6 +24,10 @@ Changes clearing(const Node& node, const Change& change);
 // Returns the node to the state that the record found it in.
 Changes undo_record(const Node& node, const Record& record);
 
+// `scontrol reboot reason=` replaces our record, and leaves our drain. This is the record to put
+// back, given the one that the node showed before it had that reboot.
+std::optional<Record> under_new_reboot(const Node& node, Record shown);
+
 // The record that has the node's own daemon undo our drain, once its link is good.
 Record released(Record record, std::string text);
 

@@ -30,6 +30,9 @@ struct Node {
   bool reboot_issued = false;
   bool powering_up = false;
   bool powered_down = false;  // Or on its way there.
+  // INVAL: it lacks something that slurm.conf promises. Slurm refuses to resume or undrain it, and
+  // goes on showing its reboot as issued if it comes back so.
+  bool invalid = false;
   NextState next = NextState::none;
   bool asap_drain = false;  // The drain came with `reboot ASAP`, and was not there before.
   std::string reason;

@@ -49,7 +49,7 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     outcome.earlier.down = true;
   }
   Changes changes;
-  if (repeats_request(self)) {
+  if (repeats_request(self) && !self.invalid) {
     changes.push_back({.kind = Kind::resume, .node = self.name});
     memory.erased = outcome;
   }
@@ -109,10 +109,8 @@ Decision decide_aftermath(const Facts& facts, Memory& memory) {
             {put_record(self.name, released(*request, self.name + "'s reboot is cancelled"))}};
       }
     }
-    if (auto step =
-            self.reboot_issued && memory.registered ? Decision() : free_clients(facts, memory)) {
-      return step;
-    }
+    const bool goes_down = self.reboot_issued && memory.registered && !self.invalid;
+    if (auto step = goes_down ? Decision() : free_clients(facts, memory)) return step;
   }
   return drop_reservations(facts, memory);
 }

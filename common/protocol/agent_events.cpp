@@ -22,6 +22,7 @@ Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std
   if (request.phase == Phase::resetting && !request.started && !own_claim(memory_).sealed()) {
     request.phase = Phase::committing;
   }
+  memory_.shown.reset();  // An admin may have resumed and drained the node since.
   pace_ = first_pace;
 }
 

@@ -50,7 +50,9 @@ void Agent::plan_jobs(Look& look, const Node* self) {
     return;
   }
   if (self == nullptr || is_to_go_down(*self)) return;
-  if (request.phase == Phase::waiting && request.watched_job != 0 && !lists_all_jobs_) {
+  const bool waits =
+      request.phase == Phase::waiting || (request.phase == Phase::looking && self->invalid);
+  if (waits && request.watched_job != 0 && !lists_all_jobs_) {
     ids = std::vector{request.watched_job};
     return;
   }

@@ -84,7 +84,8 @@ bool Agent::has_work(Now now) const {
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
          memory_.host_has_request || memory_.outage || seal_in(memory_.claims) || link_wanting ||
          !health_fault_.empty() ||
-         (self != nullptr && (record_of(*self) || self->boot_awaited() || !memory_.registered));
+         (self != nullptr &&
+          (record_of(*self) || (self->boot_awaited() && !self->invalid) || !memory_.registered));
 }
 
 void Agent::schedule(Now now) {

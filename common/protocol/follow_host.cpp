@@ -9,9 +9,12 @@ bool is_coming_up(const Peer& peer) {
   return !peer.registered && (peer.phase == Phase::none || peer.phase == Phase::offering);
 }
 
+// Nothing in Slurm tells whether an INVAL host has come back, so only its seal and its word count.
+bool is_rebooting(const Node& host) { return host.boot_awaited() && !host.invalid; }
+
 // Time alone proves nothing: a host may take any time to shut down.
 bool reset_is_over_or_off(const Promise& promise, const Node& host, const Peer* peer) {
-  if (peer == nullptr) return !host.boot_awaited() && host.boot_time > promise.given;
+  if (peer == nullptr) return !is_rebooting(host) && host.boot_time > promise.given;
   if (is_committed(peer->phase)) return false;
   const bool rebooted =
       promise.host_boot.empty() ? is_coming_up(*peer) : peer->boot != promise.host_boot;
@@ -46,14 +49,14 @@ void follow_host(const Facts& facts, Memory& memory) {
       memory.promise = {.host_boot = peer->boot, .given = facts.now.wall};
     }
     const bool drains_us = peer->phase != Phase::none && peer->phase != Phase::reserved;
-    memory.host_going_down = host->reboot_issued && !is_coming_up(*peer);
+    memory.host_going_down = host->reboot_issued && !host->invalid && !is_coming_up(*peer);
     memory.host_has_request =
         drains_us || memory.host_going_down || (stored && stored->boot == peer->boot);
     return;
   }
   const bool drained_for_it = own && own->cause == Cause::host_reset;
   const Claim* seal = seal_in(memory.claims);
-  memory.host_going_down = host->boot_awaited() || (stored && stored->stage == Stage::resetting) ||
+  memory.host_going_down = is_rebooting(*host) || (stored && stored->stage == Stage::resetting) ||
                            (seal != nullptr && seal->kind == ClaimKind::reboot);
   // A host that an admin resumes while it shuts down shows nothing else until it has booted.
   const bool is_away = reboot_timed_out(*host) || host->not_responding;

@@ -121,7 +121,8 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
   const bool late = facts.now.uptime - request.entered > patience;
   if (self.boot_awaited()) {
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
-    if (late && self.reboot_issued) request.phase = Phase::handing_back;
+    if (late && self.reboot_issued && !self.invalid) request.phase = Phase::handing_back;
+    if (self.invalid && own && own->forget) end_request(memory);
   } else if (stored && !self.down && (stored->stage != Stage::asked || self.reboot_requested)) {
     request.phase = phase_of(stored->stage);
   } else if (self.reboot_requested) {
@@ -144,7 +145,8 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     request.saved = request.saved || facts.now.wall >= written + state_save_delay;
   }
   if (self.reboot_issued) {
-    stand_in_for_gate(facts, memory, stored);
+    // On an INVAL host, this is still the reboot that has failed.
+    if (!self.invalid || request.phase != Phase::failed) stand_in_for_gate(facts, memory, stored);
   } else if (reboot_timed_out(self) || (stored && self.down && was_issued(*record_of(self)))) {
     request.phase = Phase::handing_back;
   } else if (stored) {
@@ -168,7 +170,12 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     notice_changes(self, stored, request.record);
     request.phase = Phase::handing_back;
   } else if (self.drained() && !own) {
-    adopt_admins_drain(self, request.record);
+    // Each invalid registration replaces the reason.
+    if (self.invalid) {
+      adopt_reason(self.reason, request.record);
+    } else {
+      adopt_admins_drain(self, request.record);
+    }
     // A pending reboot would erase that drain on its return, so it is asked for anew.
     request.phase = request.phase == Phase::failed ? Phase::failed : Phase::handing_back;
   } else {

@@ -138,7 +138,7 @@ Step undo(const Node& self, Memory& memory, const Record& record) {
 Decision release(const Facts& facts, Memory& memory, const Record& own) {
   const Node& self = facts.self;
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
-  if (!memory.registered || self.boot_awaited()) return std::nullopt;
+  if (!memory.registered || (self.boot_awaited() && !self.invalid)) return std::nullopt;
   if (own.cause == Cause::link && !facts.link_may_write) return std::nullopt;
   // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
   if (self.reboot_requested && self.next != NextState::none && self.drain) {
@@ -183,6 +183,10 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const auto own = record_of(self);
   follow_outage(facts, memory, own);
+  const auto replaced = memory.shown ? under_new_reboot(self, *memory.shown) : std::nullopt;
+  if (!replaced) memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : own;
+  if (memory.request.phase != Phase::none) memory.shown.reset();
+  if (replaced && memory.shown) return Write{{put_record(self.name, *replaced)}};
   const Phase phase = memory.request.phase;
   const bool reason_is_free = phase == Phase::none || phase == Phase::pending ||
                               phase == Phase::reserved || phase == Phase::offering;

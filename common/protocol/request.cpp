@@ -163,7 +163,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   // The next state of an issued reboot cannot be changed. A second request may have set another.
   const bool misses_down = request.record.next == NextState::down && self.next != NextState::down;
-  if (self.reboot_issued && misses_down) return store(facts, memory);
+  if (self.reboot_issued && misses_down && !self.invalid) return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || self.powering_up) {
     request.phase = Phase::committing;
@@ -184,6 +184,12 @@ Decision on_busy(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   if (request.phase == Phase::waiting) {
     return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::waiting);
+  }
+  // Slurm will not give this reboot back. It waits where it is, until ResumeTimeout if need be.
+  if (facts.self.invalid && facts.self.reboot_issued) {
+    request.phase = Phase::looking;
+    request.record.cycled = true;
+    return keep_record(facts, memory, Stage::waiting);
   }
   // Any drain requeues the job that a POWERING_UP host boots for, so it first waits where it is.
   const bool early = facts.now.uptime - request.entered < facts.settings.resume_timeout / 3;

@@ -84,7 +84,9 @@ void notice_changes(const Node& self, const std::optional<Record>& stored, Recor
 }
 
 bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallTime now) {
-  return settings.return_to_service == 2 && now >= gate_time + settings.resume_timeout;
+  // A crash of the controller may have brought back the clock of an earlier reboot.
+  return settings.return_to_service == 2 &&
+         (now >= gate_time + settings.resume_timeout || settings.controller_started >= gate_time);
 }
 
 bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gate_time,

@@ -17,7 +17,7 @@ SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs,
               started, unplanned, no_backfill, reserved_from, watched_job, obstacle)
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
-              cancelled, promise, host_has_request, host_going_down, outage, sealed, erased,
+              cancelled, promise, host_has_request, host_going_down, outage, sealed, erased, shown,
               refused, jobs, claims, own_claim, disputed_trays)
 
 Memory load_memory(const std::string& path, const std::string& boot) {

@@ -12,7 +12,7 @@ inline auto wire_members(auto& node) {
                   node.drain, node.fail, node.completing, node.not_responding,
                   node.reboot_requested, node.reboot_issued, node.powering_up, node.powered_down,
                   node.next, node.asap_drain, node.reason, node.reason_time, node.boot_time,
-                  node.slurmd_start, node.features, node.claims);
+                  node.slurmd_start, node.features, node.claims, node.invalid);
 }
 inline void to_json(Json& out, const Node& node) {
   std::apply([&](const auto&... member) { (out.emplace_back(member), ...); }, wire_members(node));

@@ -86,6 +86,15 @@ int see_request_through(const std::string& node) {
   return exit_ok;
 }
 
+// The daemon would do this at its next reading, for which the shutdown leaves no time.
+void save_our_drain(const std::string& node, const Record& shown) {
+  ask_daemon({{"op", "hint"}}, quick_deadline);  // What a dead daemon last saw may be old.
+  for (const auto& self : read_slurm({.nodes = {node}}, quick_deadline).nodes) {
+    if (const auto record = under_new_reboot(self, shown))
+      change_slurm({put_record(node, *record)});
+  }
+}
+
 void log_observation(const Tray& tray) {
   std::string error;
   const auto view = try_to(
@@ -102,8 +111,9 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
   const auto config = try_to([&] { return load_config(config_path); }, config_error);
   const std::string node = node_name(config ? &*config : nullptr);
   // A client's file may know better than ours.
-  const PartnerTrays disputed = load_memory(cache_path, boot_tag(boot_id())).disputed_trays;
-  const Tray tray = config ? careful_tray(config->tray_of(node), node, disputed) : Tray{};
+  const Memory memory = load_memory(cache_path, boot_tag(boot_id()));
+  const Tray tray =
+      config ? careful_tray(config->tray_of(node), node, memory.disputed_trays) : Tray{};
   const bool is_host = tray.lends_adapter(node);
   const bool observes = config && config->settings.mode == Mode::observe;
   const bool runs_itself = config && (!is_host || observes);
@@ -111,6 +121,11 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
     fmt::print("Would {}.\n", runs_itself ? "run " + join(config->settings.reboot_command, " ")
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
+  }
+  try {
+    if (memory.shown && !is_host && !observes) save_our_drain(node, *memory.shown);
+  } catch (const std::exception& error) {
+    log("{} may stay drained after this reboot: {}", node, error.what());
   }
   if (runs_itself) {
     if (is_host) {

@@ -70,6 +70,17 @@ def test_nextstate_down_with_return_to_service_2_reboots_once(make_cluster):
     assert "DRAIN" not in cluster.node("n002").flags
 
 
+def test_a_clients_reboot_with_a_reason_leaves_the_drain_ours(cluster):
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "n002")
+    await_waiting(cluster, job)
+    eventually(lambda: cluster["n001"].status()["drain"], "the client to see its drain")
+    cluster.scontrol("reboot", "reason=kernel", "n001")
+    job.finish()
+    cluster.await_boot("n001")
+    await_one_reboot(cluster)
+
+
 @pytest.mark.parametrize("launch_is_heard", [True, False])
 def test_a_suspended_job_counts(cluster, launch_is_heard):
     if not launch_is_heard:

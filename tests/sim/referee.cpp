@@ -44,12 +44,14 @@ const Memory& Referee::memory_of(int node) const {
   return machine.agent ? machine.agent->memory() : machine.cache;
 }
 
-// On a waiting host, a drain with a second request looks like a second request with a reason.
+// On a node that we have drained, a drain and then a reboot leave the very state that a reboot with
+// a reason does.
 bool Referee::hides_behind_request(int node) const {
   const Node& now = world_.slurm.nodes[node];
   const Phase phase = request_of(node).phase;
-  return (phase == Phase::waiting || phase == Phase::handing_back) && wants_reboot(now) &&
-         !record_of(now);
+  const bool is_ours = phase == Phase::waiting || phase == Phase::handing_back ||
+                       (memory_of(node).shown && now.next == NextState::none);
+  return is_ours && wants_reboot(now) && !record_of(now);
 }
 
 // The reason was all that marked the drain as ours, and may have been all that held a request.

@@ -46,6 +46,7 @@ Node to_node(const node_info_t& info) {
           .reboot_issued = has(NODE_STATE_REBOOT_ISSUED),
           .powering_up = has(NODE_STATE_POWERING_UP),
           .powered_down = has(NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN),
+          .invalid = has(NODE_STATE_INVALID_REG),
           .next = next_state(info.next_state),
           .asap_drain = info.next_state != NO_VAL && (info.next_state & NODE_STATE_UNDRAIN) != 0,
           .reason = text(info.reason),
