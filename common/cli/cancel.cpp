@@ -52,7 +52,8 @@ class Canceller {
 
   // Throws if the reset can no longer be stopped.
   Changes plan(const Tray& tray) const {
-    Changes changes = unseal(tray);
+    Changes changes = unseal(tray, ClaimKind::reboot);
+    std::ranges::copy(unseal(tray, ClaimKind::roll), std::back_inserter(changes));
     for (const auto& name : tray.nodes()) {
       if (!index_.contains(name)) continue;
       const Node& node = *index_.at(name);
@@ -93,10 +94,13 @@ class Canceller {
   }
 
  private:
-  Changes unseal(const Tray& tray) const {
-    if (!claims_.contains(tray.host)) return {};
-    return end_claims({{tray.host, claims_.at(tray.host)}},
-                      [](const Claim& claim) { return claim.kind == ClaimKind::reboot; });
+  Changes unseal(const Tray& tray, ClaimKind kind) const {
+    std::map<std::string, Claims> held;
+    for (const auto& name : tray.nodes()) {
+      if (index_.contains(name)) held[name] = index_.at(name)->claims;
+    }
+    if (claims_.contains(tray.host)) held[tray.host] = claims_.at(tray.host);
+    return end_claims(held, [&](const Claim& claim) { return claim.kind == kind; });
   }
 
   bool is_involved(const std::string& name) const {
@@ -113,7 +117,7 @@ class Canceller {
 
   bool reset_may_come(const Tray& tray, const Node& host) const {
     const Json* own = status_of(host.name);
-    const bool sealed = !unseal(tray).empty();
+    const bool sealed = !unseal(tray, ClaimKind::reboot).empty();
     if (own != nullptr && !own->at("request").is_null()) {
       const Json& phase = own->at("request").at("phase");
       if (host.reboot_issued || phase == "committing" || phase == "resetting") return true;
@@ -150,8 +154,9 @@ class Canceller {
     if (!host.invalid) changes.push_back({.kind = Kind::resume, .node = host.name});
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
-    const std::string reason = fmt::format("sharedio: {} did not return from its reboot{}{}",
-                                           host.name, earlier.empty() ? "" : "; ", earlier);
+    const std::string reason =
+        fmt::format("sharedio: host lost: {} did not return from its reboot{}{}", host.name,
+                    earlier.empty() ? "" : "; ", earlier);
     changes.push_back({.kind = Kind::down, .node = host.name, .reason = reason});
     if (request.earlier.drain)
       changes.push_back({.kind = Kind::drain, .node = host.name, .reason = reason});

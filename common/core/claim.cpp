@@ -11,7 +11,7 @@ namespace sharedio {
 namespace {
 
 constexpr std::string_view bracket_start = "[sio2 ";
-constexpr std::array claim_kind_names{"reboot", "guard", "service", "power", "unknown"};
+constexpr std::array claim_kind_names{"reboot", "guard", "service", "power", "roll", "unknown"};
 // Only a host's daemon removes ended claims, and a tray may run without one.
 constexpr std::ptrdiff_t max_ended_claims = 8;
 
@@ -39,6 +39,11 @@ const Claim* find_claim(const Claims& claims, std::string_view id) {
   return found == claims.end() ? nullptr : &*found;
 }
 
+const Claim* seal_in(const Claims& claims) {
+  const auto found = std::ranges::find_if(claims, &Claim::sealed);
+  return found == claims.end() ? nullptr : &*found;
+}
+
 Claims merged(Claims claims, const Claims& more) {
   for (const auto& claim : more) {
     const auto place = std::ranges::lower_bound(claims, claim.id, {}, &Claim::id);
@@ -59,10 +64,20 @@ Claims without(Claims claims, const Claims& spent) {
   return claims;
 }
 
+Claims without_lapsed(Claims claims, WallTime now) {
+  std::erase_if(
+      claims, [&](const Claim& claim) { return claim.until != WallTime{} && claim.until <= now; });
+  return claims;
+}
+
 std::string format_claim(const Claim& claim) {
-  return fmt::format("{}:id={},n={},{},at={}{}{}", name_of(claim.kind), claim.id, claim.n,
-                     claim.sealed() ? "sealed" : "ended", claim.at.time_since_epoch().count(),
-                     claim.boot.empty() ? "" : ",boot=", claim.boot);
+  std::string word =
+      fmt::format("{}:id={},n={},{},at={}", name_of(claim.kind), claim.id, claim.n,
+                  claim.sealed() ? "sealed" : "ended", claim.at.time_since_epoch().count());
+  if (!claim.boot.empty()) word += ",boot=" + claim.boot;
+  if (claim.until != WallTime{})
+    word += fmt::format(",until={}", claim.until.time_since_epoch().count());
+  return word;
 }
 
 // Fields that this release does not know are skipped. A stage that it does not know is sealed.
@@ -81,6 +96,7 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "boot" && is_tag(value)) claim.boot = value;
     if (key == "n") claim.n = std::min<std::uint32_t>(number, INT32_MAX);  // Room to count on.
     if (key == "at") claim.at = WallTime(std::chrono::seconds(number));
+    if (key == "until") claim.until = WallTime(std::chrono::seconds(number));
     if (key == "ended") claim.stage = ClaimStage::ended;
   }
   return claim.id.empty() ? std::nullopt : std::optional(claim);

@@ -17,7 +17,7 @@
 namespace sharedio {
 
 // `unknown` is a kind of a later release. It seals the tray, and blocks whatever can be blocked.
-enum class ClaimKind { reboot, guard, service, power, unknown };
+enum class ClaimKind { reboot, guard, service, power, roll, unknown };
 enum class ClaimStage { sealed, ended };
 
 struct Claim {
@@ -28,6 +28,7 @@ struct Claim {
   ClaimStage stage = ClaimStage::ended;
   WallTime at{};     // When it entered that stage.
   std::string boot;  // The tag of the host's boot that a reboot is to end, where that is known.
+  WallTime until{};  // A roll's claim lapses then, unless its command renews it.
 
   bool sealed() const { return stage == ClaimStage::sealed; }
   bool operator==(const Claim&) const = default;
@@ -44,10 +45,14 @@ const char* name_of(ClaimKind kind);
 // The only way in which a stage changes.
 Claim moved(Claim claim, ClaimStage stage, WallTime now);
 const Claim* find_claim(const Claims& claims, std::string_view id);
+// The first sealed claim, or null.
+const Claim* seal_in(const Claims& claims);
 // Of each claim the newest copy. The order of merging never matters.
 Claims merged(Claims claims, const Claims& more);
 // Without the claims in `spent`, unless they have changed since.
 Claims without(Claims claims, const Claims& spent);
+
+Claims without_lapsed(Claims claims, WallTime now);
 
 std::string format_claim(const Claim& claim);
 std::optional<Claim> parse_claim(std::string_view word);

@@ -92,9 +92,9 @@ std::optional<Record> under_new_reboot(const Node& node, Record shown) {
   return shown;
 }
 
-Record released(Record record, std::string text) {
+Record released(Record record, const std::string& text) {
   return {.cause = Cause::released,
-          .text = std::move(text),
+          .text = "returning: " + text,
           .earlier = std::move(record.earlier),
           .off = record.off,
           .cycled = record.cycled};

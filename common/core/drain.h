@@ -29,7 +29,7 @@ Changes undo_record(const Node& node, const Record& record);
 std::optional<Record> under_new_reboot(const Node& node, Record shown);
 
 // The record that has the node's own daemon undo our drain, once its link is good.
-Record released(Record record, std::string text);
+Record released(Record record, const std::string& text);
 
 // A drain that an admin's command ends, and that the node's daemon puts back until then.
 inline bool is_outage(Cause cause) {

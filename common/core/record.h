@@ -1,9 +1,10 @@
 // What we store in a node's Slurm reason: a sentence for people, then a tail for us.
 //
-//   sharedio: n001 is busy (job 4711), n002 reboots after it; fw [sio1 request next=down was=2]
+//   sharedio: reboot due: n002 waits, since n001 is busy; fw [sio1 request next=down was=2]
 //
-// The reason that it replaced stands before the tail, whose `was` gives its length. That may be a
-// record itself. Nothing else about a request or a drain has to survive a reboot.
+// The sentence starts with a headline of up to 10 letters, which is all that plain `sinfo -R` shows
+// of it. The reason that it replaced stands before the tail, whose `was` gives its length. That may
+// be a record itself. Nothing else about a request or a drain has to survive a reboot.
 #pragma once
 
 #include <optional>

@@ -26,6 +26,13 @@ bool may_be_undone(const Node* known, const Node& self) {
   return known == nullptr || (known->boot_awaited() && !self.boot_awaited());
 }
 
+// At each reading, even one that is outdated: a drain that it shows to be an admin's stays so.
+void note_shown(const Node& self, Memory& memory) {
+  if (memory.request.phase != Phase::none) return memory.shown.reset();
+  if (memory.shown && under_new_reboot(self, *memory.shown)) return;
+  memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : record_of(self);
+}
+
 bool opens_node(const Change& change) {
   return change.kind == Change::Kind::undrain || change.kind == Change::Kind::resume;
 }
@@ -136,6 +143,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
     if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
+  note_shown(*self, memory_);
   // A controller that has failed may fail again.
   if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))
     recheck_ = now.uptime + state_save_delay;

@@ -203,7 +203,7 @@ void Agent::on_reset_failed(const std::string& error) {
   request.phase = Phase::handing_back;
   request.started = false;
   request.record.stage = Stage::failed;
-  request.record.text = fmt::format("{} cannot reboot: {}", rules_.node, error);
+  request.record.text = cannot_reboot(rules_.node, error);
   outdated_ = true;
   wake();
 }

@@ -126,7 +126,7 @@ void Agent::schedule(Now now) {
     at_most(now.uptime + (request.reserved_from - drain_lead - now.wall));
   }
   if (request.phase == Phase::committing) at_most(request.seal_watch.saved_at());
-  for (const auto& claim : rules_.node == rules_.tray.host ? memory_.claims : Claims()) {
+  for (const auto& claim : rules_.borrows_adapter() ? Claims() : memory_.claims) {
     if (!claim.sealed()) at_most(now.uptime + (claim.at + claim_linger - now.wall));
   }
   if (request.phase == Phase::looking && settings_) {

@@ -39,7 +39,7 @@ Record link_record(const Facts& facts, const Link& link) {
   const std::string fault = link.up ? "it has only just come back" : link.fault;
   return {
       .cause = Cause::link,
-      .text = fmt::format("{} link down: {}{}", rules.node, fault,
+      .text = fmt::format("link down: {}: {}{}", rules.node, fault,
                           rules.borrows_adapter() ? ", on the adapter of " + rules.tray.host : ""),
       .port = link.faulty_port};
 }
@@ -48,8 +48,8 @@ Record host_record(const Facts& facts) {
   const std::string& host = facts.rules.tray.host;
   Record record = host_reset_record(host, facts.rules.node);
   if (const Node* node = facts.view.find(host); node != nullptr && reboot_timed_out(*node)) {
-    record.text =
-        fmt::format("{0} is not back from its reboot; to give up: sharedio cancel {0}", host);
+    record.text = fmt::format(
+        "host late: {0} is not back from its reboot; to give up: sharedio cancel {0}", host);
   }
   return record;
 }
@@ -59,9 +59,10 @@ std::optional<Record> partner_fault_record(const Facts& facts) {
     if (!facts.rules.is_hardware_reason || node.name == facts.self.name) continue;
     if ((node.drained() || node.down) && !contains(node.reason, "sharedio:") &&
         facts.rules.is_hardware_reason(node.reason)) {
-      return Record{.cause = Cause::partner_fault,
-                    .text = fmt::format("{} is drained for hardware, and shares the tray of {}",
-                                        node.name, facts.self.name)};
+      return Record{
+          .cause = Cause::partner_fault,
+          .text = fmt::format("tray fault: {} is drained for hardware, and shares the tray of {}",
+                              node.name, facts.self.name)};
     }
   }
   return std::nullopt;
@@ -70,13 +71,15 @@ std::optional<Record> partner_fault_record(const Facts& facts) {
 // The command's own record is gone, as after a resume while the node had no daemon. This one ends
 // with the seal.
 std::optional<Record> seal_record(const Facts& facts, const Claims& claims) {
-  const std::string& host = facts.rules.tray.host;
+  const std::string& host = facts.rules.adapter_host();
   for (const auto& claim : claims) {
     if (!claim.sealed() || claim.kind == ClaimKind::reboot) continue;
-    const char* command = claim.kind == ClaimKind::power ? "power on" : "service end";
+    const char* command = claim.kind == ClaimKind::power  ? "power on"
+                          : claim.kind == ClaimKind::roll ? "cancel"
+                                                          : "service end";
     return Record{.cause = Cause::released,
-                  .text = fmt::format("{}, until: sharedio {} {}", describe_claim(claim, host),
-                                      command, host)};
+                  .text = fmt::format("sealed: {}, until: sharedio {} {}",
+                                      describe_claim(claim, host), command, host)};
   }
   return std::nullopt;
 }
@@ -95,7 +98,8 @@ std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
     if (own || (memory.link.lost && open_for_jobs)) return link_record(facts, memory.link);
   }
   if (!facts.health_fault.empty()) {
-    return Record{.cause = Cause::health, .text = facts.self.name + " " + facts.health_fault};
+    return Record{.cause = Cause::health,
+                  .text = fmt::format("bad link: {} {}", facts.self.name, facts.health_fault)};
   }
   return partner_fault_record(facts);
 }
@@ -183,10 +187,9 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const auto own = record_of(self);
   follow_outage(facts, memory, own);
-  const auto replaced = memory.shown ? under_new_reboot(self, *memory.shown) : std::nullopt;
-  if (!replaced) memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : own;
-  if (memory.request.phase != Phase::none) memory.shown.reset();
-  if (replaced && memory.shown) return Write{{put_record(self.name, *replaced)}};
+  if (const auto record = memory.shown ? under_new_reboot(self, *memory.shown) : std::nullopt) {
+    return Write{{put_record(self.name, *record)}};
+  }
   const Phase phase = memory.request.phase;
   const bool reason_is_free = phase == Phase::none || phase == Phase::pending ||
                               phase == Phase::reserved || phase == Phase::offering;
@@ -197,7 +200,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
     return Write{{put_record(self.name, *memory.erased)}};
   memory.erased.reset();
   if (drained_by_refusal) {
-    const Record refused{.text = self.name + " refused a job, and returns shortly"};
+    const Record refused = released({}, self.name + " refused a job, and returns shortly");
     Record record = memory.outage.value_or(refused);
     record.earlier = {};
     return Write{{put_record(self.name, record)}};

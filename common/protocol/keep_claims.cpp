@@ -12,7 +12,7 @@ namespace {
 bool has_lingered(const Claim& claim, WallTime now) { return now >= claim.at + claim_linger; }
 
 bool keeps_the_store(const Rules& rules) {
-  return rules.node == rules.tray.host && !rules.on_controller;
+  return !rules.borrows_adapter() && !rules.on_controller;
 }
 
 // What a host can tell by itself, and a client cannot.
@@ -37,11 +37,11 @@ Claim own_claim(const Memory& memory) {
 }
 
 void follow_claims(const Facts& facts, Memory& memory) {
-  const Node* host = facts.view.find(facts.rules.tray.host);
+  const Node* host = facts.view.find(facts.rules.adapter_host());
   if (host == nullptr) return;
   if (keeps_the_store(facts.rules)) {
     const Claim before = own_claim(memory);
-    memory.claims = merged(std::move(memory.claims), host->claims);
+    memory.claims = without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.wall);
     const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
       end_request(memory);
@@ -54,7 +54,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
     return;
   }
   const Peer* word = facts.peer(host->name);
-  memory.claims = claims_in_force(memory.claims, word, host);
+  memory.claims = without_lapsed(claims_in_force(memory.claims, word, host), facts.now.wall);
   // Its end was missed. A new claim, though, may have come here before it came to the host.
   std::erase_if(memory.claims, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
@@ -64,7 +64,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
 
 Decision store_claims(const Facts& facts, Memory& memory) {
   const Rules& rules = facts.rules;
-  if (rules.node != rules.tray.host) return std::nullopt;
+  if (rules.borrows_adapter()) return std::nullopt;
   const bool seals = is_committed(memory.request.phase) && rules.tray.shares_adapter();
   if (seals != own_claim(memory).sealed()) {
     if (seals) memory.own_claim = name_for_seal(facts, memory);

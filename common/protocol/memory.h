@@ -71,7 +71,7 @@ struct Memory {
 
   // What a RESUME of ours takes off the node, until the write that follows it has gone through.
   std::optional<Record> erased;
-  // Our record as last read, unless the node had a reboot then.
+  // Our record as last read, unless the node had a reboot or a request then.
   std::optional<Record> shown;
 
   WallTime refused{};    // When we last failed a prolog.

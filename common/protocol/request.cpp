@@ -25,13 +25,13 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   switch (stage) {
     case Stage::waiting:
       record.text = request.obstacle.empty()
-                        ? node + " reboots once its tray is empty"
-                        : fmt::format("{}, the reboot of {} waits", request.obstacle, node);
+                        ? fmt::format("reboot due: {} waits for its tray to empty", node)
+                        : fmt::format("reboot due: {} waits, since {}", node, request.obstacle);
       if (record.job != 0) record.text += fmt::format(" (job {} asked for it)", record.job);
       break;
     case Stage::asked:
     case Stage::resetting:
-      record.text = node + " reboots now";
+      record.text = fmt::format("rebooting: {}, since its tray is empty", node);
       break;
     case Stage::failed:
       break;  // The text is the failure.
@@ -272,8 +272,9 @@ const char* name_of(Phase phase) {
 }
 
 Record host_reset_record(const std::string& host, const std::string& client) {
-  return {.cause = Cause::host_reset,
-          .text = fmt::format("{} reboots, and {} shares its adapter", host, client)};
+  return {
+      .cause = Cause::host_reset,
+      .text = fmt::format("host reset: {} is to reboot, and {} shares its adapter", host, client)};
 }
 
 Decision decide_request(const Facts& facts, Memory& memory) {

@@ -114,4 +114,8 @@ std::optional<Record> request_to_hand_back(const Node& node, const SlurmSettings
   return tried;
 }
 
+std::string cannot_reboot(const std::string& node, const std::string& cause) {
+  return "failed: " + node + " cannot reboot: " + cause;
+}
+
 }  // namespace sharedio

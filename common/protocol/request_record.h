@@ -37,4 +37,7 @@ std::optional<Record> request_to_hand_back(const Node& node, const SlurmSettings
                                            WallTime gate_time, WallTime now,
                                            std::optional<Record> tried);
 
+// The text of a request that a fault holds up.
+std::string cannot_reboot(const std::string& node, const std::string& cause);
+
 }  // namespace sharedio

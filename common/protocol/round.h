@@ -27,6 +27,8 @@ struct Rules {
   std::string gate_id;  // Tells that gate from any other.
 
   bool borrows_adapter() const { return tray.borrows_adapter(node); }
+  // Its Comment has the claims on this node.
+  const std::string& adapter_host() const { return borrows_adapter() ? tray.host : node; }
   // The nodes that lose their link when this one resets.
   Names dependants() const { return tray.lends_adapter(node) ? tray.clients : Names(); }
 };

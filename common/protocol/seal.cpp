@@ -57,11 +57,6 @@ Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host) {
   return claims;
 }
 
-const Claim* seal_in(const Claims& claims) {
-  const auto found = std::ranges::find_if(claims, &Claim::sealed);
-  return found == claims.end() ? nullptr : &*found;
-}
-
 const Claim* blocker_of(const Claim& claim, const Claims& claims) {
   const auto found = std::ranges::find_if(claims, [&](const Claim& other) {
     return other.sealed() && other.id != claim.id && blocks(other.kind, claim.kind);
@@ -79,6 +74,8 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
       return host + " is out for repair";
     case ClaimKind::power:
       return host + " is to stay off";
+    case ClaimKind::roll:
+      return host + " is in a roll, and has not passed its check";
     case ClaimKind::unknown:
       break;
   }
@@ -142,7 +139,7 @@ Verdict may_launch(const Claims& claims, const Tray& tray, const std::string& no
   const Claim* seal = seal_in(claims);
   if (seal == nullptr) return {};
   if (seal->kind == ClaimKind::reboot) return hold_for_reboot(tray, node);
-  return {false, describe_claim(*seal, tray.host)};
+  return {false, describe_claim(*seal, tray.shares_adapter() ? tray.host : node)};
 }
 
 Verdict may_launch(const Claims& copy, const Peer* word, const Node* host, const Tray& tray,

@@ -22,8 +22,6 @@ inline bool vouches(const Peer* host) { return host != nullptr && host->claims &
 // answer and `host` is Slurm's record, each null if it could not be had.
 Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host);
 
-// The first sealed claim, or null.
-const Claim* seal_in(const Claims& claims);
 // The sealed claim that must end before `claim` may act, or null.
 const Claim* blocker_of(const Claim& claim, const Claims& claims);
 // "n002 is guarded", "n002 is rebooting"

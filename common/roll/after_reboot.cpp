@@ -40,7 +40,7 @@ Move fail(const TrayFacts& tray, const std::string& cause) {
     Record record = *facts.roll;
     record.stage = Stage::failed;
     record.until = {};
-    record.text = text_with_rate(node.name, earlier_rate(record),
+    record.text = text_with_rate("failed: " + node.name, earlier_rate(record),
                                  "is held, its tray failed: " + without_slurms_marks(cause));
     const Change change = put_record(node.name, record);
     if (!node.drained() || node.reason != change.reason) move.changes.push_back(change);
@@ -51,31 +51,13 @@ Move fail(const TrayFacts& tray, const std::string& cause) {
 Changes leave_down(const Node& node, const Record& record, const RollRules& rules) {
   const Earlier& earlier = record.earlier;
   const bool keeps_drain = earlier.drain || earlier.fail;
-  std::string reason =
-      !rules.reason.empty()
-          ? rules.reason
-          : fmt::format("sharedio: {} has rebooted, and is to stay DOWN", node.name);
+  std::string reason = !rules.reason.empty()
+                           ? rules.reason
+                           : fmt::format("sharedio: rebooted: {} is to stay DOWN", node.name);
   if (keeps_drain) reason += "; " + earlier.reason;
   Changes changes{{.kind = Kind::down, .node = node.name, .reason = reason}};
   if (!keeps_drain) changes.push_back({.kind = Kind::undrain, .node = node.name, .reason = reason});
   return changes;
-}
-
-Move pass(const TrayFacts& tray, const RollRules& rules) {
-  Move move{.state = TrayState::returning};
-  for (const auto& facts : tray.nodes) {
-    if (!facts.roll) continue;
-    const Node& node = *facts.node;
-    Record record = *facts.roll;
-    if (record.next == NextState::down) {
-      std::ranges::copy(leave_down(node, record, rules), std::back_inserter(move.changes));
-      continue;
-    }
-    if (record.next == NextState::resume && !record.earlier.fail) record.earlier = {};
-    const auto text = node.name + " has rebooted, and returns once its link is good";
-    move.changes.push_back(put_record(node.name, released(record, text)));
-  }
-  return move;
 }
 
 std::optional<Fault> boot_fault(const TrayFacts& tray) {
@@ -83,6 +65,7 @@ std::optional<Fault> boot_fault(const TrayFacts& tray) {
     if (!facts.roll) continue;
     const Node& node = *facts.node;
     if (facts.has_request() && facts.top->stage == Stage::failed) return Fault{facts.top->text};
+    if (facts.is_back_invalid()) return Fault{node.name + " has come back INVAL"};
     if (node.down && !facts.rebooted) return Fault{node.name + " is not back from its reboot"};
   }
   return std::nullopt;
@@ -132,6 +115,23 @@ Move check(const TrayFacts& tray, const TrayMemory& memory, const RollRound& rou
 
 }  // namespace
 
+Move pass(const TrayFacts& tray, const RollRules& rules) {
+  Move move{.state = TrayState::returning};
+  for (const auto& facts : tray.nodes) {
+    if (!facts.roll) continue;
+    const Node& node = *facts.node;
+    Record record = *facts.roll;
+    if (record.next == NextState::down) {
+      std::ranges::copy(leave_down(node, record, rules), std::back_inserter(move.changes));
+      continue;
+    }
+    if (record.next == NextState::resume && !record.earlier.fail) record.earlier = {};
+    const auto text = node.name + " has rebooted, and returns once its link is good";
+    move.changes.push_back(put_record(node.name, released(record, text)));
+  }
+  return move;
+}
+
 Move follow_reboot(const TrayFacts& tray, const TrayMemory& memory, const RollRound& round) {
   // Slurm took the reboot of one node and not yet of the other.
   Move rest{.state = TrayState::rebooting};
@@ -150,6 +150,13 @@ Move follow_reboot(const TrayFacts& tray, const TrayMemory& memory, const RollRo
   }
   if (!memory.refusal.empty()) return fail(tray, memory.refusal);
   if (const auto fault = boot_fault(tray)) return fail(tray, fault->text);
+  // After a resume or a crash of the controller, nothing shows that a node is shutting down.
+  const auto is_due = [](const NodeFacts& facts) { return facts.roll && !facts.rebooted; };
+  if (const auto due = std::ranges::find_if(tray.nodes, is_due);
+      tray.began && due != tray.nodes.end() &&
+      round.now < memory.asked + round.rules.resume_timeout) {
+    return keep_closed(tray, round, TrayState::rebooting, due->node->name + " to boot");
+  }
   return check(tray, memory, round);
 }
 

@@ -44,9 +44,9 @@ void release_drains(const TrayFacts& tray, const RollRound& round, Changes& chan
 
 Record drain_record(const TrayFacts& tray, const Node& node, const RollRound& round) {
   const Job* job = tray.last_job();
-  const auto text = job == nullptr ? fmt::format("{} reboots once {} is empty", node.name,
+  const auto text = job == nullptr ? fmt::format("roll due: {} waits until {} is empty", node.name,
                                                  compress_hostlist(tray.names))
-                                   : fmt::format("{} reboots after job {} on {}", node.name,
+                                   : fmt::format("roll due: {} waits for job {} on {}", node.name,
                                                  job->id, compress_hostlist(job->nodes));
   return on_top_of(node, {.cause = Cause::roll,
                           .text = with_reason(text, round.rules),
@@ -123,7 +123,7 @@ Change reboot_node(const NodeFacts& node, const RollRound& round) {
   Record record = node.roll.value();
   record.stage = Stage::resetting;
   record.text =
-      text_with_rate(name, report == round.links.end() ? 0 : report->second.gigabits,
+      text_with_rate("rolling: " + name, report == round.links.end() ? 0 : report->second.gigabits,
                      with_reason(node.rebooted ? "waits for its tray" : "reboots", rules));
   record.next = rules.next;
   record.cycled = true;

@@ -33,7 +33,15 @@ bool is_out(TrayState state) {
 // Nothing for a tray that still has its reboot before it.
 std::optional<Move> settle(const TrayFacts& tray, const TrayMemory& memory,
                            const RollRound& round) {
+  if (memory.state == done || memory.state == returning) {
+    // A crash of the controller has brought back a record from before the verdict.
+    const auto is_old = [&](const NodeFacts& node) {
+      return node.roll && node.node->reason_time <= memory.passed;
+    };
+    if (any_node(tray, is_old)) return pass(tray, round.rules);
+  }
   if (memory.state == done) return Move{.state = done};
+  if (auto move = restore_records(tray, memory, round)) return move;
   if (any_node(tray, [](auto& node) { return node.roll && node.roll->stage != Stage::waiting; })) {
     return follow_reboot(tray, memory, round);
   }
@@ -163,6 +171,7 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
   for (const auto& [rank, time, i] : line) moves[i] = turns.next(trays[i], memories[i]);
 
   for (std::size_t i = 0; i < trays.size(); ++i) {
+    keep_seal(trays[i], round, moves[i]);
     if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began) continue;
     for (const auto& node : trays[i].nodes) {
       if (!node.unfit.empty() && !node.rebooted && !node.roll)

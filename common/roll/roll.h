@@ -31,6 +31,7 @@ enum class TrayState {
 const char* name_of(TrayState state);
 
 struct RollRules {
+  std::string id;  // Of this command's claims.
   std::size_t max_trays = 1;
   NextState next = NextState::none;
   std::string reason;
@@ -59,8 +60,13 @@ struct TrayMemory {
   TrayState state = TrayState::queued;
   std::string detail;
   bool no_backfill = false;  // Slurm has refused the reservation.
+  int refusals = 0;          // Of our last writes, in a row.
   std::string refusal;       // Slurm has refused our drain or reboot, again and again.
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
+  // From its reboot to the verdict, each node's record, which Slurm may lose or let others replace.
+  std::map<std::string, Record> records;
+  WallTime asked{};   // When it last asked for a reboot.
+  WallTime passed{};  // When it last gave the tray back as good.
 };
 
 struct Move {
@@ -84,6 +90,9 @@ struct RollRound {
 
 std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
                               const std::vector<TrayMemory>& memories, const RollRound& round);
+
+// Called with each tray's move, once that is to be carried out.
+void remember(const TrayFacts& tray, const Move& move, WallTime now, TrayMemory& memory);
 
 // Nothing is under way, and nothing more can start.
 bool roll_is_over(const std::vector<Move>& moves, const RollRules& rules);

@@ -16,14 +16,17 @@ std::optional<Record> roll_record_of(const Node& node) {
   return std::nullopt;
 }
 
-std::string text_with_rate(const std::string& node, double gigabits, const std::string& rest) {
-  if (gigabits <= 0) return fmt::format("{} {}", node, rest);
-  return fmt::format("{}{}{:g} Gb/s) {}", node, rate_start, gigabits, rest);
+std::string text_with_rate(const std::string& start, double gigabits, const std::string& rest) {
+  if (gigabits <= 0) return fmt::format("{} {}", start, rest);
+  return fmt::format("{}{}{:g} Gb/s) {}", start, rate_start, gigabits, rest);
 }
 
 double earlier_rate(const Record& record) {
   const std::string_view text = record.text;
-  auto rest = text.substr(std::min(text.find(' '), text.size()));
+  // 0.1.0 wrote no headline before the node.
+  auto space = text.find(' ');
+  if (text.substr(0, space).ends_with(':') && space != text.npos) space = text.find(' ', space + 1);
+  auto rest = text.substr(std::min(space, text.size()));
   if (!rest.starts_with(rate_start)) return 0;
   rest.remove_prefix(rate_start.size());
   return parse_number<double>(rest.substr(0, rest.find(' '))).value_or(0);

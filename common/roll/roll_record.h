@@ -15,8 +15,9 @@ namespace sharedio {
 // Also from under the record of a request, which the gate may have put on top.
 std::optional<Record> roll_record_of(const Node& node);
 
-// "n001 (was 400 Gb/s) <rest>", and the number in it. Zero stands for no link, or an unknown rate.
-std::string text_with_rate(const std::string& node, double gigabits, const std::string& rest);
+// "rolling: n001 (was 400 Gb/s) <rest>", and the number in it. Zero stands for no link, or an
+// unknown rate.
+std::string text_with_rate(const std::string& start, double gigabits, const std::string& rest);
 double earlier_rate(const Record& record);
 
 // Slurm replaces a whole reason that has one of its own marks in it, such as "reboot issued".

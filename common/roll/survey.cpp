@@ -78,6 +78,18 @@ WallTime TrayFacts::empty_at(WallTime now) const {
   return now;
 }
 
+std::vector<Job> jobs_left(std::vector<Job> jobs, const SlurmView& view) {
+  std::unordered_set<std::string_view> busy;
+  for (const auto& node : view.nodes) {
+    if (node.allocated || node.completing) busy.insert(node.name);
+  }
+  std::erase_if(jobs, [&](const Job& job) {
+    return job.state != JobState::suspended &&
+           !std::ranges::all_of(job.nodes, [&](auto& name) { return busy.contains(name); });
+  });
+  return jobs;
+}
+
 std::string roll_reservation_name(const std::string& host) {
   return reservation_name(host, "roll");
 }

@@ -21,8 +21,10 @@ struct NodeFacts {
   // Slurm forgets the boot time on UNDRAIN and RESUME, until slurmd has reported again.
   bool boot_is_unknown() const { return unfit.empty() && node->boot_time == WallTime{}; }
   bool has_request() const { return top && top->cause == Cause::request; }
+  bool is_back_invalid() const { return node->invalid && node->reboot_issued && rebooted; }
   // Slurm or the node's daemon has a reboot in hand.
   bool reboots() const {
+    if (is_back_invalid()) return false;
     return node->reboot_requested || node->boot_awaited() ||
            (has_request() && top->stage != Stage::failed && !reboot_timed_out(*node));
   }
@@ -48,6 +50,9 @@ std::vector<Tray> outages_for(const std::vector<Tray>& trays, const Names& named
 
 // The facts point into the view, which has the jobs and the reservations.
 std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view);
+
+// Of the jobs of an earlier reading, those that the nodes' records do not show to have ended.
+std::vector<Job> jobs_left(std::vector<Job> jobs, const SlurmView& view);
 
 std::string roll_reservation_name(const std::string& host);
 

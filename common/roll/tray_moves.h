@@ -22,6 +22,15 @@ Move keep_draining(const TrayFacts& tray, const RollRound& round);
 // From the reboot to the verdict.
 Move follow_reboot(const TrayFacts& tray, const TrayMemory& memory, const RollRound& round);
 
+// The tray's drains go to its daemons, or it is left DOWN.
+Move pass(const TrayFacts& tray, const RollRules& rules);
+
+// Nothing if every node still has the record that it was rebooted with.
+std::optional<Move> restore_records(const TrayFacts& tray, const TrayMemory& memory,
+                                    const RollRound& round);
+// Adds the write that seals the tray from its reboot to the verdict, or that ends the seal.
+void keep_seal(const TrayFacts& tray, const RollRound& round, Move& move);
+
 Change reboot_node(const NodeFacts& node, const RollRound& round);
 // Whether the record is to be written again, so that it does not lapse.
 bool needs_renewal(const NodeFacts& node, const RollRound& round);

@@ -88,7 +88,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
       if (!request) return;
       request->stage = stage;
       request->boot = boot;
-      request->text = fmt::format("{} cannot reboot: {}", name, cause);
+      request->text = cannot_reboot(name, cause);
       return change_slurm(hand_back(*node, *request, view.settings.value()));
     } catch (const std::exception&) {
       if (now().uptime > give_up) throw;

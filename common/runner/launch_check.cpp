@@ -1,5 +1,6 @@
 #include "common/runner/launch_check.h"
 
+#include "common/os/machine.h"
 #include "common/runner/perform.h"
 
 namespace sharedio {
@@ -19,13 +20,17 @@ Verdict check_tray(LaunchCheck& check) {
   if (vouches(answer)) return may_launch(check.copy, answer, nullptr, config.tray, config.node);
 
   const SlurmQuery query{.nodes = {host}, .settings = !check.resume_timeout};
-  const Result reading = perform(Look{.query = query}, caller);
-  const auto& view = reading.view;
+  Result reading = perform(Look{.query = query}, caller);
+  auto& view = reading.view;
+  if (view && !view->nodes.empty()) {
+    view->nodes.front().claims = without_lapsed(view->nodes.front().claims, now().wall);
+  }
   if (view && view->settings) check.resume_timeout = view->settings->resume_timeout;
   // A host that Slurm does not know has no reboots and no claims.
   const Node unknown{.name = host};
   const Node* record = !view ? nullptr : view->find(host) ? view->find(host) : &unknown;
-  Verdict verdict = may_launch(check.copy, answer, record, config.tray, config.node);
+  Verdict verdict =
+      may_launch(without_lapsed(check.copy, now().wall), answer, record, config.tray, config.node);
   if (verdict.unsure) verdict.why_not += " (" + reading.error + ")";
   return verdict;
 }

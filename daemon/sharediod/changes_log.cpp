@@ -45,9 +45,9 @@ void log_changes(const Memory& before, const State& state) {
   }
   const Claim* seal = seal_in(after.claims);
   if ((seal != nullptr) != (seal_in(before.claims) != nullptr)) {
-    log_line(seal != nullptr
-                 ? "the tray is sealed: " + describe_claim(*seal, state.config.tray.host)
-                 : "the tray is no longer sealed");
+    log_line(seal != nullptr ? "the tray is sealed: " +
+                                   describe_claim(*seal, state.agent.rules().adapter_host())
+                             : "the tray is no longer sealed");
   }
   if (after.refused != before.refused) log("refused a job");
 }

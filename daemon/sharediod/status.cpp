@@ -82,6 +82,7 @@ Json status_of(const State& state, Now now) {
           {"mode", state.observes() ? "observe" : "enforce"},
           {"ready", verdict.ready},
           {"why_not", text_or_null(verdict.why_not)},
+          {"why_not_open", text_or_null(agent.may_open(now).why_not)},
           {"boot_id", state.boot_id},
           {"config_error", text_or_null(state.config_error)},
           {"tray_dispute", text_or_null(agent.tray_dispute())},

@@ -294,6 +294,29 @@ def test_a_bad_kernel_stops_the_roll_until_its_tray_passes(make_cluster):
     assert all("drained" in line for line in (cluster.root / "checked").read_text().splitlines())
 
 
+def test_a_second_reboot_inside_the_check_lets_no_job_in(make_cluster):
+    def add_slow_check(cluster):
+        check = cluster.root / "check"
+        check.write_text(f"#!/bin/sh\nuntil [ -e {cluster.root}/go ]; do sleep 0.2; done; exit 1\n")
+        check.chmod(0o755)
+
+    cluster = make_cluster(
+        unpaired=["n003"], conf={"CheckCommand": "{root}/check"}, prepare=add_slow_check
+    )
+    roll = Roll(cluster, "ALL")
+    for host in ("n002", "n003"):
+        roll.await_state(host, "checking", "CheckCommand")
+    jobs = [cluster.submit(name) for name in cluster.machines]
+    cluster.scontrol("reboot", "nextstate=resume", "reason=updated", "n[001-003]")
+    for name in cluster.machines:
+        cluster.await_boot(name, 3)
+    for name in cluster.machines:
+        cluster.await_node(name, "DRAIN", without=["DOWN"], reason="[sio1 roll")
+    (cluster.root / "go").touch()
+    assert roll.finish(1)["nodes"] == {"failed": "n[001-003]"}
+    assert not any(job.events("start") for job in jobs)
+
+
 def test_a_link_that_returns_slower_fails_its_tray(make_cluster):
     cluster = make_cluster(TWO)
     roll = Roll(cluster, "ALL", "--max-trays=1")

@@ -202,7 +202,7 @@ def test_a_reboot_waits_for_a_flash(make_cluster, gate):
     guard = start_flash(cluster)
     await_line(guard, "flashing")
     cluster.scontrol("reboot", "nextstate=RESUME", "n002")
-    cluster.await_node("n002", without=["DOWN"], reason="n002 is guarded, the reboot of n002 waits")
+    cluster.await_node("n002", without=["DOWN"], reason="n002 waits, since n002 is guarded")
     assert not cluster.hardware_log
     (cluster.root / "jobs/done").touch()
     assert guard.wait() == 0

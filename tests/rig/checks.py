@@ -8,7 +8,7 @@ def await_waiting(cluster, job, host="n002", client="n001"):
     node = cluster.await_node(
         host, "DRAIN", without=("DOWN", "REBOOT_ISSUED", "REBOOT_REQUESTED"), reason=f"job {job.id}"
     )
-    assert node.reason.startswith(f"sharedio: {client}")
+    assert node.reason.startswith(f"sharedio: reboot due: {host} waits, since {client}")
     assert not cluster[host].reboot_commands
     return node
 

@@ -242,7 +242,7 @@ Task World::refuse_reboot() {
       if (!request) co_return;
       request->stage = Stage::waiting;
       request->boot = machines[host].cache.boot;
-      request->text = node.name + " cannot reboot: no daemon";
+      request->text = cannot_reboot(node.name, "no daemon");
       const Changes changes = hand_back(node, *request, slurm.settings);
       co_await write(host, changes, seen, result.error);
       if (result.error.empty()) co_return;

@@ -50,7 +50,7 @@ bool Referee::hides_behind_request(int node) const {
   const Node& now = world_.slurm.nodes[node];
   const Phase phase = request_of(node).phase;
   const bool is_ours = phase == Phase::waiting || phase == Phase::handing_back ||
-                       (memory_of(node).shown && now.next == NextState::none);
+                       (accounts_[node].unread_drain != 0 && now.next == NextState::none);
   return is_ours && wants_reboot(now) && !record_of(now);
 }
 
@@ -115,6 +115,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
   const bool drains = change.kind == Kind::drain;
   (drains ? account.may_stay_drained : account.may_stay_down) = true;
   on_reason_replaced(node, before);
+  if (drains && record_of(before) && !wants_reboot(before)) account.unread_drain = account.version;
   // Slurm alone would end these too.
   const bool ends = drains ? now.next != NextState::none || account.ends_down
                            : account.reboot_allowed || wants_reboot(now) || now.powering_up ||
@@ -241,6 +242,7 @@ void Referee::on_reboot_lost(int node) {
 // A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
 void Referee::on_reading(int node, Version seen) {
   Account& account = accounts_[node];
+  if (seen >= account.unread_drain) account.unread_drain = 0;
   if (node != host || !account.cancelling || seen != account.cancel_version) return;
   const Memory& memory = world_.machines[host].agent.value().memory();
   const Request& request = memory.request;

@@ -42,7 +42,9 @@ int end_service(const ServiceOptions& options) {
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const Names given = give_back(
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
-  const auto by_command = [](const Claim& claim) { return claim.kind != ClaimKind::reboot; };
+  const auto by_command = [](const Claim& claim) {
+    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll;
+  };
   const bool unsealed = unseal_trays(nodes, by_command, options.dry_run);
   if (given.empty() && !unsealed) say(compress_hostlist(nodes) + " is not out for repair.");
   if (options.dry_run || options.no_wait) return exit_ok;

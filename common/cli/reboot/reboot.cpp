@@ -12,6 +12,7 @@
 #include "common/os/machine.h"
 #include "common/roll/ledger.h"
 #include "common/roll/roll_record.h"
+#include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -49,6 +50,7 @@ RollRules rules_from(const RebootOptions& options, std::size_t trays, const Slur
   const Settings& settings = config().settings;
   const std::string next = lower(options.next_state);
   return {
+      .id = new_claim_id(),
       .max_trays = parse_number<std::size_t>(options.max_trays).value_or(default_max_trays(trays)),
       .next = next == "down"     ? NextState::down
               : next == "resume" ? NextState::resume

@@ -24,16 +24,21 @@ namespace {
 
 using enum TrayState;
 
-// A round reads the whole job table, so a larger cluster gets fewer of them.
+// A round reads every node, so a larger cluster gets fewer of them.
 constexpr Duration pause_per_node = 1ms;
 constexpr Duration shortest_pause = 1s;
 constexpr Duration call_deadline = 3s;
+// The job table is read again after this many times as long as a reading took beyond a cheap one.
+constexpr int table_rest = 100;
+constexpr Duration cheap_reading = 100ms;
 constexpr int max_refusals = 5;
 constexpr std::size_t max_checks = 32;
 
 LinkReport report_from(const Json& status) {
   LinkReport report;
-  if (status.at("ready") != true) report.fault = status.at("why_not").get<std::string>();
+  // Our own seal is no fault. 0.1.0 knows of none, and lacks this member.
+  const Json fault = status.value("why_not_open", status.at("why_not"));
+  if (!fault.is_null()) report.fault = fault.get<std::string>();
   for (const auto& port : status.at("ports").get<std::vector<Port>>()) {
     if (port.infiniband() && port.active()) report.gigabits += port.gigabits().value_or(0);
   }
@@ -47,8 +52,7 @@ class Roll {
         rules_(rules),
         progress_(trays, json),
         memories_(trays.size()),
-        moves_(trays.size()),
-        refusals_(trays.size()) {}
+        moves_(trays.size()) {}
 
   int run(const Names& members) {
     bool stopping = false;
@@ -76,7 +80,7 @@ class Roll {
   bool try_round(bool stopping) {
     wrote_ = false;
     try {
-      view_ = read_slurm({.all_nodes = true, .jobs = true, .reservations = true});
+      read_cluster();
       last_error_.clear();
     } catch (const std::exception& error) {
       complain(error.what());
@@ -91,6 +95,20 @@ class Roll {
     write();
     progress_.show(moves_);
     return true;
+  }
+
+  // A long queue makes the job table costly, so while the roll only waits it goes by an older one.
+  // That can delay a tray, and no more: Slurm and the gate look at the jobs before any reboot.
+  void read_cluster() {
+    const Uptime start = now().uptime;
+    const bool reads_jobs = rules_.force || start >= table_due_;
+    SlurmView view = read_slurm({.all_nodes = true, .jobs = reads_jobs, .reservations = true});
+    if (reads_jobs) {
+      table_due_ = start + table_rest * (now().uptime - start - cheap_reading);
+    } else {
+      view.jobs = jobs_left(view_.jobs.value(), view);
+    }
+    view_ = std::move(view);
   }
 
   // Slurm forgets them for a while, when a node is undrained.
@@ -135,9 +153,7 @@ class Roll {
       moves_ = decide_roll(facts, memories_, round);
     }
     for (std::size_t i = 0; i < moves_.size(); ++i) {
-      memories_[i].state = moves_[i].state;
-      memories_[i].detail = moves_[i].detail;
-      if (moves_[i].state == rebooting) memories_[i].check_error.reset();
+      remember(facts[i], moves_[i], round.now, memories_[i]);
     }
   }
 
@@ -211,15 +227,18 @@ class Roll {
   }
 
   void absorb(std::size_t i, const std::string& error) {
-    wrote_ = wrote_ || error.empty();
-    refusals_[i] = error.empty() ? 0 : refusals_[i] + 1;
-    if (error.empty()) return;
-    if (refusals_[i] == 1) progress_.note(trays_[i].host + ": " + error);
     TrayMemory& memory = memories_[i];
-    if (memory.state == reserved && refusals_[i] > 1) memory.no_backfill = true;
-    if (refusals_[i] >= max_refusals) memory.refusal = error;
+    wrote_ = wrote_ || error.empty();
+    memory.refusals = error.empty() ? 0 : memory.refusals + 1;
+    if (error.empty()) return;
+    // A reboot that Slurm has not taken is not one that it has lost.
+    if (std::ranges::count(moves_[i].changes, Change::Kind::reboot, &Change::kind) > 0)
+      memory.records.clear();
+    if (memory.refusals == 1) progress_.note(trays_[i].host + ": " + error);
+    if (memory.state == reserved && memory.refusals > 1) memory.no_backfill = true;
+    if (memory.refusals >= max_refusals) memory.refusal = error;
     // What cannot even be undone must not keep the command from ending.
-    if (refusals_[i] >= 2 * max_refusals) moves_[i].changes.clear();
+    if (memory.refusals >= 2 * max_refusals) moves_[i].changes.clear();
   }
 
   const std::vector<Tray>& trays_;
@@ -228,11 +247,11 @@ class Roll {
   SlurmView view_;
   std::vector<TrayMemory> memories_;
   std::vector<Move> moves_;
-  std::vector<int> refusals_;
   std::map<std::string, WallTime> silent_since_;
   std::map<std::string, WallTime> boot_times_;
   std::map<std::size_t, std::future<void>> checks_;
   std::set<JobId> killed_;
+  Uptime table_due_{};
   std::string last_error_;
   bool wrote_ = false;
   bool first_round_ = true;

@@ -4,6 +4,7 @@
 
 #include "common/core/backfill.h"
 #include "common/roll/forecast.h"
+#include "common/roll/roll_record.h"
 #include "tests/unit/roll/site.h"
 
 namespace sharedio {
@@ -115,6 +116,89 @@ TEST(Roll, AClientThatGoesDownWhileItDrainsIsLeftOut) {
   EXPECT_EQ(site.rounds(5), "done");
   EXPECT_EQ(site.moves[0].left_out.size(), 1U);
   EXPECT_FALSE(site.node("c0").drain || site.reboots.contains("c0"));
+}
+
+TEST(Roll, SealsATrayFromItsRebootToTheVerdict) {
+  for (const bool passes : {true, false}) {
+    Site site(1, {.has_check = true});
+    ASSERT_EQ(site.round(), "draining");
+    EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+    for (int i = 0; i < 20; ++i, site.settle(), site.now += site.rules.lease / 4) {
+      site.round();
+      EXPECT_NE(seal_in(without_lapsed(site.node("h0").claims, site.now + 10s)), nullptr);
+    }
+    EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
+    site.memories[0].check_error = passes ? "" : "wrong kernel";
+    EXPECT_EQ(site.round(), passes ? "returning" : "failed");
+    EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+  }
+}
+
+TEST(Roll, ACrashThatLosesTheRebootIsNoCauseForASecond) {
+  Site site(1);
+  const auto untouched = site.view.nodes;
+  ASSERT_EQ(site.rounds(2), "rebooting");
+  site.view.nodes = untouched;
+  EXPECT_EQ(site.rounds(5), "rebooting");
+  EXPECT_TRUE(site.node("h0").drain && site.node("c0").drain);
+  for (auto& node : site.view.nodes) site.boot(node);
+  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_EQ(site.reboots["h0"] + site.reboots["c0"], 2);
+}
+
+TEST(Roll, ALostRebootThatNeverHappenedIsAskedForAgain) {
+  Site site(1);
+  const auto untouched = site.view.nodes;
+  ASSERT_EQ(site.rounds(2), "rebooting");
+  site.view.nodes = untouched;
+  site.now += site.rules.resume_timeout;
+  EXPECT_EQ(site.rounds(10), "done");
+  EXPECT_EQ(site.reboots["h0"], 2);
+}
+
+TEST(Roll, ACrashThatLosesTheVerdictLeavesNoDrain) {
+  Site site(1);
+  ASSERT_EQ(site.rounds(2), "rebooting");
+  site.settle();
+  const auto before_verdict = site.view.nodes;
+  ASSERT_EQ(site.rounds(3), "done");
+  site.view.nodes = before_verdict;
+  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_FALSE(site.node("h0").drain || site.node("c0").drain);
+}
+
+TEST(Roll, AResumeDoesNotStandInForTheCheck) {
+  Site site(1, {.has_check = true});
+  ASSERT_EQ(site.rounds(3), "checking");
+  site.apply({{.kind = Change::Kind::undrain, .node = "h0"}, {.node = "c0", .reason = "dimm"}});
+  EXPECT_EQ(site.rounds(3), "checking");
+  EXPECT_EQ(earlier_rate(record_of(site.node("h0")).value()), 400);
+  site.memories[0].check_error = "";
+  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_FALSE(site.node("h0").drain);
+  EXPECT_EQ(site.node("c0").reason, "dimm");
+}
+
+TEST(Roll, ANodeThatComesBackInvalidFailsItsTray) {
+  Site site(1);
+  ASSERT_EQ(site.rounds(2), "rebooting");
+  site.settle();
+  Node& host = site.node("h0");
+  host.invalid = host.down = host.reboot_issued = true;
+  EXPECT_EQ(site.round(), "failed");
+  EXPECT_EQ(site.moves[0].detail, "h0 has come back INVAL");
+}
+
+TEST(Roll, AnOldJobListKeepsWhatTheNodesCannotDisprove) {
+  Site site(2);
+  site.start_job("c0", 1h);
+  site.start_job("h0", 1h);
+  site.start_job("c1", 1h).state = JobState::suspended;
+  site.node("h0").allocated = true;
+  const auto left = jobs_left(*site.view.jobs, site.view);
+  ASSERT_EQ(left.size(), 2U);
+  EXPECT_EQ(left[0].nodes, Names{"h0"});
+  EXPECT_EQ(left[1].nodes, Names{"c1"});
 }
 
 void change_jobs(Site& site, std::mt19937& random) {

@@ -43,6 +43,10 @@ struct Site {
         continue;
       }
       Node& target = node(change.node);
+      if (change.kind == put_claims) {
+        target.claims = claims_after(change, target.claims);
+        continue;
+      }
       target.reason = change.reason;
       target.reason_time = now;
       target.drain = change.kind == drain || (target.drain && change.kind != undrain);
@@ -73,11 +77,11 @@ struct Site {
 
   // One round. Returns the trays' states, with spaces between.
   std::string round() {
-    moves = decide_roll(survey(trays, view), memories, {rules, links, now});
+    const auto facts = survey(trays, view);
+    moves = decide_roll(facts, memories, {rules, links, now});
     Names states;
     for (std::size_t i = 0; i < moves.size(); ++i) {
-      memories[i].state = moves[i].state;
-      memories[i].detail = moves[i].detail;
+      remember(facts[i], moves[i], now, memories[i]);
       apply(moves[i].changes);
       states.emplace_back(name_of(moves[i].state));
     }
