@@ -24,9 +24,9 @@ constexpr std::size_t max_parallel_calls = 256;
 
 struct Batch {
   asio::io_context io{1};
-  Signer signer;
+  std::optional<Signer> signer;  // Without one, a call ends as soon as it has connected.
   std::string port;
-  const Json& request;
+  RequestFor request_for;
   Duration deadline;
   std::vector<std::pair<std::string, std::string>> waiting;  // Node and address.
   std::map<std::string, Answer> answers;
@@ -64,9 +64,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     timer_.async_wait(then([this] { finish({.error = "no answer in time"}); }));
     resolver_.async_resolve(
         address, batch_.port, tcp::resolver::numeric_service, then([this](const auto& endpoints) {
-          asio::async_connect(socket_, endpoints, then([this](const auto&) { receive(); }));
+          asio::async_connect(socket_, endpoints, then([this](const auto&) { begin(); }));
         }));
   }
+
+  void begin() { batch_.signer ? receive() : finish({}); }
 
   void receive() {
     asio::async_read_until(socket_, asio::dynamic_buffer(input_, max_reply_size), '\n',
@@ -78,12 +80,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   void send(const std::string& greeting_line) {
-    output_ = close_request(batch_.signer, greeting_line, node_, nonce_, batch_.request) + "\n";
+    output_ = close_request(batch_.signer.value(), greeting_line, node_, nonce_,
+                            batch_.request_for(node_)) +
+              "\n";
     asio::async_write(socket_, asio::buffer(output_), then([this](std::size_t) { receive(); }));
   }
 
   void accept(const std::string& line) {
-    Json reply = open_reply(batch_.signer, line, node_, nonce_);
+    Json reply = open_reply(batch_.signer.value(), line, node_, nonce_);
     if (reply.contains("error")) throw std::runtime_error(reply["error"].get<std::string>());
     finish({.reply = std::move(reply)});
   }
@@ -109,29 +113,46 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   bool finished_ = false;
 };
 
+std::map<std::string, Answer> call_all(Batch& batch, const Names& nodes, const SlurmView& view) {
+  std::unordered_map<std::string_view, std::string_view> addresses;
+  for (const auto& node : view.nodes) addresses[node.name] = node.address;
+  for (const auto& node : nodes) {
+    batch.waiting.emplace_back(node, addresses[node].empty() ? node : addresses[node]);
+  }
+  for (std::size_t i = 0; i < max_parallel_calls; ++i) Exchange::start_next(batch);
+  batch.io.run();
+  return std::move(batch.answers);
+}
+
 }  // namespace
 
 std::map<std::string, Answer> ask_daemons(const Settings& settings, const Names& nodes,
                                           const SlurmView& view, const Json& request,
                                           Duration deadline) {
+  return ask_each_daemon(
+      settings, nodes, view, [&](const std::string&) { return request; }, deadline);
+}
+
+std::map<std::string, Answer> ask_each_daemon(const Settings& settings, const Names& nodes,
+                                              const SlurmView& view, const RequestFor& request_for,
+                                              Duration deadline) {
   try {
     Batch batch{.signer = Signer(settings),
                 .port = std::to_string(settings.port),
-                .request = request,
+                .request_for = request_for,
                 .deadline = deadline};
-    std::unordered_map<std::string_view, std::string_view> addresses;
-    for (const auto& node : view.nodes) addresses[node.name] = node.address;
-    for (const auto& node : nodes) {
-      batch.waiting.emplace_back(node, addresses[node].empty() ? node : addresses[node]);
-    }
-    for (std::size_t i = 0; i < max_parallel_calls; ++i) Exchange::start_next(batch);
-    batch.io.run();
-    return std::move(batch.answers);
+    return call_all(batch, nodes, view);
   } catch (const std::exception& error) {
     std::map<std::string, Answer> answers;
     for (const auto& node : nodes) answers[node].error = error.what();
     return answers;
   }
+}
+
+std::map<std::string, Answer> knock(std::uint16_t port, const Names& nodes, const SlurmView& view,
+                                    Duration deadline) {
+  Batch batch{.port = std::to_string(port), .deadline = deadline};
+  return call_all(batch, nodes, view);
 }
 
 }  // namespace sharedio

@@ -1,6 +1,7 @@
 // Calling the daemons of other nodes, many at a time.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,5 +23,15 @@ struct Answer {
 std::map<std::string, Answer> ask_daemons(const Settings& settings, const Names& nodes,
                                           const SlurmView& view, const Json& request,
                                           Duration deadline = 1s);
+
+// The same, with a request of its own for each node.
+using RequestFor = std::function<Json(const std::string& node)>;
+std::map<std::string, Answer> ask_each_daemon(const Settings& settings, const Names& nodes,
+                                              const SlurmView& view, const RequestFor& request_for,
+                                              Duration deadline = 1s);
+
+// Connects and sends nothing. An answer has no error if something listens on that port.
+std::map<std::string, Answer> knock(std::uint16_t port, const Names& nodes, const SlurmView& view,
+                                    Duration deadline);
 
 }  // namespace sharedio
