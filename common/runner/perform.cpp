@@ -20,17 +20,28 @@ Result attempt(Result result, const Action& action) {
   return result;
 }
 
+void take_answer(Result& result, const std::string& node, const Answer& answer) {
+  if (answer.refused) result.refused.push_back(node);
+  // An answer that we cannot read is silence.
+  attempt({}, [&](Result&) {
+    if (answer.error.empty()) result.peers.emplace(node, answer.reply.at("peer").get<Peer>());
+  });
+}
+
 Result call_peers(const Settings& settings, const Names& nodes, const SlurmView& view,
                   const Json& request) {
   Result result;
   for (const auto& [node, answer] : ask_daemons(settings, nodes, view, request)) {
-    if (answer.refused) result.refused.push_back(node);
-    // An answer that we cannot read is silence.
-    attempt({}, [&, &node = node, &answer = answer](Result&) {
-      if (answer.error.empty()) result.peers.emplace(node, answer.reply.at("peer").get<Peer>());
-    });
+    take_answer(result, node, answer);
   }
   return result;
+}
+
+Json request_in(const Look& look, const std::string& from, const std::optional<Peer>& peer) {
+  const char* op = look.call == Call::prepare ? "prepare"
+                   : look.call == Call::hint  ? "hint"
+                                              : "peer";
+  return {{"op", op}, {"from", from}, {"peer", peer}, {"claims", look.claims}};
 }
 
 }  // namespace
@@ -58,15 +69,33 @@ std::string new_claim_id() { return boot_tag(random_nonce()); }
 Result perform(const Look& look, const Caller& caller) {
   Result result;
   if (!look.peers.empty()) {
-    const char* op = look.call == Call::prepare ? "prepare"
-                     : look.call == Call::hint  ? "hint"
-                                                : "peer";
-    result = call_peers(
-        caller.settings, look.peers, caller.addresses,
-        {{"op", op}, {"from", caller.node}, {"peer", caller.peer}, {"claims", look.claims}});
+    result = call_peers(caller.settings, look.peers, caller.addresses,
+                        request_in(look, caller.node, caller.peer));
   }
   if (!look.query) return result;
   return attempt(std::move(result), [&](Result& into) { into.view = read_slurm(*look.query); });
+}
+
+std::map<std::string, Result> call_peers_of(const std::map<std::string, Look>& looks,
+                                            const Settings& settings, const SlurmView& addresses) {
+  Names peers;
+  std::map<std::string, std::string> host_of;
+  std::map<std::string, Result> results;
+  for (const auto& [host, look] : looks) {
+    results[host] = {};
+    for (const auto& peer : look.peers) {
+      peers.push_back(peer);
+      host_of[peer] = host;
+    }
+  }
+  const auto request_for = [&](const std::string& peer) {
+    const std::string& host = host_of.at(peer);
+    return request_in(looks.at(host), host, std::nullopt);
+  };
+  for (const auto& [peer, answer] : ask_each_daemon(settings, peers, addresses, request_for)) {
+    take_answer(results.at(host_of.at(peer)), peer, answer);
+  }
+  return results;
 }
 
 Result perform(const Write& write) {

@@ -22,6 +22,10 @@ Result perform(const Look& look, const Caller& caller);
 Result perform(const Write& write);
 Result perform(const Power& power, const Settings& settings);
 
+// The first half of the looks of many hosts, by host, for the gate on the controller.
+std::map<std::string, Result> call_peers_of(const std::map<std::string, Look>& looks,
+                                            const Settings& settings, const SlurmView& addresses);
+
 // Tells these nodes' daemons to read Slurm again. Those that miss it find out at their next poll.
 // Returns what the others say of themselves.
 std::map<std::string, Peer> hint(const Settings& settings, const Names& nodes,

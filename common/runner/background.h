@@ -1,0 +1,50 @@
+// The site's commands for many nodes, run while their caller goes on with other nodes.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <map>
+#include <string>
+
+#include "common/core/time.h"
+
+namespace sharedio {
+
+class Background {
+ public:
+  // How often a caller that has nothing else to do should collect.
+  static constexpr Duration poll_interval = 50ms;
+
+  bool has_room() const { return running_.size() < max_running; }
+  bool empty() const { return running_.empty(); }
+  bool runs(const std::string& node) const { return running_.contains(node); }
+
+  // A node has one action at a time.
+  void start(const std::string& node, std::function<void()> action) {
+    running_[node] = std::async(std::launch::async, std::move(action));
+  }
+
+  // The nodes whose action has ended since the last call, each with what it threw, if anything.
+  std::map<std::string, std::string> collect() {
+    std::map<std::string, std::string> errors;
+    for (auto& [node, future] : running_) {
+      if (future.wait_for(0s) != std::future_status::ready) continue;
+      std::string& error = errors[node];
+      try {
+        future.get();
+      } catch (const std::exception& failure) {
+        error = failure.what();
+      }
+    }
+    for (const auto& ended : errors) running_.erase(ended.first);
+    return errors;
+  }
+
+ private:
+  // A command takes up to three descriptors, of the 1,024 that a process usually has.
+  static constexpr std::size_t max_running = 128;
+
+  std::map<std::string, std::future<void>> running_;
+};
+
+}  // namespace sharedio

@@ -1,0 +1,28 @@
+// Slurm runs the gate and the power-saving programs once, so they must outlast its absence.
+#pragma once
+
+#include <exception>
+#include <thread>
+
+#include "common/os/machine.h"
+
+namespace sharedio {
+
+// Long enough for a restart of the controller.
+inline constexpr Duration slurm_patience = 10min;
+inline constexpr Duration slurm_retry = 2s;
+
+// Repeats an action that talks to Slurm until it succeeds, or throws its last failure.
+template <typename Action>
+auto with_patience(const Action& action) {
+  for (const Uptime give_up = now().uptime + slurm_patience;;) {
+    try {
+      return action();
+    } catch (const std::exception&) {
+      if (now().uptime > give_up) throw;
+    }
+    std::this_thread::sleep_for(slurm_retry);
+  }
+}
+
+}  // namespace sharedio
