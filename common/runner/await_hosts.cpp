@@ -7,12 +7,11 @@
 
 namespace sharedio {
 
-Names await_hosts(const Settings& settings, Names hosts, const SlurmView& view, Duration limit,
-                  const std::function<bool()>& gives_up) {
+Names await_hosts(const Settings& settings, Names hosts, const SlurmView& view, Duration limit) {
   for (const Uptime give_up = now().uptime + limit;; std::this_thread::sleep_for(500ms)) {
     const auto running = hint(settings, hosts, view);
     std::erase_if(hosts, [&](const auto& host) { return running.contains(host); });
-    if (hosts.empty() || now().uptime >= give_up || (gives_up && gives_up())) return hosts;
+    if (hosts.empty() || now().uptime >= give_up) return hosts;
   }
 }
 

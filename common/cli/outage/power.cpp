@@ -2,18 +2,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <set>
 
 #include "common/cli/changing.h"
 #include "common/cli/outage/outage.h"
+#include "common/cli/outage/power_nodes.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/drain.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
-#include "common/runner/await_hosts.h"
-#include "common/runner/perform.h"
-#include "common/runner/site_command.h"
+#include "common/os/log.h"
+#include "common/roll/roll_record.h"
+#include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -24,45 +25,68 @@ struct PowerOptions : OutageOptions {
   Names nodes;
 };
 
-// Hosts with a shared adapter, and all other nodes.
-struct Order {
-  Names hosts;
-  Names others;
-
-  explicit Order(const Names& nodes) {
-    for (const auto& node : nodes) {
-      const Tray tray = config().tray_of(node);
-      (tray.lends_adapter(node) ? hosts : others).push_back(node);
-    }
-  }
-};
+using Failures = std::map<std::string, std::string>;  // Why, by node.
 
 bool is_power_outage(const std::string&, const Record& record) {
   return record.cause == Cause::power;
 }
 
-void switch_nodes(const Names& nodes, bool on, bool dry_run) {
+// Rewrites the reason of those nodes that are drained for power. `state` says how each stands.
+void restate_power(const Names& nodes,
+                   const std::function<std::string(const std::string& node)>& state) {
   if (nodes.empty()) return;
-  say(fmt::format("{} {} {}", dry_run ? "Would power" : "Powering", on ? "on" : "off",
-                  compress_hostlist(nodes)));
-  if (!dry_run) switch_power(config().settings, nodes, on);
-}
-
-// A host takes its clients with it.
-Names with_dependants(const Names& named) {
-  const std::unordered_set<std::string> wanted(named.begin(), named.end());
-  Names nodes;
-  for (const auto& tray : config().trays_of(named)) {
-    const bool whole = tray.shares_adapter() && wanted.contains(tray.host);
-    std::ranges::copy_if(tray.nodes(), std::back_inserter(nodes),
-                         [&](const auto& node) { return whole || wanted.contains(node); });
+  Changes changes;
+  for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+    const auto own = record_of(node);
+    auto outage = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
+    if (!outage || !is_power_outage(node.name, *outage)) continue;
+    outage->text = node.name + " " + state(node.name);
+    changes.push_back(put_record(node.name, begin_outage(node, *outage)));
   }
-  return nodes;
+  change_slurm(changes);
 }
 
-bool power_off(const Names& nodes, const PowerOptions& options) {
-  Outage outage(nodes, Cause::power, "is powered off " + by_whom(options.reason));
-  if (!outage.take_out(options) && !options.dry_run) {
+class PowerCommand {
+ public:
+  explicit PowerCommand(const PowerOptions& options) : options_(options) {}
+
+  int run() {
+    const Names named = select();
+    catch_interrupts();
+    Names to_start = named;
+    if (options_.action != "on") to_start = power_off(with_dependants(named));
+    if (options_.action != "off" && !to_start.empty() && !interrupted()) power_on(to_start);
+    return ok_ && !interrupted() ? exit_ok : exit_fault;
+  }
+
+ private:
+  // Nothing if Slurm does not answer, and --force lets us do without it.
+  std::optional<SlurmView> read(const SlurmQuery& query) const {
+    try {
+      return read_slurm(query);
+    } catch (const std::exception& error) {
+      if (!options_.force) throw;
+      log("{}. Going on without Slurm: jobs on nodes that go off will die.", error.what());
+      return std::nullopt;
+    }
+  }
+
+  Names select() {
+    for (const auto& word : options_.nodes) expand_hostlist(word);
+    cluster_ = read({.all_nodes = true, .settings = true});
+    return cluster_ ? select_nodes(options_.nodes, *cluster_)
+                    : select_without_slurm(options_.nodes);
+  }
+
+  // Whether the nodes may go off. --force passes over a Slurm that is down, but not its refusal.
+  bool take_out(Outage& outage, const Names& nodes) {
+    try {
+      if (!cluster_ || outage.take_out(options_) || options_.dry_run) return true;
+    } catch (const std::exception&) {
+      if (!options_.force || read({.settings = true})) throw;
+      cluster_.reset();
+      return true;
+    }
     const auto ours = [&](auto& node, auto& record) { return outage.owns(node, record); };
     const Names given = give_back(nodes, ours, true, false);
     outage.unseal();
@@ -70,59 +94,105 @@ bool power_off(const Names& nodes, const PowerOptions& options) {
     say("Nothing was powered off.");
     return false;
   }
-  const Order order(nodes);
-  switch_nodes(order.others, false, options.dry_run);
-  switch_nodes(order.hosts, false, options.dry_run);
-  return true;
-}
 
-// A client needs its host, and a host brings back the clients that went off with it.
-Names needed_for(const Names& named, const SlurmView& view) {
-  const std::unordered_set<std::string> wanted(named.begin(), named.end());
-  const NodeIndex index = index_nodes(view);
-  const auto trays = config().trays_of(named);
-  Names hosts;
-  for (const auto& tray : trays) {
-    if (tray.shares_adapter() && !wanted.contains(tray.host)) hosts.push_back(tray.host);
+  Failures switch_nodes(const Names& nodes, bool on) {
+    const char* word = on ? "on" : "off";
+    if (options_.dry_run) {
+      const std::set<std::string> among(nodes.begin(), nodes.end());
+      std::map<bool, Names> by_wait;
+      for (const auto& node : nodes) {
+        const auto is_switched = [&](const std::string& name) { return among.contains(name); };
+        by_wait[std::ranges::any_of(switched_before(config(), node, on), is_switched)].push_back(
+            node);
+      }
+      for (const auto& group : by_wait) {
+        say(fmt::format("Would power {} {}", word, compress_hostlist(group.second)));
+      }
+      return {};
+    }
+    const auto announce = [&](const Names& started) {
+      say(fmt::format("Powering {} {}", word, compress_hostlist(started)));
+    };
+    const Failures failures =
+        switch_in_order(config(), {.nodes = nodes,
+                                   .on = on,
+                                   .addresses = cluster_.value_or(SlurmView{}),
+                                   .announce = announce,
+                                   .gives_up = interrupted});
+    std::map<std::string, Names> by_cause;
+    for (const auto& [node, why] : failures) by_cause[why].push_back(node);
+    for (const auto& [why, failed] : by_cause) {
+      log("{} failed to power {}: {}", compress_hostlist(failed), word, why);
+    }
+    ok_ = ok_ && failures.empty();
+    return failures;
   }
-  const auto running = hint(config().settings, hosts, view);
-  Names nodes = named;
-  std::ranges::copy_if(hosts, std::back_inserter(nodes),
-                       [&](auto& host) { return !running.contains(host); });
-  for (const auto& tray : trays) {
-    for (const auto& client :
-         tray.shares_adapter() && wanted.contains(tray.host) ? tray.clients : Names()) {
-      const auto record = index.contains(client) ? record_of(*index.at(client)) : std::nullopt;
-      if (!wanted.contains(client) && record && outage_in(*record)) nodes.push_back(client);
+
+  std::string failure_text(const char* word, const std::string& why) const {
+    return fmt::format("failed to power {} ({}), {}", word, without_slurms_marks(why),
+                       by_whom(options_.reason));
+  }
+
+  // Slurm may have gone, or come back, while the nodes were switched.
+  void tell_slurm(const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      log("{}. So Slurm does not know what was switched: run this again once it answers.",
+          error.what());
+      ok_ = ok_ && !cluster_;
     }
   }
-  return nodes;
-}
 
-bool power_on(const Names& named, const PowerOptions& options) {
-  const Settings& settings = config().settings;
-  const SlurmView view = read_slurm({.nodes = whole_trays(named)});
-  const Names nodes = needed_for(named, view);
-  const Order order(nodes);
-  switch_nodes(order.hosts, true, options.dry_run);
-  const Names late = options.dry_run ? Names()
-                                     : await_hosts(settings, order.hosts, view,
-                                                   settings.host_boot_time, interrupted);
-  Names ready;
-  std::ranges::copy_if(nodes, std::back_inserter(ready), [&](const auto& node) {
-    const Tray tray = config().tray_of(node);
-    return !tray.shares_adapter() || !contains(late, tray.host);
-  });
-  switch_nodes(Order(ready).others, true, options.dry_run);
-  const Names given = give_back(ready, is_power_outage, false, options.dry_run);
-  const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
-  unseal_trays(ready, by_power, options.dry_run);
-  if (!late.empty()) {
-    throw std::runtime_error(compress_hostlist(late) +
-                             " did not come up within HostBootTime, so its clients stay off");
+  // Returns the nodes of the trays in which all went well.
+  Names power_off(const Names& nodes) {
+    const std::string by = by_whom(options_.reason);
+    Outage outage(nodes, Cause::power, "awaits power-off, " + by);
+    if (!take_out(outage, nodes)) {
+      ok_ = false;
+      return {};
+    }
+    const Failures failures = switch_nodes(nodes, false);
+    if (options_.dry_run) return nodes;
+    tell_slurm([&] {
+      if (!cluster_) outage.drain(read_slurm({.nodes = nodes}), false);
+      restate_power(nodes, [&](const std::string& node) {
+        return failures.contains(node) ? failure_text("off", failures.at(node))
+                                       : "is powered off " + by;
+      });
+    });
+    Names done;
+    std::ranges::copy_if(nodes, std::back_inserter(done), [&](const auto& node) {
+      return std::ranges::none_of(config().tray_of(node).nodes(),
+                                  [&](auto& name) { return failures.contains(name); });
+    });
+    return done;
   }
-  return options.dry_run || await_return(given, settings.host_boot_time);
-}
+
+  void power_on(const Names& named) {
+    const Names nodes = needed_for(named, cluster_);
+    if (cluster_ && !options_.dry_run) {
+      tell_slurm([&] {
+        restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
+      });
+    }
+    const Failures failures = switch_nodes(nodes, true);
+    Names started;
+    Names failed;
+    for (const auto& node : nodes) (failures.contains(node) ? failed : started).push_back(node);
+    tell_slurm([&] {
+      restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
+      const Names given = give_back(started, is_power_outage, false, options_.dry_run);
+      const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
+      unseal_trays(started, by_power, options_.dry_run);
+      if (!options_.dry_run && !await_return(given, config().settings.host_boot_time)) ok_ = false;
+    });
+  }
+
+  const PowerOptions& options_;
+  std::optional<SlurmView> cluster_;  // As at the start. Nothing once we do without Slurm.
+  bool ok_ = true;
+};
 
 int power(const PowerOptions& options) {
   options.check();
@@ -132,11 +202,7 @@ int power(const PowerOptions& options) {
   if ((offs && settings.power_off_command.empty()) || (ons && settings.power_on_command.empty())) {
     throw InputError(config_path() + " needs PowerOnCommand and PowerOffCommand for this");
   }
-  const Names named = select_nodes(options.nodes);
-  const Names nodes = offs ? with_dependants(named) : named;
-  catch_interrupts();
-  if (offs && !power_off(nodes, options)) return exit_fault;
-  return !ons || power_on(nodes, options) ? exit_ok : exit_fault;
+  return PowerCommand(options).run();
 }
 
 const Registration power_command(

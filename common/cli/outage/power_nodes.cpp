@@ -1,0 +1,71 @@
+#include "common/cli/outage/power_nodes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/cli/registry.h"
+#include "common/core/drain.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
+#include "common/core/node_index.h"
+#include "common/runner/perform.h"
+
+namespace sharedio {
+
+Names select_without_slurm(const Names& words) {
+  Names nodes;
+  Names unknown;
+  for (const auto& word : words) {
+    for (const auto& name : expand_hostlist(word)) {
+      if (config().tray_index.contains(lower(name))) {
+        nodes.push_back(name);
+      } else if (lower(name) == "all") {
+        std::ranges::copy(nodes_of(config().trays), std::back_inserter(nodes));
+      } else {
+        unknown.push_back(name);
+      }
+    }
+  }
+  if (!unknown.empty()) {
+    throw InputError(fmt::format("{} is in no tray of {}, and Slurm cannot say what it is",
+                                 printable(compress_hostlist(unknown), 200), config_path()));
+  }
+  std::ranges::sort(nodes);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
+}
+
+Names with_dependants(const Names& named) {
+  const std::unordered_set<std::string> wanted(named.begin(), named.end());
+  Names nodes;
+  for (const auto& tray : config().trays_of(named)) {
+    const bool whole = tray.shares_adapter() && wanted.contains(tray.host);
+    std::ranges::copy_if(tray.nodes(), std::back_inserter(nodes),
+                         [&](const auto& node) { return whole || wanted.contains(node); });
+  }
+  return nodes;
+}
+
+Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
+  const std::unordered_set<std::string> wanted(named.begin(), named.end());
+  const NodeIndex index = view ? index_nodes(*view) : NodeIndex();
+  const auto went_off = [&](const std::string& client) {
+    const auto record = index.contains(client) ? record_of(*index.at(client)) : std::nullopt;
+    return !view || (record && outage_in(*record));
+  };
+  Names nodes;
+  std::ranges::copy_if(with_dependants(named), std::back_inserter(nodes),
+                       [&](auto& node) { return wanted.contains(node) || went_off(node); });
+  Names hosts;
+  for (const auto& tray : config().trays_of(named)) {
+    if (tray.shares_adapter() && !wanted.contains(tray.host)) hosts.push_back(tray.host);
+  }
+  const auto running = hint(config().settings, hosts, view.value_or(SlurmView{}));
+  std::ranges::copy_if(hosts, std::back_inserter(nodes),
+                       [&](auto& host) { return !running.contains(host); });
+  return nodes;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,68 @@
+"""sharedio power, when a BMC or Slurm lets it down. test_outages.py has the plain case."""
+
+import subprocess
+
+from rig import eventually
+
+TWO_TRAYS = {"n002": ["n001"], "n004": ["n003"]}
+
+
+def actions(cluster):
+    return [f"{action} {node}" for action, node, _ in cluster.hardware_log]
+
+
+def use_bmc(cluster, cases, **conf):
+    """`cases` are branches of a shell's `case` on "on n001" or "off n001", for the odd BMCs."""
+    bmc = cluster.root / "bin/bmc"
+    bmc.write_text(f'#!/bin/sh\ncase "$*" in {cases} *) exec hardware "$@" ;; esac\n')
+    bmc.chmod(0o755)
+    cluster.write_conf({"PowerOnCommand": f'"{bmc} on"', "PowerOffCommand": f'"{bmc} off"'} | conf)
+
+
+def test_a_tray_that_fails_is_named_and_holds_up_no_other(make_cluster):
+    cluster = make_cluster(TWO_TRAYS)
+    hangs = "until [ -e done ]; do sleep 0.1; done; echo no session >&2; exit 1"
+    use_bmc(cluster, f'"off n001") {hangs} ;;')
+    off = cluster.spawn("sharedio", "power", "off", "ALL", "--reason=heat", stderr=subprocess.PIPE)
+    eventually(lambda: actions(cluster) == ["off n003", "off n004"], "the other tray")
+    assert "n001 awaits power-off, by root: heat" in cluster.node("n001").reason
+    (cluster.root / "jobs/done").touch()
+    errors = off.communicate()[1]
+    assert off.returncode == 1 and cluster["n002"].running
+    assert "n001 failed to power off: PowerOffCommand for n001 exited with 1: no session" in errors
+    assert "n002 failed to power off: its client n001 may still run" in errors
+    for name, node in cluster.nodes().items():
+        state = "failed to power off" if cluster[name].running else "is powered off by root: heat"
+        assert "DRAIN" in node.flags and node.reason.startswith(f"sharedio: {name} {state}")
+
+    use_bmc(cluster, '"on n004") exit 1 ;;')
+    on = cluster.sharedio("power", "on", "ALL", check=False)
+    assert on.returncode == 1 and "n003 failed to power on: its host n004 is not up" in on.stderr
+    assert "on n003" not in actions(cluster)
+    cluster.await_at_work("n001", "n002")
+    cluster.await_node("n004", "DRAIN", reason="n004 failed to power on (PowerOnCommand")
+
+
+def test_a_node_that_still_runs_is_not_off(make_cluster):
+    cluster = make_cluster(TWO_TRAYS)
+    use_bmc(cluster, '"off n001" | "off n003") ;;', CommandTimeout=2, ResetWaitTime=0)
+    cluster["n003"].stop_daemon()
+    result = cluster.sharedio("power", "cycle", "ALL", check=False)
+    assert result.returncode == 1 and not cluster.hardware_log
+    assert "n[001,003] failed to power off: it still answers" in result.stderr
+    assert all("failed to power off" in node.reason for node in cluster.nodes().values())
+
+
+def test_force_keeps_the_order_without_the_controller(make_cluster):
+    cluster = make_cluster(slurm={"MessageTimeout": 2})
+    force = ["--force", "--reason=leak"]
+    # Slurm's refusal of a user is not its absence.
+    assert cluster.sharedio("power", "off", "n002", *force, user=65534, check=False).returncode == 1
+    cluster.stop_controller()
+    assert cluster.sharedio("power", "off", "n002", check=False).returncode == 1
+    assert cluster.sharedio("power", "off", "main", *force, check=False).returncode == 2
+    assert not cluster.hardware_log
+    assert "Slurm does not know" in cluster.sharedio("power", "off", "ALL", *force).stderr
+    cluster.sharedio("power", "on", "n002", *force)
+    expected = ["off n001", "off n002", "on n002", "on n001"]
+    eventually(lambda: actions(cluster) == expected, "the client to start last")

@@ -1,0 +1,1 @@
+sharedio_unit_tests(runner_test sharedio_runner)
