@@ -69,6 +69,7 @@ int guard(const GuardOptions& options) {
   const auto release = [&](bool untouched, Duration limit) {
     const Names given = give_back(nodes, ours, untouched, false);
     outage.unseal();
+    release_sleepers(given, false);
     await_return(given, limit);
   };
   const auto abandon = [&] { release(true, 5s); };

@@ -94,8 +94,8 @@ std::optional<Record> Outage::wanted(const Node& node) const {
       throw std::runtime_error(
           fmt::format("{}. If that is over: sharedio service end {}", present->text, node.name));
     }
-    const bool outranks_us = cause_ != Cause::service && !lapsed &&
-                             (present->cause == Cause::service || cause_ == Cause::guard);
+    // An earlier `power` has said how the node stands, which we do not know yet.
+    const bool outranks_us = cause_ != Cause::service && !lapsed;
     if (ours ? fresh : outranks_us) return std::nullopt;
   }
   return begin_outage(node, record);
@@ -240,6 +240,26 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
   apply_changes(changes, dry_run);
   if (!dry_run) hint(config().settings, given, view);
   return given;
+}
+
+Names release_sleepers(const Names& nodes, bool dry_run) {
+  const SlurmView view = read_slurm({.nodes = nodes});
+  std::map<std::string, Changes> undoings;
+  Names asleep;
+  for (const auto& node : view.nodes) {
+    const auto own = record_of(node);
+    if (!node.powered_down || node.allocated || !own || own->cause != Cause::released || own->off)
+      continue;
+    asleep.push_back(node.name);
+    undoings[node.name] = undo_record(node, *own);
+  }
+  // A host that was left running for its client does it itself.
+  const auto awake = hint(config().settings, asleep, view);
+  std::erase_if(asleep, [&](const auto& node) { return awake.contains(node); });
+  Changes changes;
+  for (const auto& node : asleep) std::ranges::copy(undoings.at(node), std::back_inserter(changes));
+  apply_changes(changes, dry_run);
+  return asleep;
 }
 
 bool await_return(const Names& nodes, Duration limit) {

@@ -39,7 +39,7 @@ class Outage {
   // While this is set, the drain lapses by itself unless `drain` goes on being called.
   void set_lease(std::optional<std::chrono::seconds> lease) { lease_ = lease; }
 
-  // Whether every node had its record already. A node that is out for repair keeps that record.
+  // Whether every node had its record already. Only service replaces another outage's record.
   bool drain(const SlurmView& view, bool dry_run) const;
 
   // Drains, and returns true once no job is left and none can start. False on an interrupt or at
@@ -76,6 +76,11 @@ using RecordFilter = std::function<bool(const std::string& node, const Record& o
 // `untouched` says that nothing has been reset, so that a node with no daemon is undrained too.
 // Returns the nodes.
 Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run);
+
+// Undoes the drains that have been given back on nodes that power saving has switched off. They
+// have no daemon to do it, and Slurm wakes no drained node. `sharedio wait` checks the link when it
+// does. Returns the nodes.
+Names release_sleepers(const Names& nodes, bool dry_run);
 
 // Whether all have lost that drain in time. Says which have not, and why.
 bool await_return(const Names& nodes, Duration limit);

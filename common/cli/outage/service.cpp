@@ -44,7 +44,9 @@ int end_service(const ServiceOptions& options) {
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
   const auto by_command = [](const Claim& claim) { return claim.kind != ClaimKind::reboot; };
   const bool unsealed = unseal_trays(nodes, by_command, options.dry_run);
-  if (given.empty() && !unsealed) say(compress_hostlist(nodes) + " is not out for repair.");
+  const Names asleep = release_sleepers(nodes, options.dry_run);
+  if (given.empty() && !unsealed && asleep.empty())
+    say(compress_hostlist(nodes) + " is not out for repair.");
   if (options.dry_run || options.no_wait) return exit_ok;
   catch_interrupts();
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
