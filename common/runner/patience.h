@@ -4,6 +4,7 @@
 #include <exception>
 #include <thread>
 
+#include "common/os/log.h"
 #include "common/os/machine.h"
 
 namespace sharedio {
@@ -15,11 +16,13 @@ inline constexpr Duration slurm_retry = 2s;
 // Repeats an action that talks to Slurm until it succeeds, or throws its last failure.
 template <typename Action>
 auto with_patience(const Action& action) {
-  for (const Uptime give_up = now().uptime + slurm_patience;;) {
+  const Uptime give_up = now().uptime + slurm_patience;
+  for (bool first = true;; first = false) {
     try {
       return action();
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
       if (now().uptime > give_up) throw;
+      if (first) log("{}; trying again", error.what());
     }
     std::this_thread::sleep_for(slurm_retry);
   }

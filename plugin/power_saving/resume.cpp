@@ -2,12 +2,15 @@
 // that is off, a host that sharedio-suspend left running, and a running node that a job wants
 // rebooted.
 #include <future>
+#include <thread>
 #include <unordered_set>
 
 #include "common/runner/await_hosts.h"
 #include "common/runner/controller_gate.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
+#include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/program.h"
 
 namespace sharedio {
@@ -20,6 +23,10 @@ struct Plan {
   Names gated;    // Running hosts that are to reboot.
   Names left_on;  // Running hosts that Slurm took for off.
 };
+
+bool runs_jobs(const Node& node) {
+  return node.allocated && !node.boot_awaited() && !node.powered_down;
+}
 
 Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
                const SlurmView& view) {
@@ -45,6 +52,11 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
     if (cold) plan.cold.push_back(tray.host);
     for (const auto& name : tray.nodes()) {
       if (!wanted.contains(name)) continue;
+      // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
+      if (nodes.contains(name) && runs_jobs(*nodes.at(name))) {
+        log("{} runs a job by now, and is left alone", name);
+        continue;
+      }
       if (!tray.lends_adapter(name)) {
         (cold ? plan.after : plan.plain).push_back(name);
       } else if (!cold) {
@@ -58,15 +70,42 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 
 // Slurm waits for a boot that will not come, so it is told to stop. The UNDRAIN of a node that is
 // not drained only makes Slurm ask slurmd to register at once.
-void wake_left_on(const Names& hosts, const SlurmView& view, bool dry_run) {
-  const NodeIndex nodes = index_nodes(view);
-  for (const auto& host : hosts) {
-    if (!nodes.contains(host) || !nodes.at(host)->powering_up) continue;
-    log("{} was left running for its client, and needs no boot", host);
-    Changes changes{{.kind = Change::Kind::end_power_up, .node = host}};
-    if (!nodes.at(host)->drained())
-      changes.push_back({.kind = Change::Kind::undrain, .node = host});
+void wake_left_on(const Names& hosts, bool dry_run) {
+  if (hosts.empty()) return;
+  for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
+    if (!host.powering_up) continue;
+    log("{} was left running for its client, and needs no boot", host.name);
+    Changes changes{{.kind = Change::Kind::end_power_up, .node = host.name}};
+    if (!host.drained()) changes.push_back({.kind = Change::Kind::undrain, .node = host.name});
     if (!dry_run) change_slurm(changes);
+  }
+}
+
+// Slurm did not ask for these hosts, so it marks them DOWN when they register, unless a job has
+// asked for them by then. We caused that, and undo it.
+void excuse_boots(Names hosts, const SlurmView& before, Duration limit) {
+  const NodeIndex earlier = index_nodes(before);
+  std::erase_if(hosts, [&](const auto& name) {
+    return !earlier.contains(name) || !earlier.at(name)->powered_down || earlier.at(name)->down;
+  });
+  for (const Uptime give_up = now().uptime + limit; !hosts.empty() && now().uptime < give_up;) {
+    std::this_thread::sleep_for(slurm_retry);
+    hosts = with_patience([&] {
+      Names booting;
+      Changes changes;
+      for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
+        if (host.powered_down) booting.push_back(host.name);
+        // Slurm sets no reason where there is one, such as that of our last undrain.
+        const bool for_the_boot = host.reason == "Node unexpectedly rebooted" ||
+                                  host.reason == earlier.at(host.name)->reason;
+        if (host.down && for_the_boot && !host.powered_down && !host.drained() &&
+            !host.reboot_requested && !host.reboot_issued) {
+          changes.push_back({.kind = Change::Kind::resume, .node = host.name, .reason = "resumed"});
+        }
+      }
+      change_slurm(changes);
+      return booting;
+    });
   }
 }
 
@@ -82,19 +121,14 @@ void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
       log("{} is not up yet; its clients cannot wait longer", compress_hostlist(late));
   }
   call.run("ResumeCommand", settings.resume_command, plan.after, settings);
+  if (!call.dry_run) excuse_boots(plan.cold, view, settings.host_boot_time);
 }
 
-int resume(const PowerCall& call) {
-  const Config config = load_config(call.config_path);
+// For nodes of trays in which nothing is going off.
+bool wake(const Config& config, const Names& named, const PowerCall& call) {
   const Settings& settings = config.settings;
-  const Names named = expand_hostlist(call.hostlist);
-  const auto trays = config.trays_of(named);
-  if (settings.mode == Mode::observe || std::ranges::none_of(trays, &Tray::shares_adapter)) {
-    if (settings.mode == Mode::observe) log("observe: would power hosts on before their clients");
-    call.run("ResumeCommand", settings.resume_command, named, settings);
-    return exit_ok;
-  }
-  const SlurmView view = read_slurm({.nodes = nodes_of(trays), .jobs = true, .settings = true});
+  const SlurmQuery query{.nodes = nodes_of(config.trays_of(named)), .jobs = true, .settings = true};
+  const SlurmView view = with_patience([&] { return read_slurm(query); });
   const Plan plan = make_plan(config, named, call, view);
 
   // Each part has its own ResumeTimeout running, so none waits for another.
@@ -107,10 +141,60 @@ int resume(const PowerCall& call) {
     return call.dry_run || gate_from_controller(call.config_path, plan.gated, call.features,
                                                 RebootBy::resume_command);
   });
-  wake_left_on(plan.left_on, view, call.dry_run);
+  with_patience([&] { wake_left_on(plan.left_on, call.dry_run); });
   plain.get();
   cold.get();
-  return gated.get() ? exit_ok : exit_fault;
+  return gated.get();
+}
+
+// A host that is on its way off still answers, and would pass for one that was left running. So
+// each tray waits until sharedio-suspend is done with it.
+bool wake_when_settled(const Config& config, Names named, const PowerCall& call) {
+  const GoingOff going_off(call.config_path);
+  std::vector<std::future<bool>> waves;
+  const Uptime give_up = now().uptime + slurm_patience;
+  for (bool first = true;; first = false, std::this_thread::sleep_for(1s)) {
+    std::unordered_set<std::string> unsettled;
+    for (const auto& tray : config.trays_of(named)) {
+      const Names nodes = tray.nodes();
+      if (going_off.any_marked(nodes)) unsettled.insert(nodes.begin(), nodes.end());
+    }
+    Names settled;
+    for (const auto& node : std::exchange(named, {})) {
+      (unsettled.contains(node) ? named : settled).push_back(node);
+    }
+    if (first && !named.empty()) {
+      log("{} waits until its tray has been switched off", compress_hostlist(named));
+    }
+    if (!settled.empty()) {
+      waves.push_back(
+          std::async(std::launch::async, wake, std::cref(config), settled, std::cref(call)));
+    }
+    if (named.empty() || now().uptime >= give_up) break;
+  }
+  bool ok = named.empty();
+  if (!ok) log("not waking {}: its tray is still being switched off", compress_hostlist(named));
+  for (auto& wave : waves) ok = wave.get() && ok;
+  return ok;
+}
+
+int resume(const PowerCall& call) {
+  const Config config = load_config(call.config_path);
+  const Settings& settings = config.settings;
+  if (settings.mode == Mode::observe) log("observe: would power hosts on before their clients");
+  Names tied;
+  Names others;
+  for (const auto& node : expand_hostlist(call.hostlist)) {
+    const bool is_tied = settings.mode == Mode::enforce && config.tray_of(node).shares_adapter();
+    (is_tied ? tied : others).push_back(node);
+  }
+  // These need nothing of Slurm.
+  auto at_once = std::async(std::launch::async, [&] {
+    call.run("ResumeCommand", settings.resume_command, others, settings);
+  });
+  const bool ok = tied.empty() || wake_when_settled(config, tied, call);
+  at_once.get();
+  return ok ? exit_ok : exit_fault;
 }
 
 }  // namespace

@@ -1,58 +1,138 @@
 // sharedio-suspend: Slurm's SuspendProgram. Slurm takes a node for powered down whatever this does,
 // so a host whose client is awake is simply left running, and goes off with the last client.
-#include <fcntl.h>
-#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include <unordered_set>
+#include <csignal>
+#include <set>
 
-#include "common/os/descriptor.h"
+#include "common/protocol/seal.h"
+#include "common/runner/off_watch.h"
+#include "common/runner/patience.h"
 #include "common/slurm/slurm.h"
+#include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/program.h"
 
 namespace sharedio {
 namespace {
 
-int suspend(const PowerCall& call) {
-  const Config config = load_config(call.config_path);
-  const Settings& settings = config.settings;
-  const Names named = expand_hostlist(call.hostlist);
-  const auto power_off = [&](const Names& nodes) {
-    call.run("SuspendCommand", settings.suspend_command, nodes, settings);
-  };
-  // One at a time: a host must not go off while another run is still switching its client off.
-  const Descriptor lock(::open(call.config_path.c_str(), O_RDONLY | O_CLOEXEC));
-  ::flock(lock.get(), LOCK_EX);
+class Suspension {
+ public:
+  Suspension(const Config& config, const PowerCall& call)
+      : config_(config), call_(call), going_off_(call.config_path) {}
 
-  auto trays = config.trays_of(named);
-  std::erase_if(trays, [](const Tray& tray) { return !tray.shares_adapter(); });
-  std::unordered_set<std::string> hosts;
-  for (const auto& tray : trays) hosts.insert(tray.host);
-  if (settings.mode == Mode::observe) {
-    log("observe: would keep a host on while one of its clients is awake");
-    return power_off(named), exit_ok;
+  int run(const Names& named) {
+    auto trays = config_.trays_of(named);
+    std::erase_if(trays, [](const Tray& tray) { return !tray.shares_adapter(); });
+    Names others;
+    Names clients;
+    for (const auto& node : named) {
+      const Tray tray = config_.tray_of(node);
+      if (!tray.lends_adapter(node)) others.push_back(node);
+      if (tray.borrows_adapter(node)) clients.push_back(node);
+    }
+    going_off_.mark(clients);
+    const Duration limit = run_command(others);
+    if (trays.empty()) return status_;
+    see_off(clients, read(trays), limit);
+
+    // A run that is still switching a client off comes to its host afterwards.
+    std::erase_if(trays, [&](const Tray& tray) { return going_off_.any_marked(tray.clients); });
+    for (const auto& tray : trays) going_off_.mark({tray.host});
+    const SlurmView view = read(trays);
+    const Names hosts = unneeded_hosts(trays, view);
+    see_off(hosts, view, run_command(hosts));
+    return status_;
   }
-  Names others;
-  std::ranges::copy_if(named, std::back_inserter(others),
-                       [&](auto& node) { return !hosts.contains(node); });
-  power_off(others);
-  if (trays.empty()) return exit_ok;
 
-  // Read only now, and Slurm has marked every node of this call already.
-  const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
-  const NodeIndex nodes = index_nodes(view);
-  const auto sleeps = [&](const std::string& name) {
-    return nodes.contains(name) && nodes.at(name)->powered_down && !nodes.at(name)->allocated;
-  };
-  Names unneeded;
-  for (const auto& tray : trays) {
-    if (std::ranges::all_of(tray.nodes(), sleeps)) {
-      unneeded.push_back(tray.host);
-    } else if (sleeps(tray.host)) {
-      log("{} stays on: a client of it is awake", tray.host);
+ private:
+  static SlurmView read(const std::vector<Tray>& trays) {
+    return with_patience([&] { return read_slurm({.nodes = nodes_of(trays)}); });
+  }
+
+  // Returns how long to wait for the nodes. A command that fails may have reached some of them.
+  Duration run_command(const Names& nodes) {
+    const Settings& settings = config_.settings;
+    try {
+      call_.run("SuspendCommand", settings.suspend_command, nodes, settings);
+      return settings.command_timeout + settings.reset_wait_time;
+    } catch (const std::exception& error) {
+      log_line(error.what());
+      status_ = exit_fault;
+      return settings.reset_wait_time;
     }
   }
-  power_off(unneeded);
-  return exit_ok;
+
+  void see_off(const Names& nodes, const SlurmView& view, Duration limit) {
+    const auto unmark = [&](const std::string& node) { going_off_.unmark({node}); };
+    const Names on =
+        call_.dry_run ? Names() : await_off(config_.settings, nodes, view, limit, unmark);
+    going_off_.unmark(nodes);
+    if (on.empty()) return;
+    log("{} did not go off", compress_hostlist(on));
+    still_on_.insert(on.begin(), on.end());
+    status_ = exit_fault;
+  }
+
+  // The other hosts lose their mark.
+  Names unneeded_hosts(const std::vector<Tray>& trays, const SlurmView& view) {
+    const NodeIndex nodes = index_nodes(view);
+    const auto sleeps = [&](const std::string& name) {
+      return nodes.contains(name) && nodes.at(name)->powered_down && !nodes.at(name)->allocated &&
+             !still_on_.contains(name);
+    };
+    Names hosts;
+    for (const auto& tray : trays) {
+      if (sleeps(tray.host)) {
+        // Slurm also suspends a drained node, which may be in the middle of a flash.
+        const Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
+        const Claim* seal = seal_in(claims);
+        if (seal == nullptr && std::ranges::all_of(tray.clients, sleeps)) {
+          hosts.push_back(tray.host);
+          continue;
+        }
+        log("{} is left as it is: {}", tray.host,
+            seal != nullptr ? describe_claim(*seal, tray.host) : "a client of it is awake");
+      }
+      going_off_.unmark({tray.host});
+    }
+    return hosts;
+  }
+
+  const Config& config_;
+  const PowerCall& call_;
+  GoingOff going_off_;
+  std::set<std::string> still_on_;
+  int status_ = exit_ok;
+};
+
+// Slurm 24.11 kills this program's process group at a timeout, but not SuspendCommand, which has a
+// session of its own. The marks must last as long as that does. So the work goes on in a child, and
+// the parent gets its exit status.
+std::optional<int> hand_over_to_child() {
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t child = ::fork();
+  if (child < 0) throw_errno("fork");
+  if (child == 0) {
+    ::setsid();
+    std::signal(SIGPIPE, SIG_IGN);
+    return std::nullopt;
+  }
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) < 0) throw_errno("wait for a child");
+  return WIFEXITED(status) ? WEXITSTATUS(status) : exit_fault;
+}
+
+int suspend(const PowerCall& call) {
+  const Config config = load_config(call.config_path);
+  const Names named = expand_hostlist(call.hostlist);
+  if (config.settings.mode == Mode::observe) {
+    log("observe: would keep a host on while one of its clients is awake");
+    call.run("SuspendCommand", config.settings.suspend_command, named, config.settings);
+    return exit_ok;
+  }
+  if (const auto status = call.dry_run ? std::nullopt : hand_over_to_child()) return *status;
+  return Suspension(config, call).run(named);
 }
 
 }  // namespace

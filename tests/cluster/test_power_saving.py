@@ -1,8 +1,15 @@
 """Slurm's power saving, through sharedio-suspend and sharedio-resume."""
 
+import subprocess
+
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest
+
+COMMANDS = {
+    "SuspendCommand": '"{root}/bin/hardware off"',
+    "ResumeCommand": '"{root}/bin/hardware resume"',
+}
 
 
 @pytest.fixture
@@ -16,10 +23,7 @@ def cluster(make_cluster):
             "ResumeTimeout": 60,
             "SlurmctldParameters": "power_save_interval=1",
         },
-        conf={
-            "SuspendCommand": '"{root}/bin/hardware off"',
-            "ResumeCommand": '"{root}/bin/hardware resume"',
-        },
+        conf=COMMANDS,
     )
     yield cluster
     assert "not resumed by ResumeTimeout" not in (cluster.root / "ctl/slurmctld.log").read_text()
@@ -44,13 +48,69 @@ def test_a_host_goes_off_with_its_last_client_and_comes_on_first(cluster):
     eventually(lambda: actions(cluster) == ["off n001", "off n002"], "both to be off")
     assert cluster.submit("n001", seconds=1).await_end(timeout=150) == "COMPLETED"
     assert actions(cluster)[2:] == ["resume n002", "resume n001"]
+    cluster.await_at_work("n001", "n002")
     await_rest(cluster)
 
 
-def test_a_whole_tray_sleeps_and_wakes_in_order(cluster):
+def test_a_whole_tray_sleeps_through_a_service_and_wakes_in_order(cluster):
     power_down(cluster, "n001", "n002")
+    eventually(lambda: not cluster["n002"].running, "the host to be off")
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    cluster.sharedio("service", "end", "n002", "--no-wait")
     assert cluster.submit("n001,n002", seconds=1).await_end(timeout=150) == "COMPLETED"
     assert actions(cluster) == ["off n001", "off n002", "resume n002", "resume n001"]
+
+
+def test_a_client_wakes_only_once_its_host_has_gone_off(cluster):
+    """SuspendCommand returns at once for the host, which then takes its time."""
+    command = cluster.root / "bin/slow-off"
+    command.write_text(
+        f'#!/bin/sh\nPATH={cluster.environment["PATH"]}\n'
+        '[ "$1" = n002 ] || exec hardware off "$1"\ntouch "$0.told"\n'
+    )
+    command.chmod(0o755)
+    cluster.write_conf(COMMANDS | {"SuspendCommand": command})
+    power_down(cluster, "n001", "n002")
+    eventually((cluster.root / "bin/slow-off.told").exists, "the host to be told")
+    # As Slurm 24.11 does when the program has run for too long.
+    group = cluster.run("pgrep", "-of", "sharedio-suspend").stdout.strip()
+    cluster.run("sh", "-c", f"kill -KILL -{group}")
+    plan = cluster.spawn("sharedio-resume", "--dry-run", "n001", stderr=subprocess.PIPE)
+    assert "n001 waits until its tray has been switched off" in plan.stderr.readline()
+    job = cluster.submit("n001", seconds=1)
+    cluster.await_node("n001", "POWERING_UP")
+    cluster["n002"].power_off()
+    assert job.await_end(timeout=150) == "COMPLETED"
+    assert actions(cluster) == ["off n001", "resume n002", "resume n001"]
+    assert plan.wait() == 0
+
+
+def test_a_resume_outlasts_an_absence_of_the_controller(make_cluster):
+    cluster = make_cluster(unpaired=["n003"], conf=COMMANDS, slurm={"MessageTimeout": 2})
+    cluster.stop_controller()
+    for machine in cluster.machines.values():
+        machine.power_off()
+    resume = cluster.spawn("sharedio-resume", "n001,n003", stderr=subprocess.PIPE)
+    assert "trying again" in resume.stderr.readline()
+    eventually(lambda: actions(cluster) == ["resume n003"], "the node that is in no tray")
+    cluster.start_controller()
+    eventually(lambda: "resume n001" in actions(cluster), "the client")
+    assert resume.wait() == 0
+
+
+def test_a_guarded_host_is_left_on(cluster):
+    script = "echo flashing; until [ -e done ]; do sleep 0.1; done"
+    cluster.write_conf(COMMANDS | {"ResetWaitTime": 0})
+    guard = cluster.spawn(
+        "sharedio", "guard", "n002", "--", "sh", "-c", script, stdout=subprocess.PIPE
+    )
+    assert "flashing\n" in iter(guard.stdout.readline, "")
+    power_down(cluster, "n001", "n002")
+    assert "n002 is guarded" in cluster.run("sharedio-suspend", "n002").stderr
+    assert actions(cluster) == ["off n001"]
+    (cluster.root / "jobs/done").touch()
+    assert guard.wait() == 0
+    cluster.await_node("n001", "POWERED_DOWN", without=["DRAIN"])
 
 
 def test_a_host_that_was_left_on_resumes_without_a_boot(cluster):
