@@ -15,11 +15,11 @@ class Background {
   // How often a caller that has nothing else to do should collect.
   static constexpr Duration poll_interval = 50ms;
 
-  bool has_room() const { return running_.size() < max_running; }
+  std::size_t room() const { return max_running - running_.size(); }
   bool empty() const { return running_.empty(); }
   bool runs(const std::string& node) const { return running_.contains(node); }
 
-  // A node has one action at a time.
+  // Only while there is room, and one at a time for a node.
   void start(const std::string& node, std::function<void()> action) {
     running_[node] = std::async(std::launch::async, std::move(action));
   }

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "common/config/config.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
 #include "common/os/log.h"

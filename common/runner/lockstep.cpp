@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "common/core/hostlist.h"
+#include "common/core/node_index.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
@@ -59,8 +61,8 @@ class Lockstep {
       const Uptime wake = take_steps();
       start_commands();
       if (members_.empty() || write() || look()) continue;
-      std::this_thread::sleep_for(std::min(
-          wake - now().uptime, commands_.empty() ? slurm_retry : Background::poll_interval));
+      const Duration most = commands_.empty() ? slurm_retry : Background::poll_interval;
+      std::this_thread::sleep_for(std::min(wake - now().uptime, most));
     }
     return ok_;
   }
@@ -137,7 +139,7 @@ class Lockstep {
     return view;
   }
 
-  void finish(std::map<std::string, Result> results) {
+  void finish(std::map<std::string, Result>&& results) {
     const Now time = now();
     std::map<std::string, Names> hosts_by_error;
     for (auto& [host, result] : results) {
@@ -151,17 +153,47 @@ class Lockstep {
       log("{}: {}", compress_hostlist(hosts), error);
   }
 
-  // A BMC may hang, so no other host waits for a command to end.
-  void start_commands() {
-    for (const auto& entry : members_) {
-      const auto& step = entry.second.step;
-      if (!step || commands_.runs(entry.first) || !commands_.has_room()) continue;
-      if (const auto* power = std::get_if<Power>(&*step)) {
-        commands_.start(entry.first,
-                        [this, power = *power] { switch_power(settings_, power.nodes, power.on); });
-      } else if (std::holds_alternative<Reset>(*step)) {
-        commands_.start(entry.first, [this, host = entry.first] { reboot_({host}); });
+  Names awaiting_a_turn() const {
+    Names hosts;
+    for (const auto& [host, member] : members_) {
+      const auto& step = member.step;
+      const bool is_command =
+          step && (std::holds_alternative<Power>(*step) || std::holds_alternative<Reset>(*step));
+      if (is_command && !commands_.runs(host)) hosts.push_back(host);
+    }
+    return hosts;
+  }
+
+  // While a seal stands, its tray is still empty. But a host may have booted by itself, or an admin
+  // may have cancelled, and then jobs run again. Such a host is refused, and leaves the list.
+  void check_seals(Names& hosts) {
+    const SlurmView view = with_patience([&] { return read_slurm({.nodes = hosts}); });
+    const NodeIndex nodes = index_nodes(view);
+    std::map<std::string, Result> refusals;
+    for (const auto& host : hosts) {
+      const Member& member = members_.at(host);
+      const Node* node = nodes.contains(host) ? nodes.at(host) : nullptr;
+      const Claims claims = claims_in_force({}, nullptr, node);
+      const Claim* seal = find_claim(claims, member.agent.memory().own_claim);
+      if (seal == nullptr || !seal->sealed()) {
+        refusals[host].error = "its seal ended while it waited for other hosts' commands";
       }
+    }
+    std::erase_if(hosts, [&](const auto& host) { return refusals.contains(host); });
+    finish(std::move(refusals));
+  }
+
+  // A BMC may hang, so no other host's step waits for a command to end.
+  void start_commands() {
+    Names hosts = awaiting_a_turn();
+    const bool have_waited = std::exchange(has_queue_, hosts.size() > commands_.room());
+    hosts.resize(std::min(hosts.size(), commands_.room()));
+    if (have_waited && !hosts.empty()) check_seals(hosts);
+    for (const auto& host : hosts) {
+      commands_.start(host, [this, host, step = members_.at(host).step] {
+        const auto* power = std::get_if<Power>(&step.value());
+        power != nullptr ? switch_power(settings_, power->nodes, power->on) : reboot_({host});
+      });
     }
   }
 
@@ -226,6 +258,7 @@ class Lockstep {
   const Rebooter& reboot_;
   std::map<std::string, Member> members_;  // By host.
   Background commands_;
+  bool has_queue_ = false;  // Some command could not start as soon as it was decided on.
   Uptime last_look_{};
   bool ok_ = true;
 };

@@ -56,7 +56,7 @@ class PowerOrder {
       } else if (failed != before.end()) {
         settle(node, run_.on ? "its host " + *failed + " is not up"
                              : "its client " + *failed + " may still run");
-      } else if (!waits && commands_.has_room()) {
+      } else if (!waits && commands_.room() > 0) {
         commands_.start(node, [this, node] { switch_power(config_.settings, {node}, run_.on); });
         started.push_back(node);
       } else {

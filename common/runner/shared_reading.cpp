@@ -2,6 +2,7 @@
 
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "common/core/hostlist.h"
 #include "common/core/node_index.h"

@@ -4,6 +4,7 @@
 #include <future>
 #include <thread>
 #include <unordered_set>
+#include <utility>
 
 #include "common/runner/await_hosts.h"
 #include "common/runner/controller_gate.h"

@@ -65,7 +65,7 @@ def test_a_client_wakes_only_once_its_host_has_gone_off(cluster):
     """SuspendCommand returns at once for the host, which then takes its time."""
     command = cluster.root / "bin/slow-off"
     command.write_text(
-        f'#!/bin/sh\nPATH={cluster.environment["PATH"]}\n'
+        f"#!/bin/sh\nPATH={cluster.environment['PATH']}\n"
         '[ "$1" = n002 ] || exec hardware off "$1"\ntouch "$0.told"\n'
     )
     command.chmod(0o755)

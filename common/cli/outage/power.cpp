@@ -113,12 +113,11 @@ class PowerCommand {
     const auto announce = [&](const Names& started) {
       say(fmt::format("Powering {} {}", word, compress_hostlist(started)));
     };
-    const Failures failures =
-        switch_in_order(config(), {.nodes = nodes,
-                                   .on = on,
-                                   .addresses = cluster_.value_or(SlurmView{}),
-                                   .announce = announce,
-                                   .gives_up = interrupted});
+    Failures failures = switch_in_order(config(), {.nodes = nodes,
+                                                   .on = on,
+                                                   .addresses = cluster_.value_or(SlurmView{}),
+                                                   .announce = announce,
+                                                   .gives_up = interrupted});
     std::map<std::string, Names> by_cause;
     for (const auto& [node, why] : failures) by_cause[why].push_back(node);
     for (const auto& [why, failed] : by_cause) {
