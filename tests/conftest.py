@@ -1,5 +1,6 @@
 import pytest
 from rig import Cluster
+from rig.checks import reasons_without_headline
 
 
 @pytest.fixture
@@ -16,8 +17,10 @@ def make_cluster():
     yield make
     for cluster in clusters:
         print(cluster.logs())
+        unheaded = reasons_without_headline(cluster)
         cluster.stop()
         assert not cluster.failures
+        assert not unheaded or cluster.has_old_release
 
 
 @pytest.fixture

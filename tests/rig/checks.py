@@ -1,5 +1,7 @@
 """The four guarantees, as checks that scenarios share."""
 
+import re
+
 from .project import eventually
 
 
@@ -34,3 +36,10 @@ def await_one_reboot(cluster, host="n002", at_work=("n001", "n002")):
     cluster.await_at_work(*at_work)
     assert len(cluster[host].reboot_commands) == 1
     assert not cluster.dead_jobs()
+
+
+def reasons_without_headline(cluster):
+    """Of all that we have written. Plain `sinfo -R` shows 10 letters after our name."""
+    log = cluster.root / "ctl/slurmctld.log"
+    text = log.read_text(errors="replace") if log.exists() else ""
+    return re.findall(r"reason set to: sharedio: (?![a-z ]{1,10}: ).*", text)

@@ -52,6 +52,7 @@ class Cluster:
         self.root.chmod(0o755)
         self.trays = {"n002": ["n001"]} if trays is None else trays
         self.protected = protected
+        self.has_old_release = False
         self.stopping = False
         self.sysfs_lock = threading.Lock()
         self.hardware_log = []  # (action, node, time)

@@ -21,6 +21,7 @@ def cluster(make_cluster):
     """Both nodes run the old release, and the controller has both."""
 
     def install_old(cluster):
+        cluster.has_old_release = True
         for machine in cluster.machines.values():
             (machine.home / "prefix").symlink_to(OLD)
 

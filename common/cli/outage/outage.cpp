@@ -70,18 +70,25 @@ std::string by_whom(const std::string& reason) {
                      printable(without_slurms_marks(reason), max_reason));
 }
 
+std::string outage_text(Cause cause, const std::string& node, const std::string& state) {
+  const char* headline = cause == Cause::guard   ? "guarded"
+                         : cause == Cause::power ? "power"
+                                                 : "repair";
+  return fmt::format("{}: {} {}", headline, node, state);
+}
+
 Outage::Outage(Names nodes, Cause cause, std::string text)
     : nodes_(std::move(nodes)), cause_(cause), text_(std::move(text)) {}
 
 bool Outage::owns(const std::string& node, const Record& record) const {
-  return record.cause == cause_ && record.text == node + " " + text_;
+  return record.cause == cause_ && record.text == outage_text(cause_, node, text_);
 }
 
 // Nothing if the node's record will do.
 std::optional<Record> Outage::wanted(const Node& node) const {
   const WallTime time = now().wall;
   const Record record{.cause = cause_,
-                      .text = node.name + " " + text_,
+                      .text = outage_text(cause_, node.name, text_),
                       .cycled = true,
                       .until = lease_ ? time + *lease_ : WallTime{}};
   const auto own = record_of(node);
@@ -94,8 +101,8 @@ std::optional<Record> Outage::wanted(const Node& node) const {
       throw std::runtime_error(
           fmt::format("{}. If that is over: sharedio service end {}", present->text, node.name));
     }
-    const bool outranks_us = cause_ != Cause::service && !lapsed &&
-                             (present->cause == Cause::service || cause_ == Cause::guard);
+    // An earlier `power` has said how the node stands, which we do not know yet.
+    const bool outranks_us = cause_ != Cause::service && !lapsed;
     if (ours ? fresh : outranks_us) return std::nullopt;
   }
   return begin_outage(node, record);
@@ -247,6 +254,26 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
   apply_changes(changes, dry_run);
   if (!dry_run) hint(config().settings, given, view);
   return given;
+}
+
+Names release_sleepers(const Names& nodes, bool dry_run) {
+  const SlurmView view = read_slurm({.nodes = nodes});
+  std::map<std::string, Changes> undoings;
+  Names asleep;
+  for (const auto& node : view.nodes) {
+    const auto own = record_of(node);
+    if (!node.powered_down || node.allocated || !own || own->cause != Cause::released || own->off)
+      continue;
+    asleep.push_back(node.name);
+    undoings[node.name] = undo_record(node, *own);
+  }
+  // A host that was left running for its client does it itself.
+  const auto awake = hint(config().settings, asleep, view);
+  std::erase_if(asleep, [&](const auto& node) { return awake.contains(node); });
+  Changes changes;
+  for (const auto& node : asleep) std::ranges::copy(undoings.at(node), std::back_inserter(changes));
+  apply_changes(changes, dry_run);
+  return asleep;
 }
 
 bool await_return(const Names& nodes, Duration limit) {

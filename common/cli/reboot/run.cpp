@@ -29,7 +29,7 @@ constexpr Duration pause_per_node = 1ms;
 constexpr Duration shortest_pause = 1s;
 constexpr Duration call_deadline = 3s;
 // The job table is read again after this many times as long as a reading took beyond a cheap one.
-constexpr int table_rest = 100;
+constexpr int table_rest = 250;
 constexpr Duration cheap_reading = 100ms;
 constexpr int max_refusals = 5;
 constexpr std::size_t max_checks = 32;
