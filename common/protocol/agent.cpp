@@ -135,7 +135,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     settings_->partitions.clear();
     settings_read_ = now.uptime;
   }
-  if (result.view->jobs) note_obstacles(look, result);
+  if (result.view->jobs) note_obstacles(look, result, now);
   for (const auto& node : result.view->nodes) {
     const Node* before = view_.find(node.name);
     const bool was_ours = before != nullptr && record_of(*before);

@@ -69,10 +69,10 @@ class Agent {
   Names witnesses() const;
   std::optional<std::vector<JobId>> own_launches() const;
   std::optional<std::vector<JobId>> launches(const std::map<std::string, Peer>& peers) const;
-  void plan_jobs(Look& look, const Node* self);
+  void plan_jobs(Look& look, const Node* self, Now now);
   bool has_every_job(const Look& look, const Result& reading) const;
   void absorb(const Look& look, Result& result, Now now);
-  void note_obstacles(const Look& look, const Result& reading);
+  void note_obstacles(const Look& look, const Result& reading, Now now);
   void absorb_action(const Step& step, const std::string& error, Now now);
   Decision decide(const Result& reading, Now now);
   bool has_work(Now now) const;
@@ -91,6 +91,7 @@ class Agent {
   std::optional<SlurmSettings> settings_;
   WallTime boot_deadline_{};
   std::vector<Job> obstacles_;
+  Uptime nameless_since_ = never;  // A client is busy with a job that no daemon knows.
 
   Step step_;  // The last one handed out.
   Purpose purpose_ = Purpose::round;

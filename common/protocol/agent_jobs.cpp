@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t max_obstacles = 100;
 // Each costs slurmctld a request.
 constexpr std::size_t max_launches = 256;
+// A job before its prolog or after its epilog has no name. If it stays there, the table gives it.
+constexpr Duration naming_patience = 5s;
 
 }  // namespace
 
@@ -42,7 +44,7 @@ std::optional<std::vector<JobId>> Agent::launches(const std::map<std::string, Pe
   return std::vector(ids.begin(), ids.end());
 }
 
-void Agent::plan_jobs(Look& look, const Node* self) {
+void Agent::plan_jobs(Look& look, const Node* self, Now now) {
   const Request& request = memory_.request;
   auto& ids = look.query.value().job_ids;
   if (request.phase == Phase::offering) {
@@ -56,6 +58,7 @@ void Agent::plan_jobs(Look& look, const Node* self) {
     ids = std::vector{request.watched_job};
     return;
   }
+  if (nameless_since_ <= now.uptime - naming_patience) return;
   // The job that a host boots for has seen no prolog. Nor need one that a power-off would kill.
   if (self->powering_up || rules_.tray.policy == ClientPolicy::power_off) return;
 
@@ -67,7 +70,11 @@ void Agent::plan_jobs(Look& look, const Node* self) {
                                                   : partner->second.peer.value_or(Peer()).jobs;
   }
   ids = launches(heard);
-  if (ids) look.peers = witnesses();
+  if (!ids) return;
+  look.peers = witnesses();
+  if (request.watched_job != 0 && !contains(*ids, request.watched_job)) {
+    ids->insert(std::ranges::lower_bound(*ids, request.watched_job), request.watched_job);
+  }
 }
 
 bool Agent::has_every_job(const Look& look, const Result& reading) const {
@@ -79,7 +86,7 @@ bool Agent::has_every_job(const Look& look, const Result& reading) const {
          !view.find(rules_.node)->powering_up && rules_.tray.policy != ClientPolicy::power_off;
 }
 
-void Agent::note_obstacles(const Look& look, const Result& reading) {
+void Agent::note_obstacles(const Look& look, const Result& reading, Now now) {
   const auto& loaded = look.query.value().job_ids;
   const bool is_whole = has_every_job(look, reading);
   std::erase_if(obstacles_, [&](const Job& job) {
@@ -89,6 +96,11 @@ void Agent::note_obstacles(const Look& look, const Result& reading) {
     const bool counts = job.state != JobState::pending && job.id != memory_.request.record.job;
     if (counts && obstacles_.size() < max_obstacles) obstacles_.push_back(job);
   }
+  const bool is_busy = std::ranges::any_of(reading.view.value().nodes, [&](const Node& node) {
+    return node.name != rules_.node && (node.allocated || node.completing);
+  });
+  const bool is_nameless = loaded && is_busy && obstacles_.empty();
+  nameless_since_ = is_nameless ? std::min(nameless_since_, now.uptime) : never;
 }
 
 }  // namespace sharedio

@@ -66,7 +66,7 @@ Look Agent::plan_round(Now now) {
     hinted_phase_ = describe(now).phase;
     owes_hint_ = false;
   }
-  if (query.jobs) plan_jobs(look, self);
+  if (query.jobs) plan_jobs(look, self, now);
   lists_all_jobs_ = false;
   return look;
 }

@@ -47,7 +47,9 @@ def reboots(cluster):
         cluster.await_at_work(host, client)
         time.sleep(10)
         sent = kilobytes_sent(cluster, (host, client)) - before
-        print(f"To the nodes for the reboot of {'a busy' if job else 'an idle'} tray: {sent:.0f} kB")
+        print(
+            f"To the nodes for the reboot of {'a busy' if job else 'an idle'} tray: {sent:.0f} kB"
+        )
 
 
 def waiting_roll(cluster):
@@ -57,7 +59,9 @@ def waiting_roll(cluster):
     cluster.spawn(*command, stdout=subprocess.DEVNULL).wait()
     share = (time_serving(cluster) - served) / WATCHED_SECONDS
     tables = cluster.requests_by_type()["REQUEST_JOB_INFO"] - tables
-    print(f"A roll that waits {WATCHED_SECONDS} s: {share:.2%} of slurmctld's time, {tables} tables")
+    print(
+        f"A roll that waits {WATCHED_SECONDS} s: {share:.2%} of slurmctld's time, {tables} tables"
+    )
 
 
 if __name__ == "__main__":

@@ -88,7 +88,10 @@ class ClaimSoak(Soak):
             eventually(lambda: machine.running and self.rests(tray), what, 2 * PATIENCE, 1)
             resets = machine.boot_count - boots
             self.outcomes[f"{claim.__name__}, {resets} resets"] += 1
-            print(f"{claim.__name__} of {host}: {resets} in {time.monotonic() - began:.0f} s", flush=True)
+            print(
+                f"{claim.__name__} of {host}: {resets} in {time.monotonic() - began:.0f} s",
+                flush=True,
+            )
             undisturbed = done and self.faulted_at < began
             assert resets == 1 or not undisturbed, f"{resets} resets: {claim.__name__} of {host}"
 
@@ -99,8 +102,12 @@ class ClaimSoak(Soak):
             wanted = len(self.cluster.machines) // 2 if queue.returncode == 0 else 0
             for _ in range(wanted - len(queue.stdout.split())):
                 ranks = dice.choice([1, 1, 1, 2])
-                script = f"{'srun -K ' * (ranks > 1)}{self.cluster.root}/bin/job {dice.randint(2, 9)}"
-                self.cluster.run("sbatch", "-o/dev/null", f"-N{ranks}", "--wrap", script, check=False)
+                script = (
+                    f"{'srun -K ' * (ranks > 1)}{self.cluster.root}/bin/job {dice.randint(2, 9)}"
+                )
+                self.cluster.run(
+                    "sbatch", "-o/dev/null", f"-N{ranks}", "--wrap", script, check=False
+                )
 
     def crash_controller(self, dice):
         self.faulted_at = float("inf")
@@ -147,7 +154,9 @@ class ClaimSoak(Soak):
         return {
             "jobs that started": len(logs),
             "jobs that lost their link": sorted(j for j, text in logs.items() if "died" in text),
-            "jobs that Slurm failed or cut short": sorted(cluster.dead_jobs() | cut_short - running),
+            "jobs that Slurm failed or cut short": sorted(
+                cluster.dead_jobs() | cut_short - running
+            ),
             **self.faults,
             **dict(sorted(self.outcomes.items())),
         }

@@ -20,7 +20,7 @@ def job(cluster):
 
 def test_a_resume_of_the_client_is_put_right(cluster, job):
     cluster.update("n001", "resume")
-    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    cluster.await_node("n001", "DRAIN", reason="sharedio: host reset: n002")
     job.finish()
     await_one_reboot(cluster)
 

@@ -121,7 +121,7 @@ def test_a_request_that_slurm_still_holds_is_not_reserved_either(backfilling, ob
     cluster.scontrol(
         "reboot", *(["ASAP", "nextstate=DOWN"] if obstacle == "nextstate" else []), "n002"
     )
-    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    cluster.await_node("n001", "DRAIN", reason="sharedio: host reset: n002")
     assert not reserved_from(cluster)
     own.finish()
     await_one_reboot(cluster, at_work=["n001"])
@@ -138,12 +138,12 @@ def test_the_client_drains_while_an_asap_host_is_still_busy(make_cluster):
     cluster = make_cluster(conf={"AsapCheckTime": 2})
     own, clients = cluster.occupy("n002"), cluster.occupy("n001")
     cluster.scontrol("reboot", "ASAP", "n002")
-    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    cluster.await_node("n001", "DRAIN", reason="sharedio: host reset: n002")
     cluster.scontrol("cancel_reboot", "n002")
     cluster.await_at_work("n001", "n002")
 
     cluster.scontrol("reboot", "ASAP", "n002")
-    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    cluster.await_node("n001", "DRAIN", reason="sharedio: host reset: n002")
     queued = cluster.submit("n001", seconds=1)
     clients.finish()
     own.finish()

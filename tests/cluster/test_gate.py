@@ -25,7 +25,7 @@ def test_without_a_valid_configuration_nothing_reboots(cluster, node):
     assert cluster[node].run("sharediod", check=False).returncode == 2
     cluster.scontrol("reboot", node)
     state = cluster.await_node(node, "DRAIN", without=["DOWN"], reason="sharedio.conf:2")
-    assert "odd number" in state.reason and state.reason.startswith(f"sharedio: {node}")
+    assert "odd number" in state.reason and state.reason.startswith(f"sharedio: failed: {node}")
     assert not cluster[node].reboot_commands
     mend()
     cluster[node].start_daemon()
@@ -85,7 +85,7 @@ def test_a_starting_daemon_waits_for_a_gate_that_hands_back(cluster):
         # A client that reads Slurm meanwhile finds the request there, and does not wait.
         cluster["n001"].stop_daemon()
         cluster["n001"].start_daemon()
-        cluster.await_node("n001", "DRAIN", reason="n002 reboots")
+        cluster.await_node("n001", "DRAIN", reason="n002 is to reboot")
         assert host.status()["request"] is None
     await_one_reboot(cluster)
 

@@ -64,7 +64,7 @@ def test_a_new_role_replaces_the_old_one(cluster):
 def test_the_job_waits_for_a_short_job_on_the_client(cluster, trigger):
     other = cluster.occupy("n001")
     job = cluster.submit("n002", trigger, seconds=1)
-    cluster.await_node("n001", "DRAIN", reason="sharedio: n002")
+    cluster.await_node("n001", "DRAIN", reason="sharedio: host reset: n002")
     assert not cluster["n002"].reboot_commands
     other.finish()
     assert job.await_end(timeout=150) == "COMPLETED"

@@ -21,7 +21,7 @@ def test_a_node_without_its_link_drains_itself_and_returns(make_cluster, state, 
     for name, machine in cluster.machines.items():
         machine.set_link(state)
         assert cluster.await_node(name, "DRAIN", reason=words).reason.startswith(
-            f"sharedio: {name}"
+            f"sharedio: link down: {name}"
         )
         assert machine.status()["ready"] is False
         assert machine.run("sharedio", "wait", "--timeout", "0.2", check=False).returncode == 1
@@ -169,7 +169,7 @@ def test_a_local_reboot_drains_the_clients_before_the_link_drops(make_cluster):
     cluster = make_cluster(slurm={"ReturnToService": 2})
     cluster["n002"].shutdown_time = 10
     cluster.in_background(cluster["n002"].reboot)
-    cluster.await_node("n001", "DRAIN", reason="n002 reboots")
+    cluster.await_node("n001", "DRAIN", reason="n002 is to reboot")
     job = cluster.submit("n001", seconds=8)
     assert job.await_end() == "COMPLETED"
     log = cluster["n001"].log()

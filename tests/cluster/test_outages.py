@@ -78,7 +78,8 @@ def test_service_and_a_waiting_reboot_both_hold(cluster):
     job.finish()
     cluster.await_boot("n002")
     eventually(
-        lambda: cluster.node("n002").reason.startswith("sharedio: n002 out for repair"), "service"
+        lambda: cluster.node("n002").reason.startswith("sharedio: repair: n002 out for repair"),
+        "service",
     )
     assert drained(cluster, "n001", "n002")
     cluster.await_node("n002", without=["DOWN"])
@@ -90,7 +91,7 @@ def test_a_hardware_drain_takes_out_the_partner(make_cluster):
     cluster = make_cluster({"n002": ["n001"], "n004": ["n003"]}, conf={"ServiceOnReason": "^nhc:"})
     cluster.update("n003", "drain", "a user's test")
     cluster.update("n001", "drain", "NHC: check_hw_mem")
-    cluster.await_node("n002", "DRAIN", reason="sharedio: n001")
+    cluster.await_node("n002", "DRAIN", reason="sharedio: tray fault: n001")
     cluster.update("n001", "resume")
     cluster.await_at_work("n001", "n002", "n004")
     assert "drain n004" not in cluster["n004"].log()

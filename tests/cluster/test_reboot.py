@@ -23,7 +23,7 @@ def test_the_host_waits_for_its_clients_job(make_cluster, words, return_to_servi
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", *words, "n002")
     await_waiting(cluster, job)
-    assert "sharedio: n002" in cluster.run("sinfo", "-R").stdout
+    assert "sharedio: reboot due" in cluster.run("sinfo", "-R").stdout
     queued = [cluster.submit(node, seconds=1) for node in ("n001", "n002")]
     job.finish()
     await_one_reboot(cluster)
