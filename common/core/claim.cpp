@@ -75,6 +75,7 @@ std::string format_claim(const Claim& claim) {
       fmt::format("{}:id={},n={},{},at={}", name_of(claim.kind), claim.id, claim.n,
                   claim.sealed() ? "sealed" : "ended", claim.at.time_since_epoch().count());
   if (!claim.boot.empty()) word += ",boot=" + claim.boot;
+  if (claim.local) word += ",local";
   if (claim.until != WallTime{})
     word += fmt::format(",until={}", claim.until.time_since_epoch().count());
   return word;
@@ -97,6 +98,7 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "n") claim.n = std::min<std::uint32_t>(number, INT32_MAX);  // Room to count on.
     if (key == "at") claim.at = WallTime(std::chrono::seconds(number));
     if (key == "until") claim.until = WallTime(std::chrono::seconds(number));
+    if (key == "local") claim.local = true;
     if (key == "ended") claim.stage = ClaimStage::ended;
   }
   return claim.id.empty() ? std::nullopt : std::optional(claim);

@@ -26,9 +26,10 @@ struct Claim {
   // Counts the changes of stage. Copies of a claim lie in several places, and the highest wins.
   std::uint32_t n = 0;
   ClaimStage stage = ClaimStage::ended;
-  WallTime at{};     // When it entered that stage.
-  std::string boot;  // The tag of the host's boot that a reboot is to end, where that is known.
-  WallTime until{};  // A roll's claim lapses then, unless its command renews it.
+  WallTime at{};       // When it entered that stage.
+  std::string boot;    // The tag of the host's boot that a reboot is to end, where that is known.
+  bool local = false;  // That reboot was typed on the host, so Slurm has never known of it.
+  WallTime until{};    // A roll's claim lapses then, unless its command renews it.
 
   bool sealed() const { return stage == ClaimStage::sealed; }
   bool operator==(const Claim&) const = default;

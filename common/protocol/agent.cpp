@@ -28,9 +28,12 @@ bool may_be_undone(const Node* known, const Node& self) {
 
 // At each reading, even one that is outdated: a drain that it shows to be an admin's stays so.
 void note_shown(const Node& self, Memory& memory) {
+  const auto own = record_of(self);
+  if (own && own->cause == Cause::released)
+    memory.released = std::max(memory.released, self.reason_time);
   if (memory.request.phase != Phase::none) return memory.shown.reset();
   if (memory.shown && under_new_reboot(self, *memory.shown)) return;
-  memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : record_of(self);
+  memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : own;
 }
 
 bool opens_node(const Change& change) {

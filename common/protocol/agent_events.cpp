@@ -144,6 +144,11 @@ void Agent::on_prepare(const std::string& host_boot, Now now) {
 void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   compare_trays(name, peer, now);
   if (!contains(partner_names(), name)) return;
+  // It may have heard the end of a claim that we missed, and that Slurm has lost since.
+  Claims news = peer.claims.value_or(Claims());
+  std::erase_if(
+      news, [&](auto& claim) { return claim.sealed() || !find_claim(memory_.claims, claim.id); });
+  on_claims(news);
   const auto before = std::exchange(partners_[name].peer, peer);
   partners_[name].heard = now.wall;
   const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;

@@ -186,6 +186,11 @@ bool is_to_go_down(const Node& self) {
 Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const auto own = record_of(self);
+  // A crash of the controller has brought back a command's drain, which that command has ended.
+  if (own && (is_outage(own->cause) || own->cause == Cause::roll) &&
+      self.reason_time < memory.released) {
+    return Write{{put_record(self.name, end_outage(self.name, *own))}};
+  }
   follow_outage(facts, memory, own);
   if (const auto record = memory.shown ? under_new_reboot(self, *memory.shown) : std::nullopt) {
     return Write{{put_record(self.name, *record)}};

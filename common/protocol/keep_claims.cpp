@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
@@ -20,6 +21,18 @@ bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
   if (!claim.sealed() && has_lingered(claim, facts.now.wall)) return true;
   if (claim.kind != ClaimKind::reboot) return false;
   return claim.boot.empty() ? facts.now.booted() > claim.at : claim.boot != memory.boot;
+}
+
+// This boot is that reboot's, but a resume has made Slurm forget it. Slurm would take the boot for
+// a crash, and leave the host DOWN.
+bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& memory) {
+  const Node& self = facts.self;
+  const bool is_served = claim.sealed() && !claim.local && is_spent(claim, facts, memory);
+  const bool shows_crash =
+      self.down ? self.reason == "Node unexpectedly rebooted" || self.reason == "Not responding"
+                : !memory.registered;
+  return is_served && shows_crash && !self.drained() && !self.reboot_requested &&
+         !self.boot_awaited();
 }
 
 // Each seal has a new name, since a node may still hold the end of one that we have forgotten.
@@ -46,6 +59,12 @@ void follow_claims(const Facts& facts, Memory& memory) {
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
       end_request(memory);
     }
+    if (std::ranges::any_of(memory.claims, [&](auto& claim) {
+          return is_forgotten_reboot(claim, facts, memory);
+        })) {
+      memory.erased = released({.cycled = true},
+                               host->name + " has rebooted, and returns once its link is good");
+    }
     std::erase_if(memory.claims, [&](auto& claim) { return is_spent(claim, facts, memory); });
     // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
     for (const auto& claim : own_claim(memory).sealed() ? Claims() : memory.claims) {
@@ -71,6 +90,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
     Claim claim = own_claim(memory);
     claim.id = memory.own_claim;
     claim.boot = memory.boot;
+    if (seals) claim.local = memory.request.unplanned;
     claim = moved(claim, seals ? ClaimStage::sealed : ClaimStage::ended, facts.now.wall);
     memory.claims = merged(std::move(memory.claims), {claim});
   }

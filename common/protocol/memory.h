@@ -69,10 +69,11 @@ struct Memory {
   std::optional<Record> outage;
   bool sealed = false;  // In an outage and empty, so launches are refused.
 
-  // What a RESUME of ours takes off the node, until the write that follows it has gone through.
+  // What a RESUME has taken off the node, until the write that puts it back has gone through.
   std::optional<Record> erased;
   // Our record as last read, unless the node had a reboot or a request then.
   std::optional<Record> shown;
+  WallTime released{};  // By Slurm's clock, when our drain was last given back.
 
   WallTime refused{};    // When we last failed a prolog.
   std::set<JobId> jobs;  // Between their prolog and epilog.

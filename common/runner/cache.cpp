@@ -18,7 +18,7 @@ SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs,
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
               cancelled, promise, host_has_request, host_going_down, outage, sealed, erased, shown,
-              refused, jobs, claims, own_claim, disputed_trays)
+              released, refused, jobs, claims, own_claim, disputed_trays)
 
 Memory load_memory(const std::string& path, const std::string& boot) {
   constexpr std::size_t max_size = std::size_t{1} << 20;

@@ -87,7 +87,7 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
 }
 
 void TraySeals::end() {
-  if (claim_.sealed()) move_to(ClaimStage::ended);
+  if (claim_.n > 0) move_to(ClaimStage::ended);  // Slurm may have lost an earlier end.
 }
 
 std::map<std::string, Claims> gather_claims(const Settings& settings,

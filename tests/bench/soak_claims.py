@@ -106,7 +106,7 @@ class ClaimSoak(Soak):
                     f"{'srun -K ' * (ranks > 1)}{self.cluster.root}/bin/job {dice.randint(2, 9)}"
                 )
                 self.cluster.run(
-                    "sbatch", "-o/dev/null", f"-N{ranks}", "--wrap", script, check=False
+                    "sbatch", "-o/dev/null", "-t1", f"-N{ranks}", "--wrap", script, check=False
                 )
 
     def crash_controller(self, dice):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from rig import eventually
@@ -85,6 +86,17 @@ def test_service_and_a_waiting_reboot_both_hold(cluster):
     cluster.await_node("n002", without=["DOWN"])
     cluster.sharedio("service", "end", "n002")
     await_one_reboot(cluster)
+
+
+def test_a_crash_of_the_controller_does_not_bring_a_service_back(make_cluster):
+    cluster = make_cluster(unpaired=["n003"])
+    cluster.sharedio("service", "start", "ALL", "--reason=fan")
+    cluster.note_state()
+    time.sleep(1)  # A reason's time is known to the second.
+    cluster.sharedio("service", "end", "ALL")
+    cluster.crash_to_noted_state()
+    await_rest(cluster)
+    cluster.await_at_work(*cluster.machines)
 
 
 def test_a_hardware_drain_takes_out_the_partner(make_cluster):

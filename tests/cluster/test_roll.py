@@ -294,6 +294,22 @@ def test_a_bad_kernel_stops_the_roll_until_its_tray_passes(make_cluster):
     assert all("drained" in line for line in (cluster.root / "checked").read_text().splitlines())
 
 
+def test_a_crash_of_the_controller_neither_cancels_a_roll_nor_reopens_it(cluster):
+    job = cluster.occupy("n001")
+    cluster.note_state()
+    roll = Roll(cluster, "ALL")
+    roll.await_state("n002", "draining")
+    cluster.crash_to_noted_state()
+    cluster.await_node("n001", "DRAIN", reason="roll due")
+    job.finish()
+    eventually(lambda: not reservations(cluster), "the roll's list to go")
+    cluster.stop_controller(signal.SIGKILL)
+    time.sleep(1)  # Its start is known to the second.
+    cluster.start_controller()
+    assert roll.finish()["outcome"] == "finished"
+    await_clean(cluster, 1, 1)
+
+
 def test_a_second_reboot_inside_the_check_lets_no_job_in(make_cluster):
     def add_slow_check(cluster):
         check = cluster.root / "check"

@@ -63,7 +63,7 @@ def test_a_job_that_lands_in_the_shutdown_waits_for_the_reboot(make_cluster, how
     cluster.await_boot("n002")
     cure()
     assert job.await_end() == "COMPLETED"
-    cluster.await_at_work("n001")
+    cluster.await_at_work("n001", "n002")
     assert len(cluster["n002"].reboot_commands) == 1 and not cluster.dead_jobs()
 
 

@@ -257,6 +257,21 @@ class Cluster:
 
         eventually(has_ended, "slurmctld to end")
 
+    def note_state(self):
+        """Has slurmctld save its state, and keeps a copy."""
+        self.stop_controller()
+        shutil.copytree(self.root / "ctl/state", self.root / "ctl/noted", dirs_exist_ok=True)
+        self.start_controller()
+
+    def crash_to_noted_state(self):
+        """As if slurmctld had crashed before it saved any later change to nodes or reservations."""
+        self.stop_controller(signal.SIGKILL)
+        time.sleep(1)  # Its start is known to the second.
+        for name in ("node_state", "resv_state"):
+            (self.root / "ctl/state" / name).unlink()
+            shutil.copy(self.root / "ctl/noted" / name, self.root / "ctl/state")
+        self.start_controller()
+
     # Hardware
 
     def _tell_hardware(self, line):

@@ -67,10 +67,12 @@ int guard(const GuardOptions& options) {
   Outcome outcome;
   bool started = false;
   const auto release = [&](bool untouched, Duration limit) {
-    const Names given = give_back(nodes, ours, untouched, false);
-    outage.unseal();
-    release_sleepers(given, false);
-    await_return(given, limit);
+    despite_crashes([&] {
+      const Names given = give_back(nodes, ours, untouched, false);
+      outage.unseal();
+      release_sleepers(given, false);
+      return await_return(given, limit);
+    });
   };
   const auto abandon = [&] { release(true, 5s); };
   try {

@@ -299,4 +299,14 @@ bool await_return(const Names& nodes, Duration limit) {
   return true;
 }
 
+bool despite_crashes(const std::function<bool()>& release) {
+  for (;;) {
+    const WallTime began = now().wall;
+    const bool result = release();
+    if (interrupted() ||
+        read_slurm({.settings = true}).settings.value().controller_started <= began)
+      return result;
+  }
+}
+
 }  // namespace sharedio

@@ -87,4 +87,8 @@ Names release_sleepers(const Names& nodes, bool dry_run);
 // Whether all have lost that drain in time. Says which have not, and why.
 bool await_return(const Names& nodes, Duration limit);
 
+// Runs `release`, and again if slurmctld has restarted meanwhile and so may have lost it. Returns
+// its last result. From then on, the daemons that have seen the release see it through.
+bool despite_crashes(const std::function<bool()>& release);
+
 }  // namespace sharedio

@@ -181,10 +181,13 @@ class PowerCommand {
     for (const auto& node : nodes) (failures.contains(node) ? failed : started).push_back(node);
     tell_slurm([&] {
       restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
-      const Names given = give_back(started, is_power_outage, false, options_.dry_run);
-      const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
-      unseal_trays(started, by_power, options_.dry_run);
-      if (!options_.dry_run && !await_return(given, config().settings.host_boot_time)) ok_ = false;
+      const bool are_back = despite_crashes([&] {
+        const Names given = give_back(started, is_power_outage, false, options_.dry_run);
+        const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
+        unseal_trays(started, by_power, options_.dry_run);
+        return options_.dry_run || await_return(given, config().settings.host_boot_time);
+      });
+      ok_ = ok_ && are_back;
     });
   }
 

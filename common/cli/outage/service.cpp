@@ -37,9 +37,7 @@ int start_service(const ServiceOptions& options) {
   return exit_fault;
 }
 
-int end_service(const ServiceOptions& options) {
-  options.check();
-  const Names nodes = whole_trays(select_nodes(options.nodes));
+bool release_trays(const Names& nodes, const ServiceOptions& options) {
   const Names given = give_back(
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
   const auto by_command = [](const Claim& claim) {
@@ -49,11 +47,17 @@ int end_service(const ServiceOptions& options) {
   const Names asleep = release_sleepers(nodes, options.dry_run);
   if (given.empty() && !unsealed && asleep.empty())
     say(compress_hostlist(nodes) + " is not out for repair.");
-  if (options.dry_run || options.no_wait) return exit_ok;
+  if (options.dry_run || options.no_wait) return true;
   catch_interrupts();
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
                                          : config().settings.host_boot_time;
-  return await_return(given, limit) ? exit_ok : exit_fault;
+  return await_return(given, limit);
+}
+
+int end_service(const ServiceOptions& options) {
+  options.check();
+  const Names nodes = whole_trays(select_nodes(options.nodes));
+  return despite_crashes([&] { return release_trays(nodes, options); }) ? exit_ok : exit_fault;
 }
 
 const Registration service_command(

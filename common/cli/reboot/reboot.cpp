@@ -101,8 +101,7 @@ int reboot(const RebootOptions& options) {
     throw std::runtime_error("permission denied: only root or SlurmUser may reboot nodes");
   }
   catch_interrupts();
-  change_slurm(enrolment);
-  return run_roll(trays, members, rules, options.json);
+  return run_roll(trays, members, enrolment, rules, options.json);
 }
 
 const Registration reboot_command(

@@ -15,6 +15,7 @@
 #include "common/os/parallel.h"
 #include "common/partner/call.h"
 #include "common/roll/ledger.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
@@ -54,16 +55,19 @@ class Roll {
         memories_(trays.size()),
         moves_(trays.size()) {}
 
-  int run(const Names& members) {
-    bool stopping = false;
+  int run(const Names& members, const Changes& enrolment) {
+    write_list(enrolment);
+    bool stopping = interrupted();
     while (!stopping && !(try_round(false) && roll_is_over(moves_, rules_))) {
       const Duration pause = std::max(shortest_pause, pause_per_node * std::ssize(view_.nodes));
       pause_for(std::min<Duration>(wrote_ ? pause / 4 : pause, rules_.lease / 4));
       stopping = interrupted();
     }
     if (stopping) try_round(true);
-    const bool unfinished = stopping || has(failed);
-    if (!unfinished) change_slurm(strike_off(members, view_.reservations.value()));
+    if (!stopping && !has(failed)) {
+      write_list(strike_off(members, view_.reservations.value()));
+      see_list_saved();
+    }
     progress_.conclude(moves_, stopping         ? "interrupted"
                                : has(queued)    ? "stopped"
                                : has(cancelled) ? "cancelled"
@@ -76,11 +80,40 @@ class Roll {
  private:
   bool has(TrayState state) const { return std::ranges::count(moves_, state, &Move::state) > 0; }
 
+  // A crash of slurmctld may lose a change to the roll's list. A lost start would pass for a
+  // cancel, and a lost end would have the next roll take its trays for done.
+  void write_list(Changes changes) {
+    change_slurm(changes);
+    unsaved_ = std::move(changes);
+    written_ = now().wall;
+  }
+
+  // Writes it again if need be.
+  bool list_stands(const SlurmSettings& settings, WallTime read_at) {
+    if (settings.controller_started > written_) {
+      write_list(unsaved_);
+      return false;
+    }
+    if (read_at >= written_ + state_save_delay) unsaved_.clear();
+    return true;
+  }
+
+  void see_list_saved() {
+    while (!unsaved_.empty() && !interrupted()) {
+      pause_for(shortest_pause);
+      const WallTime time = now().wall;
+      list_stands(with_patience([] { return read_slurm({.settings = true}); }).settings.value(),
+                  time);
+    }
+  }
+
   // A controller that is away for a while does not end the roll.
   bool try_round(bool stopping) {
     wrote_ = false;
     try {
+      const WallTime time = now().wall;
       read_cluster();
+      if (view_.settings && !list_stands(*view_.settings, time)) return false;
       last_error_.clear();
     } catch (const std::exception& error) {
       complain(error.what());
@@ -102,7 +135,10 @@ class Roll {
   void read_cluster() {
     const Uptime start = now().uptime;
     const bool reads_jobs = rules_.force || start >= table_due_;
-    SlurmView view = read_slurm({.all_nodes = true, .jobs = reads_jobs, .reservations = true});
+    SlurmView view = read_slurm({.all_nodes = true,
+                                 .jobs = reads_jobs,
+                                 .reservations = true,
+                                 .settings = !unsaved_.empty()});
     if (reads_jobs) {
       table_due_ = start + table_rest * (now().uptime - start - cheap_reading);
     } else {
@@ -251,6 +287,8 @@ class Roll {
   std::map<std::string, WallTime> boot_times_;
   std::map<std::size_t, std::future<void>> checks_;
   std::set<JobId> killed_;
+  Changes unsaved_;  // The last to the roll's list, until Slurm has saved them.
+  WallTime written_{};
   Uptime table_due_{};
   std::string last_error_;
   bool wrote_ = false;
@@ -259,9 +297,9 @@ class Roll {
 
 }  // namespace
 
-int run_roll(const std::vector<Tray>& trays, const Names& members, const RollRules& rules,
-             bool json) {
-  return Roll(trays, rules, json).run(members);
+int run_roll(const std::vector<Tray>& trays, const Names& members, const Changes& enrolment,
+             const RollRules& rules, bool json) {
+  return Roll(trays, rules, json).run(members, enrolment);
 }
 
 }  // namespace sharedio

@@ -5,8 +5,8 @@
 
 namespace sharedio {
 
-// The trays, whose nodes are `members`, are in a ledger already. Returns the exit status.
-int run_roll(const std::vector<Tray>& trays, const Names& members, const RollRules& rules,
-             bool json);
+// `enrolment` puts the trays, whose nodes are `members`, in a ledger. Returns the exit status.
+int run_roll(const std::vector<Tray>& trays, const Names& members, const Changes& enrolment,
+             const RollRules& rules, bool json);
 
 }  // namespace sharedio
