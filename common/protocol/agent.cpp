@@ -184,6 +184,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   if (write != nullptr && write->changes.back().node == rules_.node &&
       write->changes.back().claims.empty()) {
     memory_.erased.reset();
+    memory_.shown.reset();
   }
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;

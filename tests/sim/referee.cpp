@@ -44,13 +44,13 @@ const Memory& Referee::memory_of(int node) const {
   return machine.agent ? machine.agent->memory() : machine.cache;
 }
 
-// On a node that we have drained, a drain and then a reboot leave the very state that a reboot with
-// a reason does.
+// On a node that we have drained, a drain and a reboot between two readings leave the very state
+// that a reboot with a reason does.
 bool Referee::hides_behind_request(int node) const {
   const Node& now = world_.slurm.nodes[node];
   const Phase phase = request_of(node).phase;
   const bool is_ours = phase == Phase::waiting || phase == Phase::handing_back ||
-                       (accounts_[node].unread_drain != 0 && now.next == NextState::none);
+                       (accounts_[node].unread_command != 0 && now.next == NextState::none);
   return is_ours && wants_reboot(now) && !record_of(now);
 }
 
@@ -86,6 +86,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   if (standing && (!standing->drain || now.next != NextState::none)) standing.reset();
   if (standing && !reason.empty()) standing->reason = reason;
   if (hides_behind_request(node)) drop_wishes(node, Race::overwritten);
+  if (record_of(before)) account.unread_command = account.version;
 
   account.outcome.reset();
   if (joins || account.in_repair) return;
@@ -115,7 +116,8 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
   const bool drains = change.kind == Kind::drain;
   (drains ? account.may_stay_drained : account.may_stay_down) = true;
   on_reason_replaced(node, before);
-  if (drains && record_of(before) && !wants_reboot(before)) account.unread_drain = account.version;
+  if (drains && record_of(before) && !wants_reboot(before))
+    account.unread_command = account.version;
   // Slurm alone would end these too.
   const bool ends = drains ? now.next != NextState::none || account.ends_down
                            : account.reboot_allowed || wants_reboot(now) || now.powering_up ||
@@ -242,7 +244,7 @@ void Referee::on_reboot_lost(int node) {
 // A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
 void Referee::on_reading(int node, Version seen) {
   Account& account = accounts_[node];
-  if (seen >= account.unread_drain) account.unread_drain = 0;
+  if (seen >= account.unread_command) account.unread_command = 0;
   if (node != host || !account.cancelling || seen != account.cancel_version) return;
   const Memory& memory = world_.machines[host].agent.value().memory();
   const Request& request = memory.request;

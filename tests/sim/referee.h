@@ -83,7 +83,8 @@ class Referee {
     bool reboot_missed = false;  // One that Slurm sent did not arrive.
     bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
     int cancel_version = 0;
-    int unread_drain = 0;  // The version of an admin's drain over ours, until the daemon reads it.
+    int unread_command =
+        0;  // The version of a drain or reboot on top of our drain, until the daemon reads it.
     std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
     std::optional<Wish> outcome;   // What Slurm alone would make of the request.
     bool may_stay_drained = false;
