@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(slurm-sharedio VERSION 0.1.0 LANGUAGES CXX)
+project(slurm-sharedio VERSION 0.2.0 LANGUAGES CXX)
 
 # EL8's newer Boost has no CMake files where CMake looks, so FindBoost stays in use.
 if(POLICY CMP0167)

@@ -203,6 +203,10 @@ void report_remaining(const Names& nodes) {
     bool settled = true;
     for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
       const auto record = record_of(node);
+      if (!record && node.down && node.reason.starts_with("sharedio: host lost")) {
+        lines.push_back(fmt::format(
+            "{0} stays DOWN. Once it runs: scontrol update nodename={0} state=resume", node.name));
+      }
       if (!record) continue;
       settled = settled && record->cause != Cause::released && record->cause != Cause::host_reset;
       lines.push_back(fmt::format("{} stays drained: {}", node.name, record->text));
@@ -260,8 +264,12 @@ int cancel(const CancelOptions& options) {
       status = exit_fault;
     }
   }
-  if (changes.empty() && ledgers.empty() && status == exit_ok)
-    say("Nothing waits on " + compress_hostlist(named) + ".");
+  if (changes.empty() && ledgers.empty() && status == exit_ok) {
+    say("Nothing waits on " + compress_hostlist(named) + " that this command withdraws.");
+  }
+  if (options.dry_run && !changes.empty()) {
+    say("Would cancel on " + compress_hostlist(touched) + ", with these changes:");
+  }
   apply_changes(changes, options.dry_run);
   if (changes.empty() || options.dry_run) return status;
   hint(config().settings, touched, canceller.view());

@@ -144,7 +144,19 @@ class ClusterReading {
     Json out{
         {"cause", name_of(record->cause)}, {"text", record->text}, {"since", node.reason_time}};
     if (outage_in(*record) || record->cause == Cause::roll) out["jobs"] = jobs_on(tray.nodes());
+    if (record->cause == Cause::service)
+      out["safe_to_pull"] = out["jobs"].empty() && is_sealed_for_repair(tray);
     return out;
+  }
+
+  bool is_sealed_for_repair(const Tray& tray) const {
+    if (!tray.shares_adapter()) return true;
+    const Node* host = find(tray.host);
+    const auto has = [&](ClaimKind kind) {
+      return std::ranges::any_of(host->claims,
+                                 [&](auto& claim) { return claim.sealed() && claim.kind == kind; });
+    };
+    return host != nullptr && has(ClaimKind::service) && !has(ClaimKind::guard);
   }
 
   SlurmView view_;

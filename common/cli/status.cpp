@@ -81,8 +81,9 @@ void explain_request(const Json& request) {
   const auto phase = request.at("phase").get<Phase>();
   say(fmt::format("{} {}{}.", host, phase_sentence(phase), since(request)));
   explain_jobs(request.at("jobs"));
-  say(fmt::format("  To {}: sharedio cancel {}",
-                  phase == Phase::resetting ? "give up on it" : "withdraw the request", host));
+  say(phase == Phase::resetting
+          ? "  If it does not come back, switch it off and give up on it: sharedio cancel " + host
+          : "  To withdraw the request: sharedio cancel " + host);
 }
 
 void explain_node(const Json& entry) {
@@ -90,11 +91,27 @@ void explain_node(const Json& entry) {
   if (const Json& drain = entry.at("drain"); !drain.is_null()) {
     say(fmt::format("{} is drained{}: {}", node, since(drain), text_at(drain, "text")));
     if (drain.contains("jobs")) explain_jobs(drain["jobs"]);
-    if (drain["cause"] == "service" && drain.value("jobs", Json::object()) == Json::array()) {
+    if (drain.value("safe_to_pull", false)) {
       say("  No job is left on its tray: it is safe to pull.");
+    } else if (drain.contains("safe_to_pull") && drain["jobs"].empty()) {
+      say(
+          fmt::format("  No job is left on its tray. Before you pull it, seal it: sharedio service "
+                      "start {} --reason TEXT",
+                      node));
     }
   } else if (const auto why_not = text_at(entry, "why_not"); !why_not.empty()) {
     say(fmt::format("{} takes no jobs: {}", node, why_not));
+  }
+  if (const Json seal = entry.value("seal", Json());
+      !seal.is_null() && text_at(entry, "role") != "client") {
+    say(fmt::format("The tray of {} is sealed for a {}, so no job starts on it.", node,
+                    text_at(seal, "kind")));
+  }
+  if (const auto reason = text_at(entry, "reason"); reason.starts_with("sharedio: host lost")) {
+    say(
+        fmt::format("{0} is DOWN, since its reboot was given up. Once it runs: scontrol update "
+                    "nodename={0} state=resume",
+                    node));
   }
   if (const auto error = text_at(entry, "config_error"); !error.empty()) {
     say(fmt::format("{} runs on its last good configuration: {}", node, error));
@@ -113,6 +130,7 @@ void explain_rolls(const Json& entries) {
   for (const auto& [began, nodes] : waiting) {
     say(fmt::format("A roll is open{}, with {} still to reboot.", began,
                     nodes.empty() ? "nothing" : compress_hostlist(nodes)));
+    say("  If its command has ended, run it again to carry on, or close it with sharedio cancel.");
   }
 }
 

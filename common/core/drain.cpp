@@ -22,6 +22,11 @@ bool is_held(const Node& node, const SlurmSettings& settings) {
          (node.down && !returns_by_itself(node, settings));
 }
 
+bool is_down_for_absence(const Node& node) {
+  return node.down &&
+         (node.reason == "Node unexpectedly rebooted" || node.reason == "Not responding");
+}
+
 Record on_top_of(const Node& node, Record wanted) {
   if (const auto present = record_of(node)) {
     wanted.earlier = present->earlier;

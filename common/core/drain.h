@@ -11,6 +11,9 @@ namespace sharedio {
 // job that a POWERING_UP node boots for.
 bool is_held(const Node& node, const SlurmSettings& settings);
 
+// Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
+bool is_down_for_absence(const Node& node);
+
 // `wanted`, carrying what it replaces: the node's own state, or what our present record carries.
 Record on_top_of(const Node& node, Record wanted);
 

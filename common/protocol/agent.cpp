@@ -126,6 +126,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     jobs_failed_ = look.query && look.query->jobs;
     informed_ = true;  // A silent controller must not keep slurmd or a job back.
     link_first_ = false;
+    memory_.shown.reset();  // It may be crashing, and come back without our drain.
     // The host's own word is enough to close on, though not to open on.
     const auto& host = partners_[rules_.tray.host].peer;
     if (host && is_committed(host->phase)) {

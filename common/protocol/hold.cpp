@@ -201,6 +201,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
   const bool drained_by_refusal = is_our_prolog_error(self, memory);
+  if (self.down && !is_down_for_absence(self)) memory.erased.reset();
   if (memory.erased && (!self.drained() || drained_by_refusal) && !self.powering_up)
     return Write{{put_record(self.name, *memory.erased)}};
   memory.erased.reset();

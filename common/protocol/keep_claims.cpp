@@ -28,9 +28,7 @@ bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
 bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& memory) {
   const Node& self = facts.self;
   const bool is_served = claim.sealed() && !claim.local && is_spent(claim, facts, memory);
-  const bool shows_crash =
-      self.down ? self.reason == "Node unexpectedly rebooted" || self.reason == "Not responding"
-                : !memory.registered;
+  const bool shows_crash = self.down ? is_down_for_absence(self) : !memory.registered;
   return is_served && shows_crash && !self.drained() && !self.reboot_requested &&
          !self.boot_awaited();
 }

@@ -39,6 +39,7 @@ std::vector<Forecast> forecast(const std::vector<TrayFacts>& trays, const RollRu
     const bool held = std::ranges::any_of(
         trays[i].nodes, [](auto& node) { return node.roll && node.roll->stage == Stage::failed; });
     if (held || state == failed) {
+      if (state != failed) plan[i].move.detail = "another check";
       plan[i].move.state = failed;
       places.push(unknown);
     } else if (state == rebooting || state == checking) {

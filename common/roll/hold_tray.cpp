@@ -1,4 +1,4 @@
-// Keeps a tray out from its reboot to the verdict. Its drains alone cannot: a resume, a second
+// Keeps a tray out from its reboot until it has passed. Its drains alone cannot: a resume, a second
 // reboot with a next state and a crash of the controller each erase them. So the tray is sealed
 // meanwhile, and the command puts back the records that it remembers.
 #include <algorithm>
@@ -12,6 +12,28 @@ namespace {
 
 bool awaits_verdict(TrayState state) {
   return state == TrayState::rebooting || state == TrayState::checking;
+}
+
+// Unlike that of a tray on its way, this seal does not lapse.
+bool marks_failure(const Claim& claim) {
+  return claim.kind == ClaimKind::roll && claim.sealed() && claim.until == WallTime{};
+}
+
+std::optional<Record> lost_record(const TrayFacts& tray, const NodeFacts& facts,
+                                  const TrayMemory& memory, const RollRound& round) {
+  const std::string& name = facts.node->name;
+  if (const auto known = memory.records.find(name); known != memory.records.end()) {
+    Record record = known->second;
+    record.until = round.now + round.rules.lease;
+    return record;
+  }
+  const bool has_failed = std::ranges::any_of(tray.nodes.front().node->claims, marks_failure);
+  if (!has_failed || !facts.rebooted) return std::nullopt;
+  return Record{.cause = Cause::roll,
+                .text = "failed: " + name + " is held until its tray passes the check",
+                .stage = Stage::failed,
+                .next = round.rules.next,
+                .cycled = true};
 }
 
 // A drain or a DOWN that is neither ours, nor what Slurm made of a reboot or of a job that we
@@ -51,17 +73,15 @@ std::optional<Move> restore_records(const TrayFacts& tray, const TrayMemory& mem
   std::optional<Move> move;
   for (const auto& facts : tray.nodes) {
     const Node& node = *facts.node;
-    const auto known = memory.records.find(node.name);
     const bool is_shown = facts.roll && facts.roll->stage != Stage::waiting;
     const bool is_out = facts.top && outage_in(*facts.top);
-    if (known == memory.records.end() || is_shown || is_out) continue;
+    auto record = is_shown || is_out ? std::nullopt : lost_record(tray, facts, memory, round);
+    if (!record) continue;
     if (!move) move = {.state = TrayState::rebooting};
     if (facts.reboots()) continue;
-    Record record = known->second;
-    record.until = round.now + round.rules.lease;
     const Earlier found = on_top_of(node, {}).earlier;
-    if (is_an_admins(found)) record.earlier = found;
-    move->changes.push_back(put_record(node.name, record));
+    if (is_an_admins(found)) record->earlier = found;
+    move->changes.push_back(put_record(node.name, *record));
   }
   return move;
 }
@@ -73,23 +93,23 @@ void keep_seal(const TrayFacts& tray, const RollRound& round, Move& move) {
   std::ranges::copy_if(host.claims, std::back_inserter(sealed), [](const Claim& claim) {
     return claim.kind == ClaimKind::roll && claim.sealed();
   });
-  if (!awaits_verdict(move.state) || !tray.began) {
+  const bool has_failed = move.state == TrayState::failed;
+  if ((!awaits_verdict(move.state) && !has_failed) || !tray.began) {
     for (auto& claim : sealed) {
       claim = moved(claim, ClaimStage::ended, round.now);
       claim.until = {};
     }
-    // Last, so that a failed tray is never without both its seal and its drains.
     if (!sealed.empty()) move.changes.push_back(put_claims(host.name, sealed));
     return;
   }
   const auto lasts = [&](const Claim& claim) {
-    return claim.until > round.now + round.rules.lease / 2;
+    return marks_failure(claim) || (!has_failed && claim.until > round.now + round.rules.lease / 2);
   };
   if (std::ranges::any_of(sealed, lasts)) return;
   const Claim* own = find_claim(host.claims, round.rules.id);
   Claim claim = moved(own != nullptr ? *own : Claim{.kind = ClaimKind::roll, .id = round.rules.id},
                       ClaimStage::sealed, round.now);
-  claim.until = round.now + round.rules.lease;
+  claim.until = has_failed ? WallTime{} : round.now + round.rules.lease;
   move.changes.insert(move.changes.begin(), put_claims(host.name, {claim}));
 }
 

@@ -28,7 +28,7 @@ Move pass(const TrayFacts& tray, const RollRules& rules);
 // Nothing if every node still has the record that it was rebooted with.
 std::optional<Move> restore_records(const TrayFacts& tray, const TrayMemory& memory,
                                     const RollRound& round);
-// Adds the write that seals the tray from its reboot to the verdict, or that ends the seal.
+// Adds the write that seals the tray from its reboot until it has passed, or that ends the seal.
 void keep_seal(const TrayFacts& tray, const RollRound& round, Move& move);
 
 Change reboot_node(const NodeFacts& node, const RollRound& round);

@@ -86,6 +86,18 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
   return acts;
 }
 
+bool TraySeals::renew() {
+  Names hosts;
+  for (const auto& tray : trays_) hosts.push_back(tray.host);
+  if (hosts.empty()) return true;
+  for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
+    if (const Claim* shown = find_claim(host.claims, claim_.id))
+      claim_ = merged({claim_}, {*shown}).front();
+  }
+  if (claim_.sealed()) move_to(ClaimStage::sealed);
+  return claim_.sealed();
+}
+
 void TraySeals::end() {
   if (claim_.n > 0) move_to(ClaimStage::ended);  // Slurm may have lost an earlier end.
 }

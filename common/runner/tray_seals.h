@@ -27,6 +27,8 @@ class TraySeals {
   const Names& old_hosts() const { return old_hosts_; }
   const Claim& claim() const { return claim_; }
 
+  // Shows others that the command still runs. False once someone has ended the claim.
+  bool renew();
   void end();
 
  private:

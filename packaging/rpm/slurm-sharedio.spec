@@ -9,7 +9,7 @@
 %{!?slurm_plugin_dir:%global slurm_plugin_dir %{_libdir}/slurm}
 
 Name:           slurm-sharedio
-Version:        0.1.0
+Version:        0.2.0
 # A rebuild for a later Slurm is an upgrade.
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Safe reboots for Slurm nodes that share an InfiniBand adapter
@@ -102,5 +102,13 @@ install -D -m 644 conf/sharedio.conf %{buildroot}%{_sysconfdir}/slurm/sharedio.c
 %{slurm_plugin_dir}/node_features_sharedio.so
 
 %changelog
+* Tue Dec 29 2026 Slurmsharedio maintainers <maintainers@users.noreply.slurmsharedio.example> - 0.2.0-1
+- A tray is sealed in its host's Comment before any reset, and each launch
+  checks the seal.
+- power and power saving carry on past a tray that fails, and see each node go
+  off.
+- A reboot seldom reads the job table.
+- Each reason starts with a headline.
+
 * Fri Dec 25 2026 Slurmsharedio maintainers <maintainers@users.noreply.slurmsharedio.example> - 0.1.0-1
 - First release.

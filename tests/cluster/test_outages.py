@@ -133,6 +133,24 @@ def test_guard_runs_the_command_once_it_is_safe(make_cluster):
     await_one_reboot(cluster)
 
 
+def test_a_service_neither_ends_a_running_guard_nor_calls_its_tray_safe(make_cluster):
+    cluster = make_cluster(conf={"ResetWaitTime": 0})
+    began, go = cluster.root / "jobs/began", cluster.root / "go"
+    flash = f"touch {began}; until [ -e {go} ]; do sleep 0.2; done"
+    guard = start(cluster, "guard", "n002", "--", "sh", "-c", flash)
+    eventually(began.exists, "the flash")
+    result = cluster.sharedio("service", "end", "n002", check=False)
+    assert result.returncode == 1 and "still runs on n002" in result.stderr
+    result = cluster.sharedio(
+        "service", "start", "n002", "--reason=fan", "--timeout=1", check=False
+    )
+    assert result.returncode == 1 and "Do not pull" in result.stdout
+    assert "safe to pull" not in cluster.sharedio("status", "n002").stdout
+    go.touch()
+    assert guard.wait() == 0
+    assert "safe to pull" in cluster.sharedio("status", "n002").stdout
+
+
 def test_guard_passes_its_words_on_as_they_are(make_cluster):
     cluster = make_cluster(conf={"ResetWaitTime": 0})
     words = ["$(id)", "[a,b]", "--force", "", "a b"]

@@ -33,7 +33,7 @@ def test_a_tray_that_fails_is_named_and_holds_up_no_other(make_cluster):
     assert "n002 failed to power off: its client n001 may still run" in errors
     for name, node in cluster.nodes().items():
         state = "failed to power off" if cluster[name].running else "is powered off by root: heat"
-        assert "DRAIN" in node.flags and node.reason.startswith(f"sharedio: power: {name} {state}")
+        assert "DRAIN" in node.flags and f": {name} {state}" in node.reason
 
     use_bmc(cluster, '"on n004") exit 1 ;;')
     on = cluster.sharedio("power", "on", "ALL", check=False)

@@ -6,6 +6,7 @@
 
 #include "common/cli/changing.h"
 #include "common/cli/outage/outage.h"
+#include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/hostlist.h"
@@ -83,6 +84,7 @@ int guard(const GuardOptions& options) {
     outage.set_lease(std::nullopt);
     if (empty && outage.take_out(options)) {
       started = true;
+      const Pulse pulse(outage);
       outcome = run_guarded(options);
     }
   } catch (const std::exception& error) {
@@ -102,7 +104,10 @@ int guard(const GuardOptions& options) {
     log("{0} stays drained until: sharedio service end {0}", list);
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
-  await_reset(nodes);
+  {
+    const Pulse pulse(outage);
+    await_reset(nodes);
+  }
   release(false, config().settings.host_boot_time);
   return outcome.exit_code;
 }

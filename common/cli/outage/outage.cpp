@@ -8,6 +8,7 @@
 #include <set>
 
 #include "common/cli/changing.h"
+#include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/core/drain.h"
 #include "common/core/error.h"
@@ -47,10 +48,21 @@ std::vector<Tray> trays_with_host_in(const Names& nodes) {
   return trays;
 }
 
+// A tray must be neither pulled nor switched off in the middle of a flash.
+bool await_guards(const Names& nodes, const OutageOptions& options, Uptime start) {
+  for (bool first = true;; first = false) {
+    const Names guarded = hosts_with_live_guard(nodes);
+    if (guarded.empty()) return true;
+    if (first) say("Waiting: a guard's command still runs on " + compress_hostlist(guarded));
+    const std::chrono::duration<double> waited = now().uptime - start;
+    if (interrupted() || (options.timeout && waited.count() >= *options.timeout)) return false;
+  }
+}
+
 }  // namespace
 
 void OutageOptions::add_to(Command& command) {
-  command.add("--reason", reason, "Why, for sinfo -R");
+  command.add("--reason", reason, "Why, for sinfo -R (service start needs it)");
   command.add("--force", force, "Kill the jobs in the way, after listing them; needs --reason");
   command.add("--timeout", timeout, "Seconds to wait for the jobs (default: as long as it takes)");
   command.add("--dry-run", dry_run, "Say what would be done");
@@ -74,7 +86,7 @@ std::string outage_text(Cause cause, const std::string& node, const std::string&
   const char* headline = cause == Cause::guard   ? "guarded"
                          : cause == Cause::power ? "power"
                                                  : "repair";
-  return fmt::format("{}: {} {}", headline, node, state);
+  return fmt::format("{}: {} {}", state.starts_with("failed") ? "failed" : headline, node, state);
 }
 
 Outage::Outage(Names nodes, Cause cause, std::string text)
@@ -209,7 +221,7 @@ bool Outage::take_out(const OutageOptions& options) {
     const bool holds = hold_seals(view, empty);
     if (holds && refusing && reads_jobs) {
       supersede_older_seals();
-      return true;
+      return cause_ == Cause::guard || options.force || await_guards(nodes_, options, start);
     }
     refusing = empty && daemons_refuse_launches(view);
     const bool waits = seals_ && seals_->waits();

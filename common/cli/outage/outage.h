@@ -49,6 +49,7 @@ class Outage {
   bool take_out(const OutageOptions& options);
   // Ends the seal that `take_out` has set, if any. It comes after `give_back`, whose write a
   // reboot that the seal has blocked would otherwise overtake.
+  bool renew_seal() { return !seals_ || seals_->renew(); }
   void unseal();
 
   // Whether this is the record that `drain` writes.

@@ -66,7 +66,8 @@ class PowerCommand {
       return read_slurm(query);
     } catch (const std::exception& error) {
       if (!options_.force) throw;
-      log("{}. Going on without Slurm: jobs on nodes that go off will die.", error.what());
+      log("{}. Going on without Slurm{}.", error.what(),
+          options_.action == "on" ? "" : ": jobs on nodes that go off will die");
       return std::nullopt;
     }
   }
@@ -123,6 +124,7 @@ class PowerCommand {
     for (const auto& [why, failed] : by_cause) {
       log("{} failed to power {}: {}", compress_hostlist(failed), word, why);
     }
+    if (!failures.empty()) log("they stay drained until: sharedio power on, or service end");
     ok_ = ok_ && failures.empty();
     return failures;
   }
@@ -197,10 +199,11 @@ class PowerCommand {
 };
 
 int power(const PowerOptions& options) {
-  options.check();
   const Settings& settings = config().settings;
   const bool offs = options.action != "on";
   const bool ons = options.action != "off";
+  if (offs) options.check();
+  if (!options.dry_run) require_enforce_mode();
   if ((offs && settings.power_off_command.empty()) || (ons && settings.power_on_command.empty())) {
     throw InputError(config_path() + " needs PowerOnCommand and PowerOffCommand for this");
   }

@@ -33,7 +33,8 @@ int purge(const PurgeOptions& options) {
     }
     const auto record = record_of(node);
     if (!record) continue;
-    if (!options.dry_run) say(fmt::format("Removing from {}: {}", node.name, record->text));
+    say(fmt::format("{} from {}: {}", options.dry_run ? "Would remove" : "Removing", node.name,
+                    record->text));
     if (record->off)
       say(node.name + " was powered off for its host's reboot: power it on yourself.");
     // Without us, the reboot that we asked Slurm for would kill the clients' jobs.

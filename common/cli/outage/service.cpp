@@ -1,6 +1,7 @@
 // sharedio service start|end
 #include "common/cli/changing.h"
 #include "common/cli/outage/outage.h"
+#include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/error.h"
@@ -55,8 +56,15 @@ bool release_trays(const Names& nodes, const ServiceOptions& options) {
 }
 
 int end_service(const ServiceOptions& options) {
-  options.check();
+  if (!options.dry_run) require_enforce_mode();
   const Names nodes = whole_trays(select_nodes(options.nodes));
+  if (const Names guarded = options.force ? Names() : hosts_with_live_guard(nodes);
+      !guarded.empty()) {
+    throw std::runtime_error(fmt::format(
+        "a guard's command still runs on {}, and may reset the adapter. Let it end, or stop it. "
+        "With --force, jobs start all the same, and die in that reset.",
+        compress_hostlist(guarded)));
+  }
   return despite_crashes([&] { return release_trays(nodes, options); }) ? exit_ok : exit_fault;
 }
 
@@ -74,6 +82,7 @@ const Registration service_command(
       options.add_to(start);
       end.add("--timeout", options.timeout,
               "Seconds to wait for the links (default: HostBootTime)");
+      end.add("--force", options.force, "Even if a guard's command still runs");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
       end.action([&options] { return end_service(options); });

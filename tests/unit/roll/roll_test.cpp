@@ -118,7 +118,7 @@ TEST(Roll, AClientThatGoesDownWhileItDrainsIsLeftOut) {
   EXPECT_FALSE(site.node("c0").drain || site.reboots.contains("c0"));
 }
 
-TEST(Roll, SealsATrayFromItsRebootToTheVerdict) {
+TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
   for (const bool passes : {true, false}) {
     Site site(1, {.has_check = true});
     ASSERT_EQ(site.round(), "draining");
@@ -130,8 +130,22 @@ TEST(Roll, SealsATrayFromItsRebootToTheVerdict) {
     EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
     site.memories[0].check_error = passes ? "" : "wrong kernel";
     EXPECT_EQ(site.round(), passes ? "returning" : "failed");
-    EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+    EXPECT_EQ(seal_in(without_lapsed(site.node("h0").claims, site.now + 24h)) == nullptr, passes);
   }
+}
+
+TEST(Roll, AFailedTrayThatIsResumedIsCheckedAgainByTheNextCommand) {
+  Site site(1, {.has_check = true});
+  ASSERT_EQ(site.rounds(3), "checking");
+  site.memories[0].check_error = "wrong kernel";
+  ASSERT_EQ(site.rounds(2), "failed");
+  for (const auto& name : site.names) site.apply({{.kind = Change::Kind::undrain, .node = name}});
+  site.memories = {{}};
+  EXPECT_EQ(site.rounds(3), "checking");
+  site.memories[0].check_error = "";
+  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+  EXPECT_EQ(site.reboots["h0"], 1);
 }
 
 TEST(Roll, ACrashThatLosesTheRebootIsNoCauseForASecond) {
