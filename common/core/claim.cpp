@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view bracket_start = "[sio2 ";
 constexpr std::array claim_kind_names{"reboot", "guard", "service", "power", "roll", "unknown"};
+constexpr std::array stage_words{"sealed", "waiting", "ended"};
 // Only a host's daemon removes ended claims, and a tray may run without one.
 constexpr std::ptrdiff_t max_ended_claims = 8;
 
@@ -71,9 +72,9 @@ Claims without_lapsed(Claims claims, WallTime now) {
 }
 
 std::string format_claim(const Claim& claim) {
-  std::string word =
-      fmt::format("{}:id={},n={},{},at={}", name_of(claim.kind), claim.id, claim.n,
-                  claim.sealed() ? "sealed" : "ended", claim.at.time_since_epoch().count());
+  std::string word = fmt::format("{}:id={},n={},{},at={}", name_of(claim.kind), claim.id, claim.n,
+                                 stage_words.at(static_cast<std::size_t>(claim.stage)),
+                                 claim.at.time_since_epoch().count());
   if (!claim.boot.empty()) word += ",boot=" + claim.boot;
   if (claim.local) word += ",local";
   if (claim.until != WallTime{})
@@ -99,6 +100,7 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "at") claim.at = WallTime(std::chrono::seconds(number));
     if (key == "until") claim.until = WallTime(std::chrono::seconds(number));
     if (key == "local") claim.local = true;
+    if (key == "waiting") claim.stage = ClaimStage::waiting;
     if (key == "ended") claim.stage = ClaimStage::ended;
   }
   return claim.id.empty() ? std::nullopt : std::optional(claim);

@@ -18,7 +18,8 @@ namespace sharedio {
 
 // `unknown` is a kind of a later release. It seals the tray, and blocks whatever can be blocked.
 enum class ClaimKind { reboot, guard, service, power, roll, unknown };
-enum class ClaimStage { sealed, ended };
+// `waiting` is a command's claim that has stepped back, for a job or for another claim.
+enum class ClaimStage { sealed, waiting, ended };
 
 struct Claim {
   ClaimKind kind = ClaimKind::reboot;

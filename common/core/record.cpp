@@ -68,6 +68,7 @@ void read_field(Record& record, std::string_view key, std::string_view value) {
   if (key == "next") read_enum(next_names, value, record.next);
   if (key == "boot") record.boot = boot_tag(value);
   if (key == "job") record.job = parse_number<JobId>(value).value_or(0);
+  if (key == "claim") record.claim = boot_tag(value);
   if (key == "port") record.port = value;
   if (key == "until") {
     record.until = WallTime(std::chrono::seconds(parse_number<std::uint32_t>(value).value_or(0)));
@@ -92,6 +93,7 @@ std::string format_record(const Record& record) {
   add(record.job != 0, "job", record.job);
   add(!record.port.empty() && record.port.find_first_of(" []") == std::string::npos, "port",
       record.port);
+  add(!record.claim.empty(), "claim", record.claim);
   add(record.until != WallTime{}, "until", record.until.time_since_epoch().count());
   for (const auto& [name, flag] : flags_of(record)) {
     if (*flag) tail += fmt::format(" {}", name);

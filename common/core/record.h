@@ -55,8 +55,9 @@ struct Record {
   bool off = false;     // We powered the node off, and owe it power.
   bool cycled = false;  // We had it rebooted, so a DOWN that follows is ours too.
   bool forget =
-      false;         // An admin has cancelled. With `port`, stop expecting the ports that are gone.
-  WallTime until{};  // The drain lapses then, unless its command renews it.
+      false;  // An admin has cancelled. With `port`, stop expecting the ports that are gone.
+  std::string claim;  // An outage ends with the claim of this id.
+  WallTime until{};   // The drain lapses then, unless its command renews it.
 
   bool operator==(const Record&) const = default;
 };

@@ -22,13 +22,32 @@ bool link_is_stable(const Facts& facts, const Memory& memory) {
   return facts.now.uptime >= memory.link.stable_at(facts.rules.link_stable_time);
 }
 
+// The command has ended, though a resume or a crash may have kept its word from the reason.
+bool is_over(const Record& outage, const Claims& claims) {
+  const Claim* own = find_claim(claims, outage.claim);
+  return own != nullptr && std::ranges::all_of(claims, [&](const Claim& claim) {
+           return claim.kind != own->kind || claim.stage == ClaimStage::ended;
+         });
+}
+
+// Whether our record holds the node for a command that no longer wants it.
+bool is_left_over(const Node& self, const Record& own, const Memory& memory) {
+  // Only a crash of the controller brings back a record from before a release.
+  if ((is_outage(own.cause) || own.cause == Cause::roll) && self.reason_time < memory.released)
+    return true;
+  const auto outage = outage_in(own);
+  return outage && is_over(*outage, memory.claims) && !self.boot_awaited();
+}
+
 void follow_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   if (const auto outage = own ? outage_in(*own) : std::nullopt) {
     memory.outage = outage;
   } else if (own && (own->cause == Cause::released || own->cause == Cause::request)) {
     memory.outage.reset();
   }
-  if (memory.outage && has_lapsed(*memory.outage, facts.now.wall)) memory.outage.reset();
+  if (memory.outage &&
+      (has_lapsed(*memory.outage, facts.now.wall) || is_over(*memory.outage, memory.claims)))
+    memory.outage.reset();
   const Node& self = facts.self;
   const bool closed_and_empty = own && !self.allocated && !self.completing;
   memory.sealed = memory.outage && (memory.sealed || closed_and_empty);
@@ -186,9 +205,7 @@ bool is_to_go_down(const Node& self) {
 Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const auto own = record_of(self);
-  // A crash of the controller has brought back a command's drain, which that command has ended.
-  if (own && (is_outage(own->cause) || own->cause == Cause::roll) &&
-      self.reason_time < memory.released) {
+  if (own && is_left_over(self, *own, memory)) {
     return Write{{put_record(self.name, end_outage(self.name, *own))}};
   }
   follow_outage(facts, memory, own);

@@ -33,6 +33,13 @@ bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& m
          !self.boot_awaited();
 }
 
+// An outage that we remember must not outlive the last trace of its claim.
+void forget_claims(Memory& memory, const auto& is_gone) {
+  const Claim* own = memory.outage ? find_claim(memory.claims, memory.outage->claim) : nullptr;
+  if (own != nullptr && own->stage != ClaimStage::waiting && is_gone(*own)) memory.outage.reset();
+  std::erase_if(memory.claims, is_gone);
+}
+
 // Each seal has a new name, since a node may still hold the end of one that we have forgotten.
 std::string name_for_seal(const Facts& facts, const Memory& memory) {
   const auto time = facts.now.wall.time_since_epoch().count();
@@ -63,7 +70,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
       memory.erased = released({.cycled = true},
                                host->name + " has rebooted, and returns once its link is good");
     }
-    std::erase_if(memory.claims, [&](auto& claim) { return is_spent(claim, facts, memory); });
+    forget_claims(memory, [&](auto& claim) { return is_spent(claim, facts, memory); });
     // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
     for (const auto& claim : own_claim(memory).sealed() ? Claims() : memory.claims) {
       if (claim.sealed() && claim.boot == memory.boot) memory.own_claim = claim.id;
@@ -73,7 +80,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
   const Peer* word = facts.peer(host->name);
   memory.claims = without_lapsed(claims_in_force(memory.claims, word, host), facts.now.wall);
   // Its end was missed. A new claim, though, may have come here before it came to the host.
-  std::erase_if(memory.claims, [&](const Claim& claim) {
+  forget_claims(memory, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
            !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id);
   });

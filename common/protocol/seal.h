@@ -55,7 +55,7 @@ struct SealFacts {
 enum class SealStep {
   wait,    // Read again later.
   seal,    // Move the claim to `sealed`, and write it.
-  unseal,  // Move it to `ended`, and write it. It may be sealed again.
+  unseal,  // Move it out of `sealed`, and write it. It may be sealed again.
   write,   // Slurm shows an older copy.
   tell,    // Call the daemons and read again, until they have stored it or Slurm has saved it.
   act,

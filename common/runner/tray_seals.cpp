@@ -26,7 +26,7 @@ void TraySeals::call_daemons() {
 void TraySeals::move_to(ClaimStage stage) {
   claim_ = moved(claim_, stage, now().wall);
   // If Slurm fails now, the hosts write it later.
-  if (stage == ClaimStage::ended) call_daemons();
+  if (stage != ClaimStage::sealed) call_daemons();
   Changes changes;
   for (const auto& tray : trays_) changes.push_back(put_claims(tray.host, {claim_}));
   change_slurm(changes);
@@ -52,6 +52,7 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
     const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);
     if (shown != nullptr) claim_ = merged({claim_}, {*shown}).front();
   }
+  if (claim_.n > 0 && claim_.stage == ClaimStage::ended) move_to(ClaimStage::waiting);
   const SlurmSettings& settings = view.settings.value();
   std::set<SealStep> steps;
   Changes repairs;
@@ -78,7 +79,7 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
   waits_ = empty && !acts && !seals;
   if (seals) move_to(ClaimStage::sealed);
   if (steps.contains(SealStep::unseal)) {
-    move_to(ClaimStage::ended);
+    move_to(ClaimStage::waiting);
   } else if (empty) {
     change_slurm(repairs);
     call_daemons();

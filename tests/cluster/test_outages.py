@@ -99,6 +99,18 @@ def test_a_crash_of_the_controller_does_not_bring_a_service_back(make_cluster):
     cluster.await_at_work(*cluster.machines)
 
 
+def test_a_service_ends_though_a_resume_has_just_erased_its_drains(cluster):
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    for machine in cluster.machines.values():
+        machine.stop_daemon()
+    cluster.update("n[001-002]", "resume")
+    cluster.sharedio("service", "end", "n002")
+    for machine in cluster.machines.values():
+        machine.start_daemon()
+    assert cluster.submit("n001,n002", seconds=1).await_end() == "COMPLETED"
+    await_rest(cluster)
+
+
 def test_a_hardware_drain_takes_out_the_partner(make_cluster):
     cluster = make_cluster({"n002": ["n001"], "n004": ["n003"]}, conf={"ServiceOnReason": "^nhc:"})
     cluster.update("n003", "drain", "a user's test")
@@ -137,7 +149,7 @@ def test_a_service_neither_ends_a_running_guard_nor_calls_its_tray_safe(make_clu
     cluster = make_cluster(conf={"ResetWaitTime": 0})
     began, go = cluster.root / "jobs/began", cluster.root / "go"
     flash = f"touch {began}; until [ -e {go} ]; do sleep 0.2; done"
-    guard = start(cluster, "guard", "n002", "--", "sh", "-c", flash)
+    guard = cluster.spawn("sharedio", "guard", "n002", "--", "sh", "-c", flash)
     eventually(began.exists, "the flash")
     result = cluster.sharedio("service", "end", "n002", check=False)
     assert result.returncode == 1 and "still runs on n002" in result.stderr

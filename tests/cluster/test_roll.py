@@ -301,11 +301,10 @@ def test_a_crash_of_the_controller_neither_cancels_a_roll_nor_reopens_it(cluster
     roll.await_state("n002", "draining")
     cluster.crash_to_noted_state()
     cluster.await_node("n001", "DRAIN", reason="roll due")
+    cluster.note_state()
     job.finish()
     eventually(lambda: not reservations(cluster), "the roll's list to go")
-    cluster.stop_controller(signal.SIGKILL)
-    time.sleep(1)  # Its start is known to the second.
-    cluster.start_controller()
+    cluster.crash_to_noted_state(lost=["resv_state"])
     assert roll.finish()["outcome"] == "finished"
     await_clean(cluster, 1, 1)
 

@@ -263,11 +263,11 @@ class Cluster:
         shutil.copytree(self.root / "ctl/state", self.root / "ctl/noted", dirs_exist_ok=True)
         self.start_controller()
 
-    def crash_to_noted_state(self):
-        """As if slurmctld had crashed before it saved any later change to nodes or reservations."""
-        self.stop_controller(signal.SIGKILL)
+    def crash_to_noted_state(self, lost=("node_state", "resv_state")):
+        """As if slurmctld had crashed before it saved any later change to these files."""
+        self.stop_controller()
         time.sleep(1)  # Its start is known to the second.
-        for name in ("node_state", "resv_state"):
+        for name in lost:
             (self.root / "ctl/state" / name).unlink()
             shutil.copy(self.root / "ctl/noted" / name, self.root / "ctl/state")
         self.start_controller()

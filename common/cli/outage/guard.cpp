@@ -69,8 +69,8 @@ int guard(const GuardOptions& options) {
   bool started = false;
   const auto release = [&](bool untouched, Duration limit) {
     despite_crashes([&] {
-      const Names given = give_back(nodes, ours, untouched, false);
       outage.unseal();
+      const Names given = give_back(nodes, ours, untouched, false);
       release_sleepers(given, false);
       return await_return(given, limit);
     });

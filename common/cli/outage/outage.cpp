@@ -102,6 +102,7 @@ std::optional<Record> Outage::wanted(const Node& node) const {
   const Record record{.cause = cause_,
                       .text = outage_text(cause_, node.name, text_),
                       .cycled = true,
+                      .claim = seals_ ? seals_->claim().id : "",
                       .until = lease_ ? time + *lease_ : WallTime{}};
   const auto own = record_of(node);
   const auto present = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
@@ -115,7 +116,8 @@ std::optional<Record> Outage::wanted(const Node& node) const {
     }
     // An earlier `power` has said how the node stands, which we do not know yet.
     const bool outranks_us = cause_ != Cause::service && !lapsed;
-    if (ours ? fresh : outranks_us) return std::nullopt;
+    const bool lacks_claim = present->claim.empty() && !record.claim.empty();
+    if (ours ? fresh && !lacks_claim : outranks_us) return std::nullopt;
   }
   return begin_outage(node, record);
 }

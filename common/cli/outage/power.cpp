@@ -184,9 +184,9 @@ class PowerCommand {
     tell_slurm([&] {
       restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
       const bool are_back = despite_crashes([&] {
-        const Names given = give_back(started, is_power_outage, false, options_.dry_run);
         const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
         unseal_trays(started, by_power, options_.dry_run);
+        const Names given = give_back(started, is_power_outage, false, options_.dry_run);
         return options_.dry_run || await_return(given, config().settings.host_boot_time);
       });
       ok_ = ok_ && are_back;

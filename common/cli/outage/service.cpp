@@ -39,12 +39,12 @@ int start_service(const ServiceOptions& options) {
 }
 
 bool release_trays(const Names& nodes, const ServiceOptions& options) {
-  const Names given = give_back(
-      nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
   const auto by_command = [](const Claim& claim) {
     return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll;
   };
   const bool unsealed = unseal_trays(nodes, by_command, options.dry_run);
+  const Names given = give_back(
+      nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
   const Names asleep = release_sleepers(nodes, options.dry_run);
   if (given.empty() && !unsealed && asleep.empty())
     say(compress_hostlist(nodes) + " is not out for repair.");
