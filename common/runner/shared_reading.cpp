@@ -126,6 +126,7 @@ void read_for_all(const std::map<std::string, SlurmQuery>& queries, const SlurmR
   for (const auto& [host, query] : queries)
     by_kind[kind_of(query)].push_back({&query, &results[host]});
   std::vector<Askers> readings;
+  readings.reserve(by_kind.size());
   for (auto& entry : by_kind) readings.push_back(std::move(entry.second));
   in_parallel(readings.size(), [&](std::size_t i) { serve(readings[i], read); });
 }

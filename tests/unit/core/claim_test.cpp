@@ -31,7 +31,7 @@ TEST(Comment, KeepsWhatAScriptHasAppended) {
 }
 
 TEST(Comment, TakesAClaimOfALaterReleaseForASeal) {
-  const Claims claims = parse_comment("[sio2 shown roll:id=a1,n=4,verifying,step=2]").claims;
+  const Claims claims = parse_comment("[sio2 shown flash:id=a1,n=4,verifying,step=2]").claims;
   ASSERT_EQ(claims.size(), 1);
   EXPECT_TRUE(claims[0].sealed());
   EXPECT_EQ(claims[0].kind, ClaimKind::unknown);
