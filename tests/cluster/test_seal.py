@@ -30,7 +30,9 @@ def land(cluster, node, *options):
 def await_held(cluster, job, node):
     """The prolog has asked at least once, and has been told to wait."""
     line = f"sharedio: job {job.id} waits"
-    eventually(lambda: line in cluster[node].log("slurmd") or job.events("start"), "the prolog")
+    eventually(
+        lambda: line in cluster[node].log("slurmd-file") or job.events("start"), "the prolog"
+    )
     assert not job.events("start")
 
 
@@ -103,7 +105,7 @@ def test_jobs_start_on_a_tray_with_no_daemons(make_cluster):
         machine.stop_daemon()
     cluster["n003"].set_link("DOWN")
     assert cluster.run("srun", "-N3", "true").returncode == 0
-    assert not any("unchecked" in m.log("slurmd") for m in cluster.machines.values())
+    assert not any("unchecked" in m.log("slurmd-file") for m in cluster.machines.values())
 
 
 def test_a_daemon_that_starts_later_undoes_the_drain_for_a_refused_job(make_cluster):
