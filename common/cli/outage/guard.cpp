@@ -71,8 +71,9 @@ int guard(const GuardOptions& options) {
     despite_crashes([&] {
       outage.unseal();
       const Names given = give_back(nodes, ours, untouched, false);
-      release_sleepers(given, false);
-      return await_return(given, limit);
+      const Names unsealed = started ? nodes : Names();
+      release_sleepers(nodes, false);
+      return await_return(given, unsealed, limit);
     });
   };
   const auto abandon = [&] { release(true, 5s); };

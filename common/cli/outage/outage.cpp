@@ -237,15 +237,17 @@ bool Outage::take_out(const OutageOptions& options) {
   return false;
 }
 
-bool unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
-                  bool dry_run) {
+Names unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
+                   bool dry_run) {
   const auto trays = shared_trays_of(nodes);
-  if (trays.empty()) return false;
+  if (trays.empty()) return {};
   const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
   const Changes changes = end_claims(gather_claims(config().settings, trays, view), filter);
   apply_changes(changes, dry_run);
   if (!changes.empty() && !dry_run) hint(config().settings, nodes_of(trays), view);
-  return !changes.empty();
+  Names hosts;
+  for (const auto& change : changes) hosts.push_back(change.node);
+  return whole_trays(hosts);
 }
 
 Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run) {
@@ -290,16 +292,21 @@ Names release_sleepers(const Names& nodes, bool dry_run) {
   return asleep;
 }
 
-bool await_return(const Names& nodes, Duration limit) {
+bool await_return(const Names& given, const Names& unsealed, Duration limit) {
+  std::set<std::string> awaited(given.begin(), given.end());
+  awaited.insert(unsealed.begin(), unsealed.end());
   const Uptime give_up = now().uptime + limit;
-  for (Duration pause = first_pause; !nodes.empty();
+  for (Duration pause = first_pause; !awaited.empty();
        pause = std::min(pause * 2, longest_pause / 2)) {
     Names lines;
-    for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+    for (const auto& node : read_slurm({.nodes = {awaited.begin(), awaited.end()}}).nodes) {
       const auto own = record_of(node);
       if (own && (own->cause == Cause::released || own->cause == Cause::link)) {
         lines.push_back(
             fmt::format("{} is not back yet, and will return by itself: {}", node.name, own->text));
+      } else if (own) {
+        say(fmt::format("{} stays drained: {}", node.name, own->text));
+        awaited.erase(node.name);
       }
     }
     if (lines.empty()) break;
@@ -309,7 +316,8 @@ bool await_return(const Names& nodes, Duration limit) {
     }
     pause_for(pause);
   }
-  if (!nodes.empty()) say("Released " + compress_hostlist(nodes) + ".");
+  if (!awaited.empty())
+    say("Released " + compress_hostlist({awaited.begin(), awaited.end()}) + ".");
   return true;
 }
 

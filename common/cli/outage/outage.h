@@ -47,9 +47,9 @@ class Outage {
   // Drains, and returns true once no job is left and none can start. False on an interrupt or at
   // the timeout. A dry run only prints, and returns false. Under a lease it seals nothing.
   bool take_out(const OutageOptions& options);
-  // Ends the seal that `take_out` has set, if any. It comes after `give_back`, whose write a
-  // reboot that the seal has blocked would otherwise overtake.
+  // False if someone has ended the seal that `take_out` has set.
   bool renew_seal() { return !seals_ || seals_->renew(); }
+  // Ends that seal, if any. The daemons then begin to release their nodes by themselves.
   void unseal();
 
   // Whether this is the record that `drain` writes.
@@ -69,15 +69,16 @@ class Outage {
   std::set<std::string> said_;
 };
 
-// Ends the seals of these nodes' trays that pass the filter. Whether there were any.
-bool unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
-                  bool dry_run);
+// Ends the seals of these nodes' trays that pass the filter. Returns the nodes of the trays
+// that had any. Their daemons begin to release them at once.
+Names unseal_trays(const Names& nodes, const std::function<bool(const Claim&)>& filter,
+                   bool dry_run);
 
 using RecordFilter = std::function<bool(const std::string& node, const Record& outage)>;
 
 // Has the daemons undrain the nodes whose outage passes the filter, each once its link is good.
 // `untouched` says that nothing has been reset, so that a node with no daemon is undrained too.
-// Returns the nodes.
+// Returns the nodes, less those whose daemon was quicker.
 Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, bool dry_run);
 
 // Undoes the drains that have been given back on nodes that power saving has switched off. They
@@ -85,8 +86,9 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
 // does. Returns the nodes.
 Names release_sleepers(const Names& nodes, bool dry_run);
 
-// Whether all have lost that drain in time. Says which have not, and why.
-bool await_return(const Names& nodes, Duration limit);
+// Whether all have lost that drain in time. Says which have not, and why. `given` and `unsealed`
+// may overlap, and a node that we hold for another cause is passed over.
+bool await_return(const Names& given, const Names& unsealed, Duration limit);
 
 // Runs `release`, and again if slurmctld has restarted meanwhile and so may have lost it. Returns
 // its last result. From then on, the daemons that have seen the release see it through.

@@ -91,7 +91,7 @@ class PowerCommand {
     const auto ours = [&](auto& node, auto& record) { return outage.owns(node, record); };
     const Names given = give_back(nodes, ours, true, false);
     outage.unseal();
-    await_return(given, 5s);
+    await_return(given, {}, 5s);
     say("Nothing was powered off.");
     return false;
   }
@@ -185,9 +185,9 @@ class PowerCommand {
       restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
       const bool are_back = despite_crashes([&] {
         const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
-        unseal_trays(started, by_power, options_.dry_run);
+        const Names unsealed = unseal_trays(started, by_power, options_.dry_run);
         const Names given = give_back(started, is_power_outage, false, options_.dry_run);
-        return options_.dry_run || await_return(given, config().settings.host_boot_time);
+        return options_.dry_run || await_return(given, unsealed, config().settings.host_boot_time);
       });
       ok_ = ok_ && are_back;
     });

@@ -42,17 +42,17 @@ bool release_trays(const Names& nodes, const ServiceOptions& options) {
   const auto by_command = [](const Claim& claim) {
     return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll;
   };
-  const bool unsealed = unseal_trays(nodes, by_command, options.dry_run);
+  const Names unsealed = unseal_trays(nodes, by_command, options.dry_run);
   const Names given = give_back(
       nodes, [](const auto&, const auto&) { return true; }, false, options.dry_run);
   const Names asleep = release_sleepers(nodes, options.dry_run);
-  if (given.empty() && !unsealed && asleep.empty())
+  if (given.empty() && unsealed.empty() && asleep.empty())
     say(compress_hostlist(nodes) + " is not out for repair.");
   if (options.dry_run || options.no_wait) return true;
   catch_interrupts();
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
                                          : config().settings.host_boot_time;
-  return await_return(given, limit);
+  return await_return(given, unsealed, limit);
 }
 
 int end_service(const ServiceOptions& options) {
