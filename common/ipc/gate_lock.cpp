@@ -1,6 +1,7 @@
 #include "common/ipc/gate_lock.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -12,7 +13,7 @@ namespace {
 // A lock that cannot be had stops neither of them.
 Descriptor lock(int operation) {
   ::mkdir(run_directory, 0755);
-  const std::string path = std::string(run_directory) + "/gate.lock";
+  const std::string path = fmt::format("{}/gate.lock", run_directory);
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   ::flock(file.get(), operation);
   return file;

@@ -1,5 +1,6 @@
 #include "common/ipc/socket.h"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -12,7 +13,7 @@
 namespace sharedio {
 
 Json ask_daemon(const Json& request, Duration deadline) {
-  const std::string action = std::string("sharediod does not answer on ") + socket_path;
+  const std::string action = fmt::format("sharediod does not answer on {}", socket_path);
   const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), action);
   const timeval limit{.tv_sec = deadline / 1s, .tv_usec = deadline % 1s / 1us};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);

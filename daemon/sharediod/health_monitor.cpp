@@ -1,5 +1,6 @@
 #include "daemon/sharediod/health_monitor.h"
 
+#include <fmt/core.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ Moment moment_of(const State& state) {
 }
 
 std::string history_path(const HealthSettings& settings) {
-  return settings.history_file.empty() ? std::string(run_directory) + "/history.json"
+  return settings.history_file.empty() ? fmt::format("{}/history.json", run_directory)
                                        : settings.history_file;
 }
 

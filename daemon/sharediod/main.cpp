@@ -1,6 +1,7 @@
 // sharediod: one per node. Each thread has one thing that may block, so that none waits for
 // another's: sysfs, Slurm, munge, or the callers on the socket. This one waits for signals.
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <malloc.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -36,7 +37,7 @@ struct Options {
 Descriptor lock_run_directory() {
   ::mkdir(run_directory, 0755);
   ::chmod(run_directory, 0755);
-  const std::string path = std::string(run_directory) + "/lock";
+  const std::string path = fmt::format("{}/lock", run_directory);
   Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open " + path);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     throw std::runtime_error("another sharediod holds " + path);
