@@ -12,6 +12,9 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 sharedio_commands(sharedio_cli ${sources})
 
-# The other commands, in a folder for each subject.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+# The commands that change the cluster. The simulation runs these too.
+file(GLOB sources CONFIGURE_DEPENDS outage/*.cpp reboot/*.cpp)
+sharedio_commands(sharedio_changes ${sources})
+
+file(GLOB sources CONFIGURE_DEPENDS diagnose/*.cpp topology/*.cpp)
 sharedio_commands(sharedio_subjects ${sources})

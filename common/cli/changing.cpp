@@ -1,26 +1,15 @@
 #include "common/cli/changing.h"
 
 #include <fmt/core.h>
-#include <poll.h>
-
-#include <csignal>
 
 #include "common/cli/registry.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/facts_json.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
-namespace {
-volatile std::sig_atomic_t signalled = 0;
-}
-
-void say(const std::string& line) {
-  // A closed terminal must not stop a command from cleaning up, so errors are ignored.
-  std::puts(printable(line).c_str());
-  std::fflush(stdout);
-}
 
 void apply_changes(const Changes& changes, bool dry_run) {
   if (!dry_run) return change_slurm(changes);
@@ -50,18 +39,6 @@ void kill_jobs(const std::vector<Job>& jobs, bool dry_run) {
     changes.push_back({.kind = Change::Kind::cancel_job, .job = job.id});
   }
   if (!dry_run) change_slurm(changes);
-}
-
-void catch_interrupts() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
-    std::signal(signal, [](int) { signalled = 1; });
-  std::signal(SIGPIPE, SIG_IGN);
-}
-
-bool interrupted() { return signalled != 0; }
-
-void pause_for(Duration duration) {
-  if (!interrupted()) ::poll(nullptr, 0, static_cast<int>(duration.count()));
 }
 
 }  // namespace sharedio

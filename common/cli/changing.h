@@ -16,19 +16,10 @@ void apply_changes(const Changes& changes, bool dry_run);
 // Throws in observe mode, where no daemon would undo a drain of ours.
 void require_enforce_mode();
 
-// A line on standard output, at once.
-void say(const std::string& line);
-
 // "job 4711 of alice on n001: running, ends by 2026-12-25T18:40:00"
 std::string describe(const Job& job);
 
 // For --force: names each job, and cancels it.
 void kill_jobs(const std::vector<Job>& jobs, bool dry_run);
-
-// From now on SIGINT, SIGTERM and SIGHUP only set what `interrupted` returns.
-void catch_interrupts();
-bool interrupted();
-// Ends early on an interrupt.
-void pause_for(Duration duration);
 
 }  // namespace sharedio

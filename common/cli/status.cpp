@@ -10,6 +10,7 @@
 #include "common/cli/registry.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/runner/peer_json.h"
 

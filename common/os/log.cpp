@@ -19,6 +19,12 @@ void log_line(std::string_view line) {
   if (to_syslog) ::syslog(LOG_DAEMON | LOG_NOTICE, "%s", text.c_str());
 }
 
+void say(const std::string& line) {
+  // A closed terminal must not stop a command from cleaning up, so errors are ignored.
+  std::puts(printable(line).c_str());
+  std::fflush(stdout);
+}
+
 void log_to_syslog_too() { to_syslog = true; }
 
 }  // namespace sharedio

@@ -1,8 +1,10 @@
-// The log: one line per event on standard error, where the journal adds the time.
+// What a program tells people. The log has one line per event on standard error, where the journal
+// adds the time.
 #pragma once
 
 #include <fmt/core.h>
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +12,9 @@ namespace sharedio {
 
 // Safe from any thread. Control characters are escaped.
 void log_line(std::string_view line);
+
+// A line on standard output, at once.
+void say(const std::string& line);
 
 // From now on lines go to syslog as well, for a process that outlives its standard error.
 void log_to_syslog_too();

@@ -4,6 +4,9 @@
 #include <climits>
 #include <ctime>
 
+#include <pwd.h>
+#include <unistd.h>
+#include <thread>
 #include "common/os/descriptor.h"
 #include "common/os/file.h"
 
@@ -26,6 +29,15 @@ std::string read_cpuinfo() {
   // One page holds the first processor. The kernel describes only as many as the read asks for.
   return read_attribute("/proc/cpuinfo").value_or("");
 }
+
+std::string user_name() {
+  const passwd* user = ::getpwuid(::getuid());
+  return user != nullptr ? user->pw_name : std::to_string(::getuid());
+}
+
+int process_id() { return ::getpid(); }
+
+void sleep_for(Duration duration) { std::this_thread::sleep_for(duration); }
 
 Now now() {
   using namespace std::chrono;

@@ -1,4 +1,4 @@
-// What this machine is called, which boot it is in, its CPU and its clocks.
+// What this machine is called, which boot it is in, its CPU and its clocks, and who runs us.
 #pragma once
 
 #include <filesystem>
@@ -12,7 +12,10 @@ std::string short_hostname();
 std::string boot_id();
 // The start of /proc/cpuinfo, or nothing if it cannot be read.
 std::string read_cpuinfo();
+std::string user_name();
+int process_id();
 Now now();
+void sleep_for(Duration duration);
 // 2026-12-25T18:40:00, as Slurm writes times.
 std::string local_time(WallTime time);
 // A path under the prefix that the running program was installed to.

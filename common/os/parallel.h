@@ -1,36 +1,27 @@
-// Blocking work for many nodes, a few dozen at a time.
+// Blocking work that runs beside other work.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
-#include <exception>
 #include <functional>
-#include <thread>
+#include <future>
 #include <vector>
 
 namespace sharedio {
 
-// Calls `work` for every index, even if some throw, and then throws the first failure.
-inline void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  constexpr std::size_t max_threads = 32;
-  std::vector<std::exception_ptr> failures(count);
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> threads(std::min(count, max_threads));
-  for (auto& thread : threads) {
-    thread = std::jthread([&] {
-      for (auto i = next++; i < count; i = next++) {
-        try {
-          work(i);
-        } catch (...) {
-          failures[i] = std::current_exception();
-        }
-      }
-    });
-  }
-  threads.clear();
-  for (const auto& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
+using Action = std::function<void()>;
+
+// Calls `work` for every index, a few dozen at a time and even if some throw, and then throws the
+// first failure.
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
+
+inline void together(const std::vector<Action>& actions) {
+  in_parallel(actions.size(), [&](std::size_t i) { actions[i](); });
+}
+
+// Ask `has_ended` before taking the result: the simulation cannot block on a future.
+std::future<void> in_background(Action action);
+
+inline bool has_ended(const std::future<void>& action) {
+  return action.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
 }  // namespace sharedio

@@ -1,7 +1,6 @@
 #include "common/os/subprocess.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -57,14 +56,6 @@ struct SpawnSetup {
 };
 
 }  // namespace
-
-std::string Outcome::describe() const {
-  const auto how = timed_out   ? std::string("did not finish in time")
-                   : signalled ? fmt::format("was ended by signal {}", exit_code - 128)
-                               : fmt::format("exited with {}", exit_code);
-  const auto last_line = trim(split(trim(errors), '\n').back());
-  return last_line.empty() ? how : fmt::format("{}: {}", how, printable(last_line, 200));
-}
 
 Child::Child(const Names& argv, Streams streams, std::string_view input) : streams_(streams) {
   SpawnSetup setup(streams == Streams::captured);

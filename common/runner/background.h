@@ -1,12 +1,11 @@
 // The site's commands for many nodes, run while their caller goes on with other nodes.
 #pragma once
 
-#include <functional>
-#include <future>
 #include <map>
 #include <string>
 
 #include "common/core/time.h"
+#include "common/os/parallel.h"
 
 namespace sharedio {
 
@@ -20,15 +19,15 @@ class Background {
   bool runs(const std::string& node) const { return running_.contains(node); }
 
   // Only while there is room, and one at a time for a node.
-  void start(const std::string& node, std::function<void()> action) {
-    running_[node] = std::async(std::launch::async, std::move(action));
+  void start(const std::string& node, Action action) {
+    running_[node] = in_background(std::move(action));
   }
 
   // The nodes whose action has ended since the last call, each with what it threw, if anything.
   std::map<std::string, std::string> collect() {
     std::map<std::string, std::string> errors;
     for (auto& [node, future] : running_) {
-      if (future.wait_for(0s) != std::future_status::ready) continue;
+      if (!has_ended(future)) continue;
       std::string& error = errors[node];
       try {
         future.get();

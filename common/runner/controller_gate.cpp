@@ -1,7 +1,5 @@
 #include "common/runner/controller_gate.h"
 
-#include <future>
-
 #include "common/config/config.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
@@ -71,17 +69,18 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
     }
     (is_host && settings.mode == Mode::enforce ? hosts : others).push_back(node);
   }
-  auto others_ok = std::async(std::launch::async, [&] {
+  bool others_ok = true;
+  bool hosts_ok = true;
+  const auto reboot_others = [&] {
     try {
       reboot(others);
-      return true;
     } catch (const std::exception& error) {
+      others_ok = false;
       refuse_reboots(others, error.what(), Stage::failed, "");
-      return false;
     }
-  });
-  const bool hosts_ok = act_for_hosts(config, hosts, reboot);
-  return others_ok.get() && hosts_ok;
+  };
+  together({reboot_others, [&] { hosts_ok = act_for_hosts(config, hosts, reboot); }});
+  return others_ok && hosts_ok;
 }
 
 }  // namespace sharedio

@@ -1,7 +1,6 @@
 #include "common/runner/lockstep.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "common/core/hostlist.h"
@@ -62,7 +61,7 @@ class Lockstep {
       start_commands();
       if (members_.empty() || write() || look()) continue;
       const Duration most = commands_.empty() ? slurm_retry : Background::poll_interval;
-      std::this_thread::sleep_for(std::min(wake - now().uptime, most));
+      sleep_for(std::min(wake - now().uptime, most));
     }
     return ok_;
   }

@@ -1,7 +1,6 @@
 #include "common/runner/off_watch.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "common/os/machine.h"
 #include "common/partner/call.h"
@@ -38,7 +37,7 @@ bool OffWatch::sees_off(Presence presence, Uptime now, Duration grace) {
 Names await_off(const Settings& settings, Names nodes, const SlurmView& view, Duration limit,
                 const std::function<void(const std::string&)>& on_off) {
   std::map<std::string, OffWatch> watches;
-  for (const Uptime give_up = now().uptime + limit;; std::this_thread::sleep_for(500ms)) {
+  for (const Uptime give_up = now().uptime + limit;; sleep_for(500ms)) {
     const auto found = presence_of(settings, nodes, view);
     const Uptime time = now().uptime;
     std::erase_if(nodes, [&](const auto& node) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <exception>
-#include <thread>
 
 #include "common/os/log.h"
 #include "common/os/machine.h"
@@ -14,17 +13,17 @@ inline constexpr Duration slurm_patience = 10min;
 inline constexpr Duration slurm_retry = 2s;
 
 // Repeats an action that talks to Slurm until it succeeds, or throws its last failure.
-template <typename Action>
-auto with_patience(const Action& action) {
+template <typename Attempt>
+auto with_patience(const Attempt& attempt) {
   const Uptime give_up = now().uptime + slurm_patience;
   for (bool first = true;; first = false) {
     try {
-      return action();
+      return attempt();
     } catch (const std::exception& error) {
       if (now().uptime > give_up) throw;
       if (first) log("{}; trying again", error.what());
     }
-    std::this_thread::sleep_for(slurm_retry);
+    sleep_for(slurm_retry);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <thread>
 
 #include "common/os/machine.h"
 #include "common/runner/background.h"
@@ -23,7 +22,7 @@ class PowerOrder {
   }
 
   std::map<std::string, std::string> run() {
-    for (; !unsettled_.empty(); std::this_thread::sleep_for(Background::poll_interval)) {
+    for (; !unsettled_.empty(); sleep_for(Background::poll_interval)) {
       collect_commands();
       start_commands();
       watch();

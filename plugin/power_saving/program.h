@@ -25,6 +25,10 @@ struct PowerCall {
   }
 };
 
+// Each returns its exit status.
+int suspend(const PowerCall& call);
+int resume(const PowerCall& call);
+
 inline int power_saving_main(int argc, char** argv, const char* summary,
                              int (*run)(const PowerCall&)) {
   log_to_syslog_too();  // slurmctld keeps nothing of what these programs print.

@@ -1,12 +1,14 @@
 // sharedio-resume: Slurm's ResumeProgram. Slurm calls it for three things that look alike: a node
 // that is off, a host that sharedio-suspend left running, and a running node that a job wants
 // rebooted.
-#include <future>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 
+#include <atomic>
+#include "common/os/machine.h"
+#include "common/os/parallel.h"
 #include "common/runner/await_hosts.h"
+#include "common/runner/background.h"
 #include "common/runner/controller_gate.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
@@ -90,7 +92,7 @@ void excuse_boots(Names hosts, const SlurmView& before, Duration limit) {
     return !earlier.contains(name) || !earlier.at(name)->powered_down || earlier.at(name)->down;
   });
   for (const Uptime give_up = now().uptime + limit; !hosts.empty() && now().uptime < give_up;) {
-    std::this_thread::sleep_for(slurm_retry);
+    sleep_for(slurm_retry);
     hosts = with_patience([&] {
       Names booting;
       Changes changes;
@@ -125,6 +127,12 @@ void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
   if (!call.dry_run) excuse_boots(plan.cold, view, settings.host_boot_time);
 }
 
+bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
+  if (call.dry_run) call.run("the gate, then ResumeCommand,", {}, hosts, settings);
+  return call.dry_run ||
+         gate_from_controller(call.config_path, hosts, call.features, RebootBy::resume_command);
+}
+
 // For nodes of trays in which nothing is going off.
 bool wake(const Config& config, const Names& named, const PowerCall& call) {
   const Settings& settings = config.settings;
@@ -133,28 +141,22 @@ bool wake(const Config& config, const Names& named, const PowerCall& call) {
   const Plan plan = make_plan(config, named, call, view);
 
   // Each part has its own ResumeTimeout running, so none waits for another.
-  auto plain = std::async(std::launch::async, [&] {
-    call.run("ResumeCommand", settings.resume_command, plan.plain, settings);
-  });
-  auto cold = std::async(std::launch::async, [&] { cold_start(plan, config, call, view); });
-  auto gated = std::async(std::launch::async, [&] {
-    if (call.dry_run) call.run("the gate, then ResumeCommand,", {}, plan.gated, settings);
-    return call.dry_run || gate_from_controller(call.config_path, plan.gated, call.features,
-                                                RebootBy::resume_command);
-  });
-  with_patience([&] { wake_left_on(plan.left_on, call.dry_run); });
-  plain.get();
-  cold.get();
-  return gated.get();
+  bool ok = true;
+  together({[&] { call.run("ResumeCommand", settings.resume_command, plan.plain, settings); },
+            [&] { cold_start(plan, config, call, view); },
+            [&] { ok = gate(plan.gated, call, settings); },
+            [&] { with_patience([&] { wake_left_on(plan.left_on, call.dry_run); }); }});
+  return ok;
 }
 
 // A host that is on its way off still answers, and would pass for one that was left running. So
 // each tray waits until sharedio-suspend is done with it.
 bool wake_when_settled(const Config& config, Names named, const PowerCall& call) {
   const GoingOff going_off(call.config_path);
-  std::vector<std::future<bool>> waves;
+  std::atomic<bool> all_woke = true;
+  std::vector<std::future<void>> waves;
   const Uptime give_up = now().uptime + slurm_patience;
-  for (bool first = true;; first = false, std::this_thread::sleep_for(1s)) {
+  for (bool first = true;; first = false, sleep_for(1s)) {
     std::unordered_set<std::string> unsettled;
     for (const auto& tray : config.trays_of(named)) {
       const Names nodes = tray.nodes();
@@ -168,16 +170,20 @@ bool wake_when_settled(const Config& config, Names named, const PowerCall& call)
       log("{} waits until its tray has been switched off", compress_hostlist(named));
     }
     if (!settled.empty()) {
-      waves.push_back(
-          std::async(std::launch::async, wake, std::cref(config), settled, std::cref(call)));
+      waves.push_back(in_background([&, settled] {
+        if (!wake(config, settled, call)) all_woke = false;
+      }));
     }
     if (named.empty() || now().uptime >= give_up) break;
   }
-  bool ok = named.empty();
-  if (!ok) log("not waking {}: its tray is still being switched off", compress_hostlist(named));
-  for (auto& wave : waves) ok = wave.get() && ok;
-  return ok;
+  if (!named.empty())
+    log("not waking {}: its tray is still being switched off", compress_hostlist(named));
+  while (!std::ranges::all_of(waves, has_ended)) sleep_for(Background::poll_interval);
+  for (auto& wave : waves) wave.get();
+  return named.empty() && all_woke;
 }
+
+}  // namespace
 
 int resume(const PowerCall& call) {
   const Config config = load_config(call.config_path);
@@ -189,20 +195,11 @@ int resume(const PowerCall& call) {
     const bool is_tied = settings.mode == Mode::enforce && config.tray_of(node).shares_adapter();
     (is_tied ? tied : others).push_back(node);
   }
-  // These need nothing of Slurm.
-  auto at_once = std::async(std::launch::async, [&] {
-    call.run("ResumeCommand", settings.resume_command, others, settings);
-  });
-  const bool ok = tied.empty() || wake_when_settled(config, tied, call);
-  at_once.get();
+  bool ok = true;
+  // The others need nothing of Slurm.
+  together({[&] { call.run("ResumeCommand", settings.resume_command, others, settings); },
+            [&] { ok = tied.empty() || wake_when_settled(config, tied, call); }});
   return ok ? exit_ok : exit_fault;
 }
 
-}  // namespace
 }  // namespace sharedio
-
-int main(int argc, char** argv) {
-  return sharedio::power_saving_main(
-      argc, argv, "Slurm's ResumeProgram: powers hosts on first, and gates their reboots.",
-      sharedio::resume);
-}

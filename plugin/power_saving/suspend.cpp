@@ -1,9 +1,6 @@
 // sharedio-suspend: Slurm's SuspendProgram. Slurm takes a node for powered down whatever this does,
 // so a host whose client is awake is simply left running, and goes off with the last client.
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <set>
 
 #include "common/protocol/seal.h"
@@ -106,22 +103,7 @@ class Suspension {
   int status_ = exit_ok;
 };
 
-// Slurm 24.11 kills this program's process group at a timeout, but not SuspendCommand, which has a
-// session of its own. The marks must last as long as that does. So the work goes on in a child, and
-// the parent gets its exit status.
-std::optional<int> hand_over_to_child() {
-  std::signal(SIGCHLD, SIG_DFL);
-  const pid_t child = ::fork();
-  if (child < 0) throw_errno("fork");
-  if (child == 0) {
-    ::setsid();
-    std::signal(SIGPIPE, SIG_IGN);
-    return std::nullopt;
-  }
-  int status = 0;
-  if (TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) < 0) throw_errno("wait for a child");
-  return WIFEXITED(status) ? WEXITSTATUS(status) : exit_fault;
-}
+}  // namespace
 
 int suspend(const PowerCall& call) {
   const Config config = load_config(call.config_path);
@@ -131,15 +113,7 @@ int suspend(const PowerCall& call) {
     call.run("SuspendCommand", config.settings.suspend_command, named, config.settings);
     return exit_ok;
   }
-  if (const auto status = call.dry_run ? std::nullopt : hand_over_to_child()) return *status;
   return Suspension(config, call).run(named);
 }
 
-}  // namespace
 }  // namespace sharedio
-
-int main(int argc, char** argv) {
-  return sharedio::power_saving_main(
-      argc, argv, "Slurm's SuspendProgram: keeps a host on while a client is awake.",
-      sharedio::suspend);
-}

@@ -1,6 +1,5 @@
 // sharedio guard NODE -- COMMAND...
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,6 +9,7 @@
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/hostlist.h"
+#include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
@@ -42,7 +42,7 @@ void await_reset(const Names& nodes) {
       return entry.second.error.empty() && entry.second.reply.at("link").at("up") == false;
     });
     if (dropped) return;
-    ::usleep(200'000);
+    sleep_for(200ms);
   }
 }
 
@@ -59,7 +59,7 @@ int guard(const GuardOptions& options) {
   Outage outage(
       nodes, Cause::guard,
       fmt::format("is guarded for {} (process {} on {}) {}", printable(options.command.front(), 60),
-                  ::getpid(), short_hostname(), by_whom(options.reason)));
+                  process_id(), short_hostname(), by_whom(options.reason)));
   const RecordFilter ours = [&](const auto& node, const auto& record) {
     return outage.owns(node, record);
   };
@@ -85,8 +85,7 @@ int guard(const GuardOptions& options) {
     outage.set_lease(std::nullopt);
     if (empty && outage.take_out(options)) {
       started = true;
-      const Pulse pulse(outage);
-      outcome = run_guarded(options);
+      with_pulse(outage, [&] { outcome = run_guarded(options); });
     }
   } catch (const std::exception& error) {
     if (!options.dry_run) abandon();
@@ -105,10 +104,7 @@ int guard(const GuardOptions& options) {
     log("{0} stays drained until: sharedio service end {0}", list);
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
-  {
-    const Pulse pulse(outage);
-    await_reset(nodes);
-  }
+  with_pulse(outage, [&] { await_reset(nodes); });
   release(false, config().settings.host_boot_time);
   return outcome.exit_code;
 }

@@ -1,8 +1,6 @@
 #include "common/cli/outage/outage.h"
 
 #include <fmt/core.h>
-#include <pwd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -14,6 +12,8 @@
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
+#include "common/os/interrupt.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/call.h"
 #include "common/roll/roll_record.h"
@@ -76,9 +76,7 @@ void OutageOptions::check() const {
 Names whole_trays(const Names& nodes) { return nodes_of(config().trays_of(nodes)); }
 
 std::string by_whom(const std::string& reason) {
-  const passwd* user = ::getpwuid(::getuid());
-  return fmt::format("by {}{}{}", user != nullptr ? user->pw_name : std::to_string(::getuid()),
-                     reason.empty() ? "" : ": ",
+  return fmt::format("by {}{}{}", user_name(), reason.empty() ? "" : ": ",
                      printable(without_slurms_marks(reason), max_reason));
 }
 

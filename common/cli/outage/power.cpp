@@ -12,6 +12,7 @@
 #include "common/core/drain.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
+#include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/roll/roll_record.h"
 #include "common/runner/power_order.h"

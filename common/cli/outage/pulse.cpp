@@ -1,11 +1,10 @@
 #include "common/cli/outage/pulse.h"
 
-#include <condition_variable>
-#include <mutex>
-
 #include "common/cli/changing.h"
+#include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/runner/background.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -15,23 +14,29 @@ constexpr Duration pulse_interval = 3s;
 // Longer than a guard waits between sealing and running its command, too.
 constexpr std::chrono::seconds pulse_patience = 15s;
 
-void beat(const std::stop_token& stop, Outage& outage) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleeper;
-  while (!sleeper.wait_for(lock, stop, pulse_interval, [&] { return stop.stop_requested(); })) {
-    try {
-      if (!outage.renew_seal())
-        return log("someone has ended the seal: jobs may start on the tray");
-    } catch (const std::exception&) {
-      continue;  // Nobody can end the seal either while Slurm is away.
+// When the next one is due.
+Uptime beat(Outage& outage) {
+  try {
+    if (!outage.renew_seal()) {
+      log("someone has ended the seal: jobs may start on the tray");
+      return never;
     }
+  } catch (const std::exception&) {
+    // Nobody can end the seal either while Slurm is away.
   }
+  return now().uptime + pulse_interval;
 }
 
 }  // namespace
 
-Pulse::Pulse(Outage& outage) : thread_(beat, std::ref(outage)) {}
+void with_pulse(Outage& outage, Action action) {
+  auto running = in_background(std::move(action));
+  for (Uptime due = now().uptime + pulse_interval; !has_ended(running);
+       sleep_for(Background::poll_interval)) {
+    if (now().uptime >= due) due = beat(outage);
+  }
+  running.get();
+}
 
 Names hosts_with_live_guard(const Names& nodes) {
   std::map<std::string, std::uint32_t> first_seen;  // Each claim's `n`.

@@ -7,6 +7,7 @@
 #include "common/cli/registry.h"
 #include "common/core/backfill.h"
 #include "common/core/drain.h"
+#include "common/os/log.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {

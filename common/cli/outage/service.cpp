@@ -6,6 +6,8 @@
 #include "common/cli/selection.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
+#include "common/os/interrupt.h"
+#include "common/os/log.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {

@@ -11,6 +11,7 @@
 #include "common/core/hostlist.h"
 #include "common/ipc/facts_json.h"
 #include "common/ipc/socket.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/roll/forecast.h"
 

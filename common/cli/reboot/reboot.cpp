@@ -9,6 +9,7 @@
 #include "common/cli/selection.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
+#include "common/os/interrupt.h"
 #include "common/os/machine.h"
 #include "common/roll/ledger.h"
 #include "common/roll/roll_record.h"

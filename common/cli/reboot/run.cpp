@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 #include <set>
 
 #include "common/cli/changing.h"
@@ -11,6 +10,7 @@
 #include "common/cli/registry.h"
 #include "common/core/backfill.h"
 #include "common/ipc/facts_json.h"
+#include "common/os/interrupt.h"
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
 #include "common/partner/call.h"
@@ -215,7 +215,7 @@ class Roll {
   void start_checks() {
     for (std::size_t i = 0; i < moves_.size() && checks_.size() < max_checks; ++i) {
       if (moves_[i].to_check.empty() || checks_.contains(i)) continue;
-      checks_[i] = std::async(std::launch::async, [nodes = moves_[i].to_check] {
+      checks_[i] = in_background([nodes = moves_[i].to_check] {
         run_for_list("CheckCommand", config().settings.check_command, nodes, config().settings);
       });
     }
@@ -223,7 +223,7 @@ class Roll {
 
   void collect_checks() {
     for (auto& [i, check] : checks_) {
-      if (check.wait_for(0s) != std::future_status::ready) continue;
+      if (!has_ended(check)) continue;
       try {
         check.get();
         memories_[i].check_error = "";

@@ -10,6 +10,7 @@
 #include "common/core/backfill.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
+#include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/partner/call.h"
 #include "common/protocol/request.h"
