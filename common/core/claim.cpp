@@ -77,6 +77,8 @@ std::string format_claim(const Claim& claim) {
                                  claim.at.time_since_epoch().count());
   if (!claim.boot.empty()) word += ",boot=" + claim.boot;
   if (claim.local) word += ",local";
+  if (claim.left) word += ",left";
+  if (claim.off != 0) word += fmt::format(",off={}", claim.off);
   if (claim.until != WallTime{})
     word += fmt::format(",until={}", claim.until.time_since_epoch().count());
   return word;
@@ -100,6 +102,8 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "at") claim.at = WallTime(std::chrono::seconds(number));
     if (key == "until") claim.until = WallTime(std::chrono::seconds(number));
     if (key == "local") claim.local = true;
+    if (key == "left") claim.left = true;
+    if (key == "off") claim.off = number;
     if (key == "waiting") claim.stage = ClaimStage::waiting;
     if (key == "ended") claim.stage = ClaimStage::ended;
   }

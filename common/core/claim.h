@@ -24,15 +24,22 @@ enum class ClaimStage { sealed, waiting, ended };
 struct Claim {
   ClaimKind kind = ClaimKind::reboot;
   std::string id;
-  // Counts the changes of stage. Copies of a claim lie in several places, and the highest wins.
+  // Counts its changes. Copies of a claim lie in several places, and the highest wins.
   std::uint32_t n = 0;
   ClaimStage stage = ClaimStage::ended;
-  WallTime at{};       // When it entered that stage.
+  WallTime at{};       // When it last changed.
   std::string boot;    // The tag of the host's boot that a reboot is to end, where that is known.
   bool local = false;  // That reboot was typed on the host, so Slurm has never known of it.
   WallTime until{};    // A roll's claim lapses then, unless its command renews it.
+  bool left = false;   // `power off` has done its work, and has left the seal behind.
+  // The clients that a reboot may have switched off, as bits in the tray's order.
+  std::uint32_t off = 0;
 
   bool sealed() const { return stage == ClaimStage::sealed; }
+  // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
+  bool has_pulse() const {
+    return sealed() && (kind == ClaimKind::guard || kind == ClaimKind::power) && !left;
+  }
   bool operator==(const Claim&) const = default;
 };
 

@@ -73,6 +73,26 @@ Decision drop_reservations(const Facts& facts, const Memory& memory) {
   return std::nullopt;
 }
 
+// The mark in a client's reason may have been replaced, or the client was still shutting down when
+// we switched it on. So a minute later, each that has not booted gets its power once more.
+Decision power_stragglers(const Facts& facts, Memory& memory) {
+  for (auto& claim : memory.claims) {
+    if (claim.off == 0 || claim.sealed() || facts.now.wall < claim.at + claim_linger) continue;
+    Names dark = switched_off(claim, facts.rules);
+    std::erase_if(dark, [&](const auto& name) {
+      const Node* client = facts.view.find(name);
+      const auto record = client != nullptr ? record_of(*client) : std::nullopt;
+      const auto outage = record ? outage_in(*record) : std::nullopt;
+      return client == nullptr || client->boot_time >= claim.at || client->powered_down ||
+             (outage && outage->cause != Cause::guard);
+    });
+    claim.off = 0;
+    ++claim.n;
+    return dark.empty() ? Step(Look{}) : Power{.nodes = dark, .on = true};
+  }
+  return std::nullopt;
+}
+
 // A client releases itself. The host steps in only for one that cannot.
 Decision free_clients(const Facts& facts, const Memory& memory) {
   Names dark;
@@ -81,12 +101,21 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     const Node* client = facts.view.find(name);
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
     if (!record) continue;
+    // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
+    if (record->off && client->powered_down) {
+      Record asleep = *record;
+      asleep.off = false;
+      return Write{{put_record(name, asleep)}};
+    }
     if (record->off) dark.push_back(name);
     if (record->off || record->cause != Cause::host_reset || client->boot_awaited()) continue;
     // After a reset, only the client knows whether its link is back.
+    const bool boots = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
+      return contains(switched_off(claim, facts.rules), name);
+    });
     const bool silent = facts.called && facts.peer(name) == nullptr;
     const bool keeps_for_reboot = client->reboot_requested && client->next != NextState::none;
-    if (client->powered_down || (silent && memory.cancelled && !keeps_for_reboot)) {
+    if (silent && (client->powered_down || (memory.cancelled && !keeps_for_reboot && !boots))) {
       const Changes undo = undo_record(*client, *record);
       changes.insert(changes.end(), undo.begin(), undo.end());
     }
@@ -102,15 +131,18 @@ Decision decide_aftermath(const Facts& facts, Memory& memory) {
   const Phase phase = memory.request.phase;
   if (phase == Phase::none) {
     if (const auto request = stored_request(self)) {
-      if (!is_from_this_boot(*request, memory)) {
+      if (!is_from_this_boot(*request, facts, memory)) {
         if (auto step = settle(facts, memory, *request)) return step;
       } else {
         return Write{
             {put_record(self.name, released(*request, self.name + "'s reboot is cancelled"))}};
       }
     }
-    const bool goes_down = self.reboot_issued && memory.registered && !self.invalid;
+    // A gate on the controller may be at work, and needs the clients drained.
+    const bool goes_down = (self.boot_awaited() && memory.registered && !self.invalid) ||
+                           has_reboot_seal(memory.claims);
     if (auto step = goes_down ? Decision() : free_clients(facts, memory)) return step;
+    if (auto step = goes_down ? Decision() : power_stragglers(facts, memory)) return step;
   }
   return drop_reservations(facts, memory);
 }

@@ -91,6 +91,13 @@ void Agent::done(Result result, Now now) {
   absorb_action(step_, result.error, now);
 }
 
+// For the gate on the controller. Any boot of the host serves the request.
+void Agent::hear_boot(const std::optional<Peer>& host) {
+  const std::string known = memory_.heard_boot.value_or("");
+  memory_.heard_boot = host ? host->boot : known;
+  if (!known.empty() && memory_.heard_boot != known) end_request(memory_);
+}
+
 void Agent::absorb(const Look& look, Result& result, Now now) {
   for (const auto& name : look.peers) {
     const auto answer = result.peers.find(name);
@@ -101,6 +108,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     partner.peer = answer->second;
     partner.heard = now.wall;
   }
+  if (contains(look.peers, rules_.node)) hear_boot(partners_[rules_.node].peer);
   // The gate on the controller is no node of the tray.
   for (const auto& [name, peer] : result.peers) {
     if (!rules_.on_controller) compare_trays(name, peer, now);
@@ -192,8 +200,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   if (power != nullptr && power->on) {
     for (const auto& name : power->nodes) {
       auto record = record_of(*view_.find(name)).value_or(Record{});
-      record.off = false;
-      queued_.push_back(put_record(name, record));
+      if (std::exchange(record.off, false)) queued_.push_back(put_record(name, record));
     }
   }
   // From here on, a missing record is an admin's resume and not a write of ours that was cut off.

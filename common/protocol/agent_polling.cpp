@@ -60,6 +60,8 @@ Look Agent::plan_round(Now now) {
     look.call = Call::prepare;
     if (claim.sealed()) look.claims = {claim};
     hinted_phase_ = phase;
+  } else if (rules_.on_controller && self != nullptr && !memory_.heard_boot) {
+    look.peers = {rules_.node};
   } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
     look.peers = rules_.dependants();
     look.call = Call::hint;

@@ -51,7 +51,8 @@ void follow_host(const Facts& facts, Memory& memory) {
     const bool drains_us = peer->phase != Phase::none && peer->phase != Phase::reserved;
     memory.host_going_down = host->reboot_issued && !host->invalid && !is_coming_up(*peer);
     memory.host_has_request =
-        drains_us || memory.host_going_down || (stored && stored->boot == peer->boot);
+        drains_us || memory.host_going_down ||
+        (stored && (stored->boot == peer->boot || (stored->boot.empty() && !is_coming_up(*peer))));
     return;
   }
   const bool drained_for_it = own && own->cause == Cause::host_reset;

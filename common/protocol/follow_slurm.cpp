@@ -144,10 +144,13 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     const WallTime written = std::max(request.stored, self.reason_time);
     request.saved = request.saved || facts.now.wall >= written + state_save_delay;
   }
+  // An INVAL host stays DOWN when it hands back, and must not do that for ever.
+  const bool hides_timeout = stored && self.down && was_issued(*record_of(self)) &&
+                             (!self.invalid || stored->stage == Stage::asked);
   if (self.reboot_issued) {
     // On an INVAL host, this is still the reboot that has failed.
     if (!self.invalid || request.phase != Phase::failed) stand_in_for_gate(facts, memory, stored);
-  } else if (reboot_timed_out(self) || (stored && self.down && was_issued(*record_of(self)))) {
+  } else if (reboot_timed_out(self) || hides_timeout) {
     request.phase = Phase::handing_back;
   } else if (stored) {
     // Slurm sets the reason and the flag together, so only `cancel_reboot` parts them.
@@ -164,7 +167,8 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     notice_changes(self, stored, request.record);
     request.phase = self.reboot_requested ? Phase::pending : Phase::handing_back;
   } else if (const auto own = record_of(self);
-             own && (is_outage(own->cause) || own->cause == Cause::released)) {
+             own && (is_outage(own->cause) || own->cause == Cause::released ||
+                     (facts.rules.on_controller && own->cause != Cause::request))) {
     request.record.earlier = own->earlier;
     spare_drain(request.record);
     notice_changes(self, stored, request.record);
@@ -196,11 +200,25 @@ void follow_reservation(const Facts& facts, Memory& memory) {
     end_request(memory);
 }
 
+// A gate on the controller may still wait for Slurm when the next reboot starts another.
+bool is_other_gates(const Facts& facts, const Memory& memory) {
+  const Claim own = own_claim(memory);
+  return facts.rules.on_controller && std::ranges::any_of(memory.claims, [&](const Claim& claim) {
+           return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local &&
+                  claim.at > memory.gate_time && (!own.sealed() || claim.id < own.id);
+         });
+}
+
 }  // namespace
 
-bool is_from_this_boot(const Record& request, const Memory& memory) {
-  // The gate on the controller does not know the host's boot.
-  return request.boot.empty() || memory.boot.empty() || request.boot == memory.boot;
+bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& memory) {
+  const std::string boot = memory.heard_boot.value_or(memory.boot);
+  if (boot.empty()) return true;
+  if (!request.boot.empty()) return request.boot == boot;
+  if (facts.rules.on_controller) return true;
+  // A gate on the controller has written it, and could not ask us.
+  const Node& self = facts.self;
+  return self.reason_time >= facts.now.booted() && !self.reason.ends_with("reboot complete");
 }
 
 void end_request(Memory& memory) {
@@ -214,9 +232,11 @@ void follow_slurm(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   Request& request = memory.request;
   auto stored = stored_request(self);
-  if (stored && !is_from_this_boot(*stored, memory)) stored.reset();
+  if (stored && !is_from_this_boot(*stored, facts, memory)) stored.reset();
 
   if (std::exchange(memory.gate_called, false)) take_from_gate(facts, memory, stored);
+
+  if (is_other_gates(facts, memory)) return end_request(memory);
 
   const auto own = record_of(self);
   const bool withdrawn = own && own->cause == Cause::released && !self.boot_awaited();
@@ -244,9 +264,8 @@ void follow_slurm(const Facts& facts, Memory& memory) {
     case Phase::waiting:
     case Phase::asked:
     case Phase::failed:
-      // Over an admin's drain, it may be the end of a service that came and went unseen.
-      if (withdrawn && (own->forget || !own->earlier.drain) && !lost_in_crash(facts, request))
-        return end_request(memory);
+      // Without `forget`, it is the end of a command that has overtaken our write.
+      if (withdrawn && own->forget && !lost_in_crash(facts, request)) return end_request(memory);
       return follow_record(facts, memory, stored);
     case Phase::resetting:
       if (withdrawn && own->forget && !request.unplanned) end_request(memory);

@@ -98,7 +98,8 @@ std::optional<Record> seal_record(const Facts& facts, const Claims& claims) {
                                                           : "service end";
     return Record{.cause = Cause::released,
                   .text = fmt::format("sealed: {}, until: sharedio {} {}",
-                                      describe_claim(claim, host), command, host)};
+                                      describe_claim(claim, host), command, host),
+                  .cycled = true};
   }
   return std::nullopt;
 }
@@ -132,10 +133,10 @@ Decision reboot_for_adapter(const Facts& facts, const Memory& memory, Record own
                    host != nullptr && host->link_up_for &&
                    *host->link_up_for >= facts.rules.adapter_wait_time &&
                    facts.now.uptime - memory.link.since >= facts.rules.adapter_wait_time;
-  if (!due || own.cause != Cause::link || own.cycled || self.reboot_requested || self.down) {
-    return std::nullopt;
-  }
-  own.cycled = true;  // Once only.
+  if (!due || own.cause != Cause::link || self.reboot_requested || self.down) return std::nullopt;
+  // Once only: a boot that began with the adapter there has not helped, and nor would another.
+  if (facts.now.uptime < host->link_up_for.value()) return std::nullopt;
+  own.cycled = true;
   return Write{{{.kind = Kind::reboot, .node = self.name, .reason = format_record(own)}}};
 }
 

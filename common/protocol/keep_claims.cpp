@@ -54,6 +54,15 @@ Claim own_claim(const Memory& memory) {
   return known != nullptr ? *known : Claim{};
 }
 
+Names switched_off(const Claim& claim, const Rules& rules) {
+  Names clients;
+  for (std::uint32_t bit = 1; const auto& name : rules.dependants()) {
+    if ((claim.off & bit) != 0) clients.push_back(name);
+    bit <<= 1;
+  }
+  return clients;
+}
+
 void follow_claims(const Facts& facts, Memory& memory) {
   const Node* host = facts.view.find(facts.rules.adapter_host());
   if (host == nullptr) return;
@@ -70,7 +79,13 @@ void follow_claims(const Facts& facts, Memory& memory) {
       memory.erased = released({.cycled = true},
                                host->name + " has rebooted, and returns once its link is good");
     }
-    forget_claims(memory, [&](auto& claim) { return is_spent(claim, facts, memory); });
+    // A reboot that has switched clients off is kept until they have power again.
+    for (auto& claim : memory.claims) {
+      if (claim.off != 0 && claim.sealed() && is_spent(claim, facts, memory))
+        claim = moved(claim, ClaimStage::ended, facts.now.wall);
+    }
+    forget_claims(memory,
+                  [&](auto& claim) { return claim.off == 0 && is_spent(claim, facts, memory); });
     // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
     for (const auto& claim : own_claim(memory).sealed() ? Claims() : memory.claims) {
       if (claim.sealed() && claim.boot == memory.boot) memory.own_claim = claim.id;

@@ -49,6 +49,8 @@ struct Promise {
 
 struct Memory {
   std::string boot;
+  // For the gate on the controller, which has no boot: the host's, once it has been asked for it.
+  std::optional<std::string> heard_boot;
   Link link;
   bool registered = false;
   bool boot_wait_over = false;

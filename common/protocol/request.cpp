@@ -8,6 +8,7 @@
 
 #include "common/core/drain.h"
 #include "common/core/occupancy.h"
+#include "common/protocol/request_record.h"
 
 namespace sharedio {
 namespace {
@@ -21,7 +22,7 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   const std::string& node = facts.rules.node;
   record.cause = Cause::request;
   record.stage = stage;
-  record.boot = memory.boot;
+  record.boot = memory.heard_boot.value_or(memory.boot);
   switch (stage) {
     case Stage::waiting:
       record.text = request.obstacle.empty()
@@ -100,28 +101,40 @@ Step ask_slurm(const Facts& facts, Memory& memory) {
                  .force = is_stranded(facts)}}};
 }
 
-Decision power_clients_off(const Facts& facts, const Request& request) {
-  if (facts.rules.tray.policy != ClientPolicy::power_off || request.clients_off)
-    return std::nullopt;
-  Changes marks;
-  Names running;
-  for (const auto& name : facts.rules.dependants()) {
+// Whether the claim has had to change. It comes first, so that after our reboot we know whom we owe
+// power, whatever has become of the clients' reasons.
+bool note_clients_to_switch(const Facts& facts, Memory& memory) {
+  if (facts.rules.tray.policy != ClientPolicy::power_off) return false;
+  Claim claim = own_claim(memory);
+  const std::uint32_t before = claim.off;
+  for (std::uint32_t bit = 1; const auto& name : facts.rules.dependants()) {
     const Node& client = *facts.view.find(name);
     const auto present = record_of(client);
-    if (present && present->off) {
-      running.push_back(name);
-    } else if (!client.powered_down && !client.powering_up && !client.future &&
-               !(client.down && client.not_responding && facts.peer(name) == nullptr &&
-                 !client.reboot_issued)) {
-      // The mark comes first, so that after our reboot we know whom we owe power.
-      Record record =
-          present.value_or(on_top_of(client, host_reset_record(facts.rules.node, name)));
-      record.off = record.cycled = true;
-      marks.push_back(put_record(name, record));
-    }
+    const bool is_dead = client.down && client.not_responding && facts.peer(name) == nullptr &&
+                         !client.reboot_issued;
+    const bool runs = !client.powered_down && !client.powering_up && !client.future && !is_dead;
+    if (runs || (present && present->off)) claim.off |= bit;
+    bit <<= 1;
+  }
+  if (claim.off == before) return false;
+  memory.claims = merged(std::move(memory.claims), {moved(claim, claim.stage, facts.now.wall)});
+  return true;
+}
+
+Decision power_clients_off(const Facts& facts, const Memory& memory) {
+  const Names clients = switched_off(own_claim(memory), facts.rules);
+  Changes marks;
+  for (const auto& name : clients) {
+    const Node& client = *facts.view.find(name);
+    Record record =
+        record_of(client).value_or(on_top_of(client, host_reset_record(facts.rules.node, name)));
+    if (std::exchange(record.off, true) && record_of(client)) continue;
+    record.cycled = true;
+    marks.push_back(put_record(name, record));
   }
   if (!marks.empty()) return Write{marks};
-  return running.empty() ? Decision() : Power{.nodes = running, .on = false};
+  if (clients.empty() || memory.request.clients_off) return std::nullopt;
+  return Power{.nodes = clients, .on = false};
 }
 
 // Whether no job can start any more, provided that this reading shows none.
@@ -134,14 +147,20 @@ bool seal_holds(const Facts& facts, Memory& memory) {
   if (!rules.on_controller)
     peers[rules.node] = {.boot = memory.boot, .claims = memory.claims, .informed = true};
   request.seal_watch.observe(claim, facts.self, facts.settings, facts.now.uptime);
+  const bool saved = facts.now.uptime >= request.seal_watch.saved_at();
   const Next next = advance(claim, {.tray = rules.tray,
                                     .peers = peers,
                                     .refused = facts.refused,
                                     .host = facts.self,
                                     .empty = true,
-                                    .saved = facts.now.uptime >= request.seal_watch.saved_at()});
+                                    .saved = saved});
   request.obstacle = next.why;
-  request.seal_unheard = next.step != SealStep::act;
+  // After any boot of ours, only Slurm will know which clients we have switched off. One that is
+  // rebooting anyway goes off first, or it might boot twice.
+  const bool client_reboots = std::ranges::any_of(
+      switched_off(claim, rules), [&](auto& name) { return facts.view.find(name)->reboot_issued; });
+  const bool must_be_saved = claim.off != 0 && (request.clients_off || !client_reboots);
+  request.seal_unheard = next.step != SealStep::act || (must_be_saved && !saved);
   return !request.seal_unheard;
 }
 
@@ -151,9 +170,9 @@ Decision commit(const Facts& facts, Memory& memory) {
       facts.rules.dependants().empty() || (facts.called && facts.call == Call::prepare);
   const bool all_agree =
       std::ranges::all_of(facts.peers, [](const auto& peer) { return peer.second.acknowledged; });
-  if (!told || !all_agree) return Look{};
+  if (!told || !all_agree || note_clients_to_switch(facts, memory)) return Look{};
   if (!seal_holds(facts, memory)) return std::nullopt;
-  if (auto step = power_clients_off(facts, memory.request)) return step;
+  if (auto step = power_clients_off(facts, memory)) return step;
   memory.request.phase = Phase::resetting;
   return Reset{};
 }
@@ -297,6 +316,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
     if (request.phase == Phase::reserved) {
       request.record = on_top_of(facts.self, request.record);
       if (auto own = record_of(facts.self)) request.record.earlier = {facts.self.reason, true};
+      if (request.record.earlier.drain) spare_drain(request.record);
       request.phase = Phase::handing_back;
     } else if (!facts.self.drained()) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.

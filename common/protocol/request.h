@@ -6,7 +6,7 @@
 
 namespace sharedio {
 
-bool is_from_this_boot(const Record& request, const Memory& memory);
+bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& memory);
 
 // The drain that a client gets for its host's reboot.
 Record host_reset_record(const std::string& host, const std::string& client);
@@ -17,6 +17,7 @@ void follow_slurm(const Facts& facts, Memory& memory);
 
 // The claim for this host's reboot. It counts as ended until it is first sealed.
 Claim own_claim(const Memory& memory);
+Names switched_off(const Claim& claim, const Rules& rules);
 
 void end_request(Memory& memory);
 

@@ -78,7 +78,9 @@ void notice_changes(const Node& self, const std::optional<Record>& stored, Recor
     record.earlier = or_known(own->earlier);
   } else if (!own && self.drained() && !is_drained_for_reboot(self)) {
     const std::string found = request_from(self).earlier.reason;
-    if (!found.empty() && found != beneath(record).reason) adopt_admins_drain(self, record);
+    // "resumed" is our own word, under the drain for a job that the host has refused.
+    if (!found.empty() && found != beneath(record).reason && found != "resumed")
+      adopt_admins_drain(self, record);
   }
   join_request(self, record);
 }

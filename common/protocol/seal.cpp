@@ -9,20 +9,23 @@ namespace {
 
 // A flash must not be cut short, nor begin in a shutdown. Service and power are how an admin mends
 // a reboot that hangs, so nothing blocks them.
-bool blocks(ClaimKind held, ClaimKind wanted) {
+bool blocks(const Claim& held, ClaimKind wanted) {
   if (wanted == ClaimKind::service || wanted == ClaimKind::power) return false;
-  return held == ClaimKind::guard || held == ClaimKind::unknown ||
-         (held == ClaimKind::reboot && wanted == ClaimKind::guard);
+  const bool shuts_down = held.kind == ClaimKind::reboot || held.has_pulse();
+  return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown ||
+         (shuts_down && wanted == ClaimKind::guard);
 }
 
 // Of two claims that were sealed at once and block each other, one steps back.
 bool yields_to(const Claim& claim, const Claim& other) {
-  return claim.kind == other.kind ? claim.id > other.id : claim.kind == ClaimKind::reboot;
+  if (claim.kind == other.kind) return claim.id > other.id;
+  return claim.kind == ClaimKind::reboot || other.kind == ClaimKind::power;
 }
 
+// A later one is its pulse.
 bool has_copy(const Claims& claims, const Claim& claim) {
   const Claim* copy = find_claim(claims, claim.id);
-  return copy != nullptr && copy->n == claim.n && copy->sealed();
+  return copy != nullptr && copy->n >= claim.n && copy->sealed();
 }
 
 const Peer* answer_of(const SealFacts& facts, const std::string& node) {
@@ -57,9 +60,14 @@ Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host) {
   return claims;
 }
 
+bool has_reboot_seal(const Claims& claims) {
+  return std::ranges::any_of(
+      claims, [](const Claim& claim) { return claim.kind == ClaimKind::reboot && claim.sealed(); });
+}
+
 const Claim* blocker_of(const Claim& claim, const Claims& claims) {
   const auto found = std::ranges::find_if(claims, [&](const Claim& other) {
-    return other.sealed() && other.id != claim.id && blocks(other.kind, claim.kind);
+    return other.sealed() && other.id != claim.id && blocks(other, claim.kind);
   });
   return found == claims.end() ? nullptr : &*found;
 }
@@ -73,7 +81,7 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
     case ClaimKind::service:
       return host + " is out for repair";
     case ClaimKind::power:
-      return host + " is to stay off";
+      return host + (claim.left ? " is to stay off" : " is being switched off");
     case ClaimKind::roll:
       return host + " is in a roll, and has not passed its check";
     case ClaimKind::unknown:

@@ -22,6 +22,7 @@ inline bool vouches(const Peer* host) { return host != nullptr && host->claims &
 // answer and `host` is Slurm's record, each null if it could not be had.
 Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host);
 
+bool has_reboot_seal(const Claims& claims);
 // The sealed claim that must end before `claim` may act, or null.
 const Claim* blocker_of(const Claim& claim, const Claims& claims);
 // "n002 is guarded", "n002 is rebooting"

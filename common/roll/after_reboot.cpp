@@ -118,7 +118,7 @@ Move check(const TrayFacts& tray, const TrayMemory& memory, const RollRound& rou
 Move pass(const TrayFacts& tray, const RollRules& rules) {
   Move move{.state = TrayState::returning};
   for (const auto& facts : tray.nodes) {
-    if (!facts.roll) continue;
+    if (!facts.roll || facts.has_request()) continue;
     const Node& node = *facts.node;
     Record record = *facts.roll;
     if (record.next == NextState::down) {

@@ -22,12 +22,13 @@ bool marks_failure(const Claim& claim) {
 std::optional<Record> lost_record(const TrayFacts& tray, const NodeFacts& facts,
                                   const TrayMemory& memory, const RollRound& round) {
   const std::string& name = facts.node->name;
-  if (const auto known = memory.records.find(name); known != memory.records.end()) {
+  const bool has_failed = std::ranges::any_of(tray.nodes.front().node->claims, marks_failure);
+  const auto known = memory.records.find(name);
+  if (known != memory.records.end() && !has_failed) {
     Record record = known->second;
     record.until = round.now + round.rules.lease;
     return record;
   }
-  const bool has_failed = std::ranges::any_of(tray.nodes.front().node->claims, marks_failure);
   if (!has_failed || !facts.rebooted) return std::nullopt;
   return Record{.cause = Cause::roll,
                 .text = "failed: " + name + " is held until its tray passes the check",
@@ -54,6 +55,7 @@ void remember(const TrayFacts& tray, const Move& move, WallTime now, TrayMemory&
   if (move.state == TrayState::rebooting) memory.check_error.reset();
   memory.state = move.state;
   memory.detail = move.detail;
+  if (move.state == TrayState::failed) return;  // Slurm may never get that verdict.
   if (!awaits_verdict(move.state)) return memory.records.clear();
 
   for (const auto& facts : tray.nodes) {

@@ -32,8 +32,8 @@ bool clock_runs(const Memory& memory) {
 
 bool shows_own_seal(const Agent& agent) {
   const Node* host = agent.view().find(agent.rules().node);
-  const Claim* shown =
-      host != nullptr ? find_claim(host->claims, agent.memory().own_claim) : nullptr;
+  const Claims claims = claims_in_force({}, nullptr, host);
+  const Claim* shown = find_claim(claims, agent.memory().own_claim);
   return shown != nullptr && shown->sealed();
 }
 

@@ -13,7 +13,8 @@ TraySeals::TraySeals(Settings settings, std::vector<Tray> trays, ClaimKind kind,
     : settings_(std::move(settings)),
       trays_(std::move(trays)),
       force_(force),
-      claim_{.kind = kind, .id = new_claim_id()} {}
+      claim_{.kind = kind, .id = new_claim_id()},
+      as_moved_(claim_) {}
 
 void TraySeals::call_daemons() {
   const Look look{.peers = nodes_of(trays_), .claims = claim_.n > 0 ? Claims{claim_} : Claims()};
@@ -24,9 +25,18 @@ void TraySeals::call_daemons() {
 }
 
 void TraySeals::move_to(ClaimStage stage) {
-  claim_ = moved(claim_, stage, now().wall);
+  as_moved_ = claim_ = moved(claim_, stage, now().wall);
   // If Slurm fails now, the hosts write it later.
   if (stage != ClaimStage::sealed) call_daemons();
+  write_claim();
+}
+
+void TraySeals::beat() {
+  claim_ = moved(claim_, ClaimStage::sealed, now().wall);
+  write_claim();
+}
+
+void TraySeals::write_claim() {
   Changes changes;
   for (const auto& tray : trays_) changes.push_back(put_claims(tray.host, {claim_}));
   change_slurm(changes);
@@ -60,15 +70,15 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
   for (const auto& tray : trays_) {
     const Node& host = *nodes.at(tray.host);
     SaveWatch& watch = watches_[tray.host];
-    watch.observe(claim_, host, settings, now().uptime);
-    const Next next = advance(
-        claim_, {.tray = tray,
-                 .peers = called_->peers,
-                 .refused = called_->refused,
-                 .host = host,
-                 .empty = empty,
-                 .saved = now().uptime >= watch.saved_at(),
-                 .settled = now().wall >= settings.controller_started + settings.resume_timeout});
+    watch.observe(as_moved_, host, settings, now().uptime);
+    const Next next = advance(as_moved_, {.tray = tray,
+                                          .peers = called_->peers,
+                                          .refused = called_->refused,
+                                          .host = host,
+                                          .empty = empty,
+                                          .saved = now().uptime >= watch.saved_at(),
+                                          .settled = now().wall >= settings.controller_started +
+                                                                       settings.resume_timeout});
     steps.insert(next.step);
     if (next.step == SealStep::write) repairs.push_back(put_claims(tray.host, {claim_}));
     if (!next.why.empty()) obstacles_.push_back(next.why);
@@ -82,6 +92,7 @@ bool TraySeals::hold(const SlurmView& view, bool empty) {
     move_to(ClaimStage::waiting);
   } else if (empty) {
     change_slurm(repairs);
+    if (claim_.has_pulse() && now().wall >= claim_.at + pulse_interval) beat();
     call_daemons();
   }
   return acts;
@@ -95,8 +106,14 @@ bool TraySeals::renew() {
     if (const Claim* shown = find_claim(host.claims, claim_.id))
       claim_ = merged({claim_}, {*shown}).front();
   }
-  if (claim_.sealed()) move_to(ClaimStage::sealed);
+  if (claim_.sealed()) beat();
   return claim_.sealed();
+}
+
+void TraySeals::leave() {
+  if (!renew()) return;
+  claim_.left = true;
+  beat();
 }
 
 void TraySeals::end() {

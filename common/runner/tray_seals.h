@@ -11,6 +11,8 @@
 
 namespace sharedio {
 
+inline constexpr Duration pulse_interval = 3s;
+
 class TraySeals {
  public:
   // With `force`, a host whose daemon cannot be reached is taken to have none.
@@ -29,16 +31,21 @@ class TraySeals {
 
   // Shows others that the command still runs. False once someone has ended the claim.
   bool renew();
+  // Keeps the seal, and shows others that the command has done its work.
+  void leave();
   void end();
 
  private:
   void move_to(ClaimStage stage);
+  void write_claim();
+  void beat();
   void call_daemons();
 
   Settings settings_;
   std::vector<Tray> trays_;
   bool force_;
   Claim claim_;
+  Claim as_moved_;  // Without the pulses since.
   SlurmView addresses_;
   std::optional<Result> called_;
   std::map<std::string, SaveWatch> watches_;

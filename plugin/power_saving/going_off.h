@@ -1,7 +1,8 @@
-// Which nodes sharedio-suspend is switching off, whatever Slurm shows.
+// Which nodes sharedio-suspend is switching off, and which hosts sharedio-resume is starting,
+// whatever Slurm shows.
 //
-// It marks a host, and then reads in Slurm that the whole tray sleeps. Slurm notes that a node is
-// to wake, and then sharedio-resume looks for marks. So one of the two sees the other.
+// The first marks a host, and then reads in Slurm that the whole tray sleeps. Slurm notes that a
+// node is to wake, and then sharedio-resume looks for marks. So one of the two sees the other.
 //
 // A mark is a shared lock on one byte of the directory that holds sharedio.conf. SlurmUser needs no
 // right to write for that, a new sharedio.conf does not disturb it, and it ends with its process.

@@ -227,11 +227,28 @@ def test_a_bmc_that_fails_leaves_the_tray_drained(make_cluster, how, words):
     assert drained(cluster, "n001", "n002") and not cluster.hardware_log
 
 
-def test_a_client_whose_adapter_stays_away_is_rebooted_once(make_cluster):
+def test_nothing_reopens_a_tray_that_is_being_switched_off(make_cluster):
+    cluster = make_cluster(slurm={"ReturnToService": 0})
+    cluster.break_hardware("off", "hang")
+    off = cluster.spawn("sharedio", "power", "off", "n002", stdout=subprocess.PIPE)
+    assert off.stdout.readline() == "Powering off n001\n"
+    for command in ("service end n002", "power on n002"):
+        result = cluster.sharedio(*command.split(), check=False)
+        assert result.returncode == 1 and "power-off still runs on n002" in result.stderr
+    assert drained(cluster, "n001", "n002")
+    send(off, signal.SIGKILL)
+    cluster.sharedio("service", "end", "n002")
+    cluster.await_at_work("n001", "n002")
+
+
+@pytest.mark.parametrize(
+    "command", ["scontrol reboot n002", "sharedio guard n002 -- hardware reboot n002"]
+)
+def test_a_client_whose_adapter_stays_away_is_rebooted_once(make_cluster, command):
     cluster = make_cluster(tray_options="ClientPolicy=reboot", conf={"AdapterWaitTime": 3})
     cluster["n001"].link_returns = False
     cluster["n001"].boot_repairs = True
-    cluster.scontrol("reboot", "n002")
+    cluster.run(*command.split())
     cluster.await_boot("n001")
     await_one_reboot(cluster)
     assert actions(cluster) == ["reboot n002", "reboot n001"]

@@ -213,8 +213,8 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
                                !account.job_wants_reboot && !boots;
     // Neither a request from before the last boot nor a job's can stand for an admin's later one.
-    const bool served = stored && (!is_from_this_boot(*stored, memory_of(node)) || boots ||
-                                   (stored->job != 0 && !wants_reboot(now)));
+    const bool served = stored && ((!stored->boot.empty() && stored->boot != machine.cache.boot) ||
+                                   boots || (stored->job != 0 && !wants_reboot(now)));
     // Slurm sends a reboot once, and the gate may have come and gone.
     const bool sent =
         now.reboot_issued && !stored && machine.refusing_gates == 0 && !memory_of(node).gate_called;

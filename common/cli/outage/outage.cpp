@@ -48,14 +48,26 @@ std::vector<Tray> trays_with_host_in(const Names& nodes) {
   return trays;
 }
 
-// A tray must be neither pulled nor switched off in the middle of a flash.
-bool await_guards(const Names& nodes, const OutageOptions& options, Uptime start) {
+bool has_run_out(const OutageOptions& options, Uptime start) {
+  const std::chrono::duration<double> waited = now().uptime - start;
+  return options.timeout && waited.count() >= *options.timeout;
+}
+
+bool may_have_flash(const SlurmView& view, const Pulses& guards) {
+  return std::ranges::any_of(view.nodes, [&](const Node& node) {
+    return std::ranges::any_of(node.claims, [&](const Claim& claim) {
+      return claim.kind == ClaimKind::guard && !guards.is_idle(claim);
+    });
+  });
+}
+
+// Some are still live at an interrupt or at the timeout.
+Pulses await_guards(const Names& nodes, const OutageOptions& options, Uptime start) {
   for (bool first = true;; first = false) {
-    const Names guarded = hosts_with_live_guard(nodes);
-    if (guarded.empty()) return true;
-    if (first) say("Waiting: a guard's command still runs on " + compress_hostlist(guarded));
-    const std::chrono::duration<double> waited = now().uptime - start;
-    if (interrupted() || (options.timeout && waited.count() >= *options.timeout)) return false;
+    Pulses guards = take_pulses(nodes, {ClaimKind::guard});
+    if (guards.live.empty()) return guards;
+    if (first) say("Waiting: a guard's command still runs on " + compress_hostlist(guards.live));
+    if (interrupted() || has_run_out(options, start)) return guards;
   }
 }
 
@@ -90,6 +102,11 @@ std::string outage_text(Cause cause, const std::string& node, const std::string&
 Outage::Outage(Names nodes, Cause cause, std::string text)
     : nodes_(std::move(nodes)), cause_(cause), text_(std::move(text)) {}
 
+void Outage::drain_and_leave(bool dry_run) {
+  unsealed_claim_ = new_claim_id();
+  drain(read_slurm({.nodes = nodes_}), dry_run);
+}
+
 bool Outage::owns(const std::string& node, const Record& record) const {
   return record.cause == cause_ && record.text == outage_text(cause_, node, text_);
 }
@@ -100,7 +117,7 @@ std::optional<Record> Outage::wanted(const Node& node) const {
   const Record record{.cause = cause_,
                       .text = outage_text(cause_, node.name, text_),
                       .cycled = true,
-                      .claim = seals_ ? seals_->claim().id : "",
+                      .claim = seals_ ? seals_->claim().id : unsealed_claim_,
                       .until = lease_ ? time + *lease_ : WallTime{}};
   const auto own = record_of(node);
   const auto present = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
@@ -175,7 +192,8 @@ void Outage::supersede_older_seals() const {
   unseal_trays(
       hosts,
       [&](const Claim& claim) {
-        return claim.kind == own.kind && std::tie(claim.at, claim.id) < std::tie(own.at, own.id);
+        return claim.kind == own.kind && !claim.has_pulse() &&
+               std::tie(claim.at, claim.id) < std::tie(own.at, own.id);
       },
       false);
 }
@@ -193,6 +211,7 @@ bool Outage::take_out(const OutageOptions& options) {
   // While the job that may run longest is there, no other need be read.
   std::optional<std::vector<JobId>> watched;
   bool refusing = false;
+  Pulses guards;
   for (Duration pause = first_pause; !interrupted();) {
     const bool reads_jobs = !seals_ || !seals_->waits();
     const SlurmView view =
@@ -220,15 +239,21 @@ bool Outage::take_out(const OutageOptions& options) {
     const bool empty = drained && !has_jobs && std::ranges::none_of(view.nodes, has_work);
     const bool holds = hold_seals(view, empty);
     if (holds && refusing && reads_jobs) {
-      supersede_older_seals();
-      return cause_ == Cause::guard || options.force || await_guards(nodes_, options, start);
+      // A tray must be neither pulled nor switched off in the middle of a flash.
+      if (cause_ == Cause::guard || options.force || !may_have_flash(view, guards)) {
+        supersede_older_seals();
+        return true;
+      }
+      with_pulse(*this, [&] { guards = await_guards(nodes_, options, start); });
+      if (!guards.live.empty()) break;
+      refusing = false;
+      continue;
     }
     refusing = empty && daemons_refuse_launches(view);
     const bool waits = seals_ && seals_->waits();
     if (refusing && !waits) continue;
-    const std::chrono::duration<double> waited = now().uptime - start;
     const bool is_held_up = has_jobs || (waits && !seals_->obstacles().empty());
-    if (options.timeout && waited.count() >= *options.timeout && is_held_up) break;
+    if (has_run_out(options, start) && is_held_up) break;
     pause_for((empty && !waits) || !drained ? first_pause : pause);
     pause = std::min(pause * 2, longest_pause);
   }
@@ -254,11 +279,21 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
       untouched && !dry_run ? hint(config().settings, nodes, view) : std::map<std::string, Peer>();
   Changes changes;
   Names given;
+  std::set<std::pair<std::string, std::string>> ended;  // Hosts and claims.
   for (const auto& node : view.nodes) {
     const auto own = record_of(node);
     const auto outage = own ? outage_in(*own) : std::nullopt;
     if (!outage || !filter(node.name, *outage)) continue;
     given.push_back(node.name);
+    // A daemon that misses the write below would put its record back, unless the claim has ended.
+    const Tray tray = config().tray_of(node.name);
+    const Node* host = tray.shares_adapter() ? view.find(tray.host) : nullptr;
+    if (outage->cause == Cause::service && !outage->claim.empty() && host != nullptr &&
+        !find_claim(host->claims, outage->claim) &&
+        ended.emplace(tray.host, outage->claim).second) {
+      const Claim claim{.kind = ClaimKind::service, .id = outage->claim};
+      changes.push_back(put_claims(tray.host, {moved(claim, ClaimStage::ended, now().wall)}));
+    }
     if (own->cause != Cause::request && untouched && !awake.contains(node.name)) {
       std::ranges::copy(undo_record(node, *outage), std::back_inserter(changes));
     } else {
@@ -266,7 +301,7 @@ Names give_back(const Names& nodes, const RecordFilter& filter, bool untouched, 
     }
   }
   apply_changes(changes, dry_run);
-  if (!dry_run) hint(config().settings, given, view);
+  if (!dry_run) hint(config().settings, whole_trays(given), view);
   return given;
 }
 

@@ -44,6 +44,9 @@ class Outage {
   // Whether every node had its record already. Only service replaces another outage's record.
   bool drain(const SlurmView& view, bool dry_run) const;
 
+  // The same with no seal to follow. The records name a claim all the same, for `give_back` to end.
+  void drain_and_leave(bool dry_run);
+
   // Drains, and returns true once no job is left and none can start. False on an interrupt or at
   // the timeout. A dry run only prints, and returns false. Under a lease it seals nothing.
   bool take_out(const OutageOptions& options);
@@ -51,6 +54,9 @@ class Outage {
   bool renew_seal() { return !seals_ || seals_->renew(); }
   // Ends that seal, if any. The daemons then begin to release their nodes by themselves.
   void unseal();
+  void leave_seal() {
+    if (seals_) seals_->leave();
+  }
 
   // Whether this is the record that `drain` writes.
   bool owns(const std::string& node, const Record& record) const;
@@ -66,6 +72,7 @@ class Outage {
   std::string text_;
   std::optional<std::chrono::seconds> lease_;
   std::optional<TraySeals> seals_;
+  std::string unsealed_claim_;
   std::set<std::string> said_;
 };
 

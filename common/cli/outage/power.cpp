@@ -7,6 +7,7 @@
 #include "common/cli/changing.h"
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/power_nodes.h"
+#include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/drain.h"
@@ -154,10 +155,12 @@ class PowerCommand {
       ok_ = false;
       return {};
     }
-    const Failures failures = switch_nodes(nodes, false);
+    Failures failures;
+    with_pulse(outage, [&] { failures = switch_nodes(nodes, false); });
     if (options_.dry_run) return nodes;
     tell_slurm([&] {
-      if (!cluster_) outage.drain(read_slurm({.nodes = nodes}), false);
+      outage.leave_seal();
+      outage.drain(read_slurm({.nodes = nodes}), false);
       restate_power(nodes, [&](const std::string& node) {
         return failures.contains(node) ? failure_text("off", failures.at(node))
                                        : "is powered off " + by;
@@ -173,10 +176,17 @@ class PowerCommand {
 
   void power_on(const Names& named) {
     const Names nodes = needed_for(named, cluster_);
+    Pulses pulses;
     if (cluster_ && !options_.dry_run) {
       tell_slurm([&] {
+        if (!options_.force) pulses = take_pulses(whole_trays(nodes), {ClaimKind::power});
+        if (!pulses.live.empty()) return;
         restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
       });
+    }
+    if (!pulses.live.empty()) {
+      throw std::runtime_error("a power-off still runs on " + compress_hostlist(pulses.live) +
+                               ". Let it end, or stop it.");
     }
     const Failures failures = switch_nodes(nodes, true);
     Names started;
@@ -185,7 +195,9 @@ class PowerCommand {
     tell_slurm([&] {
       restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
       const bool are_back = despite_crashes([&] {
-        const auto by_power = [](const Claim& claim) { return claim.kind == ClaimKind::power; };
+        const auto by_power = [&](const Claim& claim) {
+          return claim.kind == ClaimKind::power && (options_.force || pulses.is_idle(claim));
+        };
         const Names unsealed = unseal_trays(started, by_power, options_.dry_run);
         const Names given = give_back(started, is_power_outage, false, options_.dry_run);
         return options_.dry_run || await_return(given, unsealed, config().settings.host_boot_time);

@@ -10,8 +10,6 @@
 namespace sharedio {
 namespace {
 
-constexpr Duration pulse_interval = 3s;
-// Longer than a guard waits between sealing and running its command, too.
 constexpr std::chrono::seconds pulse_patience = 15s;
 
 // When the next one is due.
@@ -38,24 +36,32 @@ void with_pulse(Outage& outage, Action action) {
   running.get();
 }
 
-Names hosts_with_live_guard(const Names& nodes) {
-  std::map<std::string, std::uint32_t> first_seen;  // Each claim's `n`.
-  const WallTime began = now().wall;
+Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
+  struct Sighting {
+    std::uint32_t n = 0;
+    WallTime time{};
+  };
+  std::map<std::string, Sighting> first_seen;  // By id.
   for (;; pause_for(pulse_interval / 3)) {
     const SlurmView view = read_slurm({.nodes = nodes, .settings = true});
-    Names live;
-    Names unproven;
+    const WallTime time = now().wall;
+    Pulses pulses;
+    bool is_sure = true;
     for (const auto& node : view.nodes) {
       for (const auto& claim : node.claims) {
-        if (claim.kind != ClaimKind::guard || !claim.sealed()) continue;
-        const auto first = first_seen.try_emplace(claim.id, claim.n).first->second;
-        (claim.n != first ? live : unproven).push_back(node.name);
+        if (!claim.has_pulse() || !kinds.contains(claim.kind)) continue;
+        const auto first = first_seen.try_emplace(claim.id, Sighting{claim.n, time}).first->second;
+        const WallTime since = std::max(first.time, view.settings.value().controller_started);
+        if (claim.n != first.n || interrupted()) {
+          pulses.live.push_back(node.name);
+        } else if (time >= since + pulse_patience) {
+          pulses.dead.insert(claim.id);
+        } else {
+          is_sure = false;
+        }
       }
     }
-    if (!live.empty() || unproven.empty()) return live;
-    if (interrupted()) return unproven;
-    const WallTime since = std::max(began, view.settings.value().controller_started);
-    if (now().wall >= since + pulse_patience) return {};
+    if (is_sure || !pulses.live.empty()) return pulses;
   }
 }
 

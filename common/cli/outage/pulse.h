@@ -1,16 +1,27 @@
-// Whether a guard's command still runs. A guard that has been killed leaves the same seal as one
-// that is flashing, so one that lives renews its claim every few seconds.
+// Whether the command of a guard's or a power-off's seal still runs. One that has been killed
+// leaves the same seal as one that is at work, so one that lives renews its claim every few
+// seconds.
 #pragma once
 
+#include <set>
+
 #include "common/cli/outage/outage.h"
-#include "common/os/parallel.h"
+#include "common/runner/background.h"
 
 namespace sharedio {
 
 // Renews the outage's seal for as long as the action runs, which must not use the outage.
 void with_pulse(Outage& outage, Action action);
 
-// Of these nodes, the hosts whose guard is seen to live. With a guard's seal, that takes seconds.
-Names hosts_with_live_guard(const Names& nodes);
+struct Pulses {
+  Names live;                  // The hosts with a command that runs, or may.
+  std::set<std::string> dead;  // The ids of the claims that have lost theirs.
+
+  // Whether no reset can come of it any more. That is not known of a claim that has come since.
+  bool is_idle(const Claim& claim) const { return !claim.has_pulse() || dead.contains(claim.id); }
+};
+
+// Of these nodes' claims of these kinds. If there are any, that takes seconds.
+Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds);
 
 }  // namespace sharedio

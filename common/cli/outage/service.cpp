@@ -4,10 +4,13 @@
 #include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
+#include "common/core/drain.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -25,7 +28,7 @@ int start_service(const ServiceOptions& options) {
   const std::string list = compress_hostlist(nodes);
   Outage outage(nodes, Cause::service, "out for repair, " + by_whom(options.reason));
   if (options.no_wait && !options.force) {
-    outage.drain(read_slurm({.nodes = nodes}), options.dry_run);
+    outage.drain_and_leave(options.dry_run);
     if (!options.dry_run)
       say("Draining " + list + ". To see when it may be pulled: sharedio status " + list);
     return exit_ok;
@@ -40,9 +43,21 @@ int start_service(const ServiceOptions& options) {
   return exit_fault;
 }
 
-bool release_trays(const Names& nodes, const ServiceOptions& options) {
-  const auto by_command = [](const Claim& claim) {
-    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll;
+// A crash of slurmctld may have lost every record, which the daemons are about to put back.
+void await_lost_records(const Names& nodes) {
+  const SlurmView view = read_slurm({.nodes = nodes, .settings = true});
+  const bool shows_any = std::ranges::any_of(view.nodes, [](const Node& node) {
+    const auto own = record_of(node);
+    return own && outage_in(*own);
+  });
+  if (shows_any || now().wall > view.settings.value().controller_started + 10min) return;
+  if (!hint(config().settings, nodes, view).empty()) pause_for(2s);
+}
+
+bool release_trays(const Names& nodes, const ServiceOptions& options, const Pulses& pulses) {
+  const auto by_command = [&](const Claim& claim) {
+    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll &&
+           (options.force || pulses.is_idle(claim));
   };
   const Names unsealed = unseal_trays(nodes, by_command, options.dry_run);
   const Names given = give_back(
@@ -60,14 +75,17 @@ bool release_trays(const Names& nodes, const ServiceOptions& options) {
 int end_service(const ServiceOptions& options) {
   if (!options.dry_run) require_enforce_mode();
   const Names nodes = whole_trays(select_nodes(options.nodes));
-  if (const Names guarded = options.force ? Names() : hosts_with_live_guard(nodes);
-      !guarded.empty()) {
+  if (!options.dry_run) await_lost_records(nodes);
+  const Pulses pulses =
+      options.force ? Pulses() : take_pulses(nodes, {ClaimKind::guard, ClaimKind::power});
+  if (!pulses.live.empty()) {
     throw std::runtime_error(fmt::format(
-        "a guard's command still runs on {}, and may reset the adapter. Let it end, or stop it. "
-        "With --force, jobs start all the same, and die in that reset.",
-        compress_hostlist(guarded)));
+        "a guard's command or a power-off still runs on {}, and may reset the adapter. Let it end, "
+        "or stop it. With --force, jobs start all the same, and die in that reset.",
+        compress_hostlist(pulses.live)));
   }
-  return despite_crashes([&] { return release_trays(nodes, options); }) ? exit_ok : exit_fault;
+  return despite_crashes([&] { return release_trays(nodes, options, pulses); }) ? exit_ok
+                                                                                : exit_fault;
 }
 
 const Registration service_command(
@@ -84,7 +102,7 @@ const Registration service_command(
       options.add_to(start);
       end.add("--timeout", options.timeout,
               "Seconds to wait for the links (default: HostBootTime)");
-      end.add("--force", options.force, "Even if a guard's command still runs");
+      end.add("--force", options.force, "Even if a guard's command or a power-off still runs");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
       end.action([&options] { return end_service(options); });

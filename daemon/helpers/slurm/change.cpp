@@ -94,9 +94,10 @@ void delete_reservation(const std::string& name) {
 
 }  // namespace
 
-std::string scontrol(Names arguments) {
-  arguments.insert(arguments.begin(), SHAREDIO_SCONTROL);
-  const Outcome outcome = run(arguments, scontrol_deadline);
+std::string scontrol(const Names& arguments) {
+  Names words{SHAREDIO_SCONTROL};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  const Outcome outcome = run(words, scontrol_deadline);
   if (!outcome.ok()) throw std::runtime_error("scontrol " + outcome.describe());
   return outcome.output;
 }

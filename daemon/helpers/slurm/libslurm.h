@@ -54,6 +54,6 @@ inline JobId job_id(const slurm_job_info_t& job) {
 SlurmView read_view(const SlurmQuery& query);
 void apply_change(const Change& change);
 // Its standard output. No release has a public call for a reboot.
-std::string scontrol(Names arguments);
+std::string scontrol(const Names& arguments);
 
 }  // namespace sharedio
