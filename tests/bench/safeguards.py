@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
+SIMULATION = "tests/sim/sharedio_sim"
 
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [
@@ -80,9 +81,11 @@ def catch(safeguard, build, schedules):
     if command is None:
         sys.exit(f"{build} must be built file by file, with -DCMAKE_UNITY_BUILD=OFF")
     compiler = shlex.split(command.partition(" -o ")[0])
-    objects = sorted(build.glob("tests/sim/**/*.o"))
-    folders = ("common/arguments", "common/protocol", "common/os", "common/core")
-    libraries = [next((build / folder).glob("*.a")) for folder in folders]
+    folders = ("tests/sim", "common/cli/CMakeFiles/sharedio_changes.dir")
+    objects = [path for folder in folders for path in sorted((build / folder).rglob("*.o"))]
+    # The libraries, in the order in which the build links them.
+    rule = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "-s", SIMULATION])
+    libraries = [build / word for word in rule.decode().split() if word.endswith(".a")]
     with tempfile.TemporaryDirectory() as scratch:
         copy, program = Path(scratch) / source.name, Path(scratch) / "sim"
         copy.write_text(without(name, source, *edit))

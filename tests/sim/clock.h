@@ -15,8 +15,15 @@ namespace sharedio::sim {
 class Dice {
  public:
   explicit Dice(std::uint64_t seed) : state_(seed) {}
+  // For a scenario: each throw gives the middle, so nothing unlikely happens.
+  static Dice calm() {
+    Dice dice(0);
+    dice.is_calm_ = true;
+    return dice;
+  }
 
   int below(std::int64_t limit) {
+    if (is_calm_) return static_cast<int>(limit / 2);
     std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
     z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
@@ -29,6 +36,7 @@ class Dice {
 
  private:
   std::uint64_t state_;
+  bool is_calm_ = false;
 };
 
 // A coroutine that starts when it is awaited, or given to Clock::start.
@@ -86,10 +94,10 @@ class Clock {
     }
   };
 
+  static constexpr WallTime epoch{1'000'000s};
+
   Duration now() const { return now_; }
-  WallTime wall() const {
-    return WallTime(1'000'000s + std::chrono::floor<std::chrono::seconds>(now_));
-  }
+  WallTime wall() const { return epoch + std::chrono::floor<std::chrono::seconds>(now_); }
 
   Process* start(Task task, Duration delay = {}) {
     const auto handle = task.handle();

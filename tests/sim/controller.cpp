@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "common/roll/ledger.h"
+
 namespace sharedio::sim {
 namespace {
 
@@ -10,6 +12,8 @@ using Kind = Change::Kind;
 
 // AuthInfo=cred_expire, and a second.
 constexpr std::chrono::seconds requeue_delay = 6s;
+constexpr std::chrono::seconds suspend_time = 6s;
+constexpr std::chrono::seconds suspend_timeout = 4s;
 
 bool occupies(const Job& job, const Node& node) {
   return job.state != JobState::pending && contains(job.nodes, node.name);
@@ -24,7 +28,10 @@ void forget_next_state(Node& node) {
 
 Controller::Controller(const Clock& clock, const Names& names, SlurmSettings settings)
     : settings(std::move(settings)), clock_(clock) {
-  for (const auto& name : names) nodes.emplace_back().name = name;
+  for (const auto& name : names) {
+    nodes.emplace_back().name = name;
+    nodes.back().last_busy = clock.wall();
+  }
 }
 
 NodeRecord& Controller::find(std::string_view name) {
@@ -62,11 +69,16 @@ void Controller::set_down(NodeRecord& node) {
 bool Controller::change_state(NodeRecord& node, Kind kind) {
   switch (kind) {
     case Kind::resume:
-      if (!node.down && !node.drained() && !node.reboot_requested) return false;
+      if (is_powering_down(node)) {
+        node.suspended = {};
+      } else if (node.invalid || (!node.down && !node.drained() && !node.reboot_requested)) {
+        return false;
+      }
       if (node.down || node.drain) require_registration(node);
       node.down = node.drain = node.fail = node.reboot_requested = node.reboot_issued = false;
       return true;
     case Kind::undrain:
+      if (node.invalid) return false;
       node.drain = false;
       require_registration(node);
       if (node.down) set_down(node);
@@ -76,7 +88,7 @@ bool Controller::change_state(NodeRecord& node, Kind kind) {
       return true;
     case Kind::drain:
     case Kind::fail:
-      if (node.allocated && node.powering_up) requeue_jobs_on(node);
+      if (node.allocated && (node.powering_up || node.powered_down)) requeue_jobs_on(node);
       node.drain = kind == Kind::drain;
       node.fail = kind == Kind::fail;
       return true;
@@ -90,18 +102,22 @@ bool Controller::change_state(NodeRecord& node, Kind kind) {
       }
       return true;
     case Kind::end_power_up:
-      return false;  // Power saving is off.
+      if (!settings.power_saving) return false;
+      if (!node.powering_up) throw std::logic_error("this would power the node down");
+      node.powering_up = false;
+      node.last_response = clock_.wall();
+      return true;
     default:
       throw std::logic_error("a change that the model does not have");
   }
 }
 
 bool Controller::apply(const Change& change) {
-  NodeRecord& node = find(change.node);
-  if (change.kind == Kind::put_claims || change.kind == Kind::drop_claims) {
-    node.claims = claims_after(change, node.claims);
+  if (change.kind == Kind::reserve || change.kind == Kind::unreserve) {
+    foresee(reservations, {change});
     return true;
   }
+  NodeRecord& node = find(change.node);
   if (change.kind == Kind::reboot) {
     ask_reboot(node, false, change.next, change.reason);
     return true;
@@ -122,7 +138,7 @@ bool Controller::apply(const Change& change) {
 
 bool Controller::ask_reboot(NodeRecord& node, bool asap, NextState next,
                             const std::string& reason) {
-  if (node.reboot_requested || node.reboot_issued) return false;
+  if (node.reboot_requested || node.reboot_issued || node.powered_down) return false;
   node.reboot_requested = true;
   node.next = asap && next == NextState::none ? NextState::resume : next;
   node.asap_drain = asap && !node.drain;
@@ -143,7 +159,8 @@ bool Controller::issue_reboot(NodeRecord& node) {
 }
 
 bool Controller::time_out(NodeRecord& node) {
-  if (!node.boot_awaited() || node.boot_asked == WallTime{} ||
+  const bool is_timed = node.reboot_issued || (node.powering_up && !settings.power_saving);
+  if (!is_timed || node.boot_asked == WallTime{} ||
       node.boot_asked + settings.resume_timeout >= clock_.wall()) {
     return false;
   }
@@ -154,14 +171,24 @@ bool Controller::time_out(NodeRecord& node) {
   return true;
 }
 
-bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start) {
+bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start,
+                               bool valid) {
   node.boot_time = booted;
   node.slurmd_start = slurmd_start;
   if (node.boot_awaited() && booted < node.boot_asked) return false;
+  if (is_powering_down(node)) return false;
+  if (node.powering_up || node.powered_down) node.last_busy = clock_.wall();
   if (node.powering_up) node.last_response = clock_.wall();
-  node.not_responding = node.powering_up = false;
+  if (node.powering_up && !valid && !node.invalid) requeue_jobs_on(node);
+  node.not_responding = node.powering_up = node.powered_down = false;
+  node.invalid = !valid;
 
-  if (node.down && (settings.return_to_service == 2 || node.reboot_issued)) {
+  if (!valid) {
+    if (!node.down && !node.drained()) {
+      node.drain = true;
+      if (node.reason.empty()) set_reason(node, "Low RealMemory");
+    }
+  } else if (node.down && (settings.return_to_service == 2 || node.reboot_issued)) {
     node.reboot_issued = false;
     node.drain = node.drain && node.next == NextState::none;
     node.down = node.next == NextState::down;
@@ -178,6 +205,44 @@ bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurm
   return true;
 }
 
+bool Controller::is_powering_down(const NodeRecord& node) const {
+  return node.powered_down && node.suspended + suspend_timeout >= clock_.wall();
+}
+
+bool Controller::suspend(NodeRecord& node) {
+  if (has_job(node)) node.last_busy = clock_.wall();
+  if (node.powered_down || node.boot_awaited() || node.reboot_requested ||
+      node.last_busy + suspend_time >= clock_.wall()) {
+    return false;
+  }
+  node.powered_down = true;
+  node.not_responding = node.invalid = false;
+  node.suspended = clock_.wall();
+  return true;
+}
+
+bool Controller::wake(NodeRecord& node, bool unasked) {
+  if (!node.powered_down || is_powering_down(node) || (!unasked && !has_job(node))) return false;
+  node.powered_down = false;
+  node.powering_up = node.not_responding = true;
+  node.boot_asked = clock_.wall();
+  clear_reason_if_up(node);
+  return true;
+}
+
+bool Controller::give_up_waking(NodeRecord& node) {
+  if (!node.powering_up || !node.not_responding ||
+      node.boot_asked + settings.resume_timeout >= clock_.wall()) {
+    return false;
+  }
+  node.drain = node.powering_up = false;
+  node.powered_down = true;
+  node.boot_asked = {};
+  set_reason(node, "ResumeTimeout reached");
+  set_down(node);
+  return true;
+}
+
 // _drain_node, as prolog_complete calls it.
 void Controller::fail_prolog(NodeRecord& node, JobId job) {
   if (!node.drain && node.reason.empty()) set_reason(node, "Prolog error");
@@ -189,7 +254,7 @@ void Controller::fail_prolog(NodeRecord& node, JobId job) {
 void Controller::reconfigure() {
   for (auto& node : nodes) {
     forget_next_state(node);
-    node.powering_up = false;
+    node.powering_up = node.powering_up && settings.power_saving;
   }
 }
 
@@ -198,9 +263,10 @@ void Controller::restart() {
   up = true;
   settings.controller_started = clock_.wall();
   nodes = saved_;
+  reservations = saved_reservations_;
   for (auto& node : nodes) {
     node.boot_time = node.slurmd_start = {};
-    node.powering_up = false;
+    node.powering_up = node.powering_up && settings.power_saving;
     if (node.down) set_down(node);
   }
   count_jobs();
@@ -211,17 +277,27 @@ bool Controller::has_job(const Node& node) const {
 }
 
 bool Controller::is_free(const NodeRecord& node) const {
-  return !node.down && !node.drained() && !node.not_responding && !node.powering_up &&
-         !has_job(node);
+  const bool answers = node.powered_down ? !is_powering_down(node) : !node.not_responding;
+  return !node.down && !node.drained() && answers && !node.powering_up && !has_job(node);
+}
+
+bool Controller::fits(const JobRecord& job) const {
+  return std::ranges::none_of(reservations, [&](const Reservation& reservation) {
+    return reservation.start < clock_.wall() + job.length && reservation.end > clock_.wall() &&
+           std::ranges::find_first_of(job.nodes, reservation.nodes) != job.nodes.end();
+  });
 }
 
 // With reboot_job_nodes.
 void Controller::allocate(JobRecord& job) {
   ++job.run;
-  job.state = job.wants_reboot ? JobState::configuring : JobState::running;
+  const bool wakes = std::ranges::any_of(job.nodes, [&](auto& n) { return find(n).powered_down; });
+  job.state = job.wants_reboot || wakes ? JobState::configuring : JobState::running;
+  job.end = clock_.wall() + std::chrono::ceil<std::chrono::seconds>(job.length);
   for (const auto& name : job.wants_reboot ? job.nodes : Names()) {
     NodeRecord& node = find(name);
     node.powering_up = node.not_responding = true;
+    node.powered_down = false;
     node.boot_asked = clock_.wall();
   }
   count_jobs();
@@ -267,12 +343,17 @@ void Controller::count_jobs() {
   }
 }
 
-std::vector<Job> Controller::read_jobs(const std::optional<std::vector<JobId>>& ids) const {
+std::vector<Job> Controller::read_jobs(const SlurmQuery& query) const {
+  const auto& ids = query.job_ids;
   std::vector<Job> found;
-  for (const auto& [id, job] : jobs) {
-    if (ids ? !contains(*ids, id) : job.state == JobState::pending) continue;
-    found.push_back(job);
-    if (job.state == JobState::pending) found.back().nodes.clear();
+  for (const auto& [id, record] : jobs) {
+    if (ids && !contains(*ids, id)) continue;
+    Job job = record;
+    std::erase_if(job.nodes, [&](const std::string& name) {
+      return job.state == JobState::pending || (!query.all_nodes && !contains(query.nodes, name));
+    });
+    if (job.state == JobState::suspended) job.end = {};
+    if (!job.nodes.empty() || (ids && job.state == JobState::pending)) found.push_back(job);
   }
   return found;
 }

@@ -1,4 +1,4 @@
-// A model of slurmctld 22.05 without power saving. Each method names the function that it follows.
+// A model of slurmctld 22.05. Each method names the function that it follows.
 #pragma once
 
 #include <map>
@@ -11,10 +11,13 @@ namespace sharedio::sim {
 struct NodeRecord : Node {
   WallTime boot_asked{};  // boot_req_time
   WallTime last_response{};
+  WallTime last_busy{};
+  WallTime suspended{};  // power_save_req_time
 };
 
 struct JobRecord : Job {
   int run = 0;  // Counts its allocations.
+  Duration length{};
 };
 
 class Controller {
@@ -30,20 +33,30 @@ class Controller {
   // check_reboot_nodes. Whether ResumeTimeout has just passed.
   bool time_out(NodeRecord& node);
   // validate_node_specs. False if it is ignored, because Slurm waits for a later boot.
-  bool register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start);
+  bool register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start, bool valid = true);
   void fail_prolog(NodeRecord& node, JobId job);
   void reconfigure();
 
-  void save() { saved_ = nodes; }
+  // _do_power_work. Each says whether it has just happened. `unasked` is `state=power_up`.
+  bool suspend(NodeRecord& node);
+  bool wake(NodeRecord& node, bool unasked);
+  bool give_up_waking(NodeRecord& node);
+
+  void save() {
+    saved_ = nodes;
+    saved_reservations_ = reservations;
+  }
   // Comes back with the nodes as last saved. The jobs have a file of their own, and are kept.
   void restart();
 
   bool is_free(const NodeRecord& node) const;
   bool has_job(const Node& node) const;
+  // Whether it would end before any reservation of its nodes.
+  bool fits(const JobRecord& job) const;
   void allocate(JobRecord& job);
   void set_state(JobId job, JobState state);
   void remove(JobId job);
-  std::vector<Job> read_jobs(const std::optional<std::vector<JobId>>& ids) const;
+  std::vector<Job> read_jobs(const SlurmQuery& query) const;
 
   NodeRecord& find(std::string_view name);
 
@@ -51,11 +64,13 @@ class Controller {
   bool keeps_reasons = false;  // As 24.11 does, on a node that returns to work.
   SlurmSettings settings;
   std::vector<NodeRecord> nodes;
+  std::vector<Reservation> reservations;
   std::map<JobId, JobRecord> jobs;
   std::vector<JobId> killed;  // For the caller to tell the nodes of, and to clear.
 
  private:
   bool change_state(NodeRecord& node, Change::Kind kind);
+  bool is_powering_down(const NodeRecord& node) const;
   void set_reason(Node& node, const std::string& reason) const;
   void mark(Node& node, const std::string& words) const;
   void clear_reason_if_up(Node& node) const;
@@ -67,6 +82,7 @@ class Controller {
 
   const Clock& clock_;
   std::vector<NodeRecord> saved_;
+  std::vector<Reservation> saved_reservations_;
 };
 
 }  // namespace sharedio::sim

@@ -1,6 +1,7 @@
 // sharediod's worker and the gate. Every message takes time, and may be late or lost.
-#include "common/core/drain.h"
+#include "common/arguments/command.h"
 #include "common/protocol/request.h"
+#include "common/runner/controller_gate.h"
 #include "tests/sim/world.h"
 
 namespace sharedio::sim {
@@ -8,7 +9,7 @@ namespace {
 
 constexpr Duration call_deadline = 1500ms;
 constexpr Duration gate_lock_poll = 20ms;
-constexpr const char* no_answer = "Slurm does not answer";
+
 constexpr std::array call_names{"status", "hint", "prepare"};
 
 }  // namespace
@@ -41,6 +42,7 @@ Task World::run_daemon(int node) {
   Agent& agent = machine.agent.value();
   while (machine.refusing_gates > 0) co_await clock.sleep(gate_lock_poll);  // The gate's lock.
   Versions seen{};
+  const Writer writer{name(node), seen};
   for (;;) {
     const Phase before = agent.memory().request.phase;
     const Step step = agent.next(now_on(node));
@@ -57,7 +59,12 @@ Task World::run_daemon(int node) {
       co_await look(node, *wanted, result, seen);
       if (result.view) referee.on_reading(node, seen[node]);
     } else if (const auto* changes = std::get_if<Write>(&step)) {
-      co_await write(node, changes->changes, seen, result.error);
+      co_await write(writer, changes->changes, result.error);
+    } else if (const auto* power = std::get_if<Power>(&step)) {
+      const std::string command = power->on ? "/bmc/on" : "/bmc/off";
+      bool ok = true;
+      for (const auto& client : power->nodes) co_await call_bmc(command, index_of(client), ok);
+      if (!ok) result.error = "the BMC does not answer";
     } else {
       at_each_step();
       co_await clock.sleep(5ms);
@@ -86,17 +93,18 @@ Task World::look(int node, const Look& look, Result& result, Versions& seen) {
 
 Task World::call(int from, int to, const Message& message, Result& result) {
   co_await travel();
-  if (machines[from].cut_off || machines[to].cut_off) co_return;
+  if ((from != on_controller && machines[from].cut_off) || machines[to].cut_off) co_return;
   if (!machines[to].agent) {
     if (machines[to].slurmd) result.refused.push_back(name(to));
     co_return;
   }
   if (loses_message()) {
-    note("{}: the call to {} is lost or late", name(from), name(to));
+    note("a call to {} is lost or late", name(to));
     if (dice.one_in(2)) clock.start(deliver_late(from, to, message), dice.between(0s, 3s));
     co_return;
   }
   Peer reply = answer(from, to, message);
+  if (message.on_arrival) message.on_arrival();
   co_await travel();
   result.peers.emplace(name(to), std::move(reply));
 }
@@ -110,13 +118,14 @@ Task World::deliver_late(int from, int to, Message message) {
 Peer World::answer(int from, int to, const Message& message) {
   const Call kind = message.kind;
   if (kind != Call::status) {
-    note("{}: {} from {}", name(to), call_names.at(static_cast<int>(kind)), name(from));
+    note("{}: {} from {}", name(to), call_names.at(static_cast<int>(kind)),
+         from == on_controller ? "the controller" : name(from));
   }
   tell(to, [&](Agent& agent, Now now) {
     if (message.caller) agent.on_peer(name(from), *message.caller, now);
     agent.on_claims(message.claims);
     if (kind == Call::hint) agent.on_hint();
-    if (kind == Call::prepare) agent.on_prepare(message.caller.value().boot, now);
+    if (kind == Call::prepare) agent.on_prepare(message.caller ? message.caller->boot : "", now);
   });
   return machines[to].agent.value().describe(now_on(to));
 }
@@ -148,70 +157,10 @@ Task World::check_launch(int node, JobId job, Verdict& verdict) {
   if (verdict.ready) verdict = own_verdict();
 }
 
-// One request for each node, then one for the jobs, then the settings.
-Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
-  SlurmView view;
-  view.nodes.reserve(query.nodes.size());
-  const std::size_t requests = query.nodes.size() + (query.jobs ? 1 : 0) + (query.settings ? 2 : 0);
-  for (std::size_t i = 0; i < requests; ++i) {
-    co_await travel();
-    at_each_request(false);
-    if (!slurm.up || loses_message()) {
-      co_await clock.sleep(dice.between(1s, 9s));
-      result.error = no_answer;
-      co_return;
-    }
-    if (i < query.nodes.size()) {
-      const int node = index_of(query.nodes[i]);
-      view.nodes.push_back(slurm.nodes[node]);
-      seen[node] = referee.version(node);
-    } else if (query.jobs && !view.jobs) {
-      view.jobs = slurm.read_jobs(query.job_ids);
-    } else {
-      view.settings = slurm.settings;
-    }
-  }
-  result.view = std::move(view);
-}
-
-Task World::write(int writer, const Changes& changes, const Versions& seen, std::string& error) {
-  for (const auto& change : changes) {
-    if (change.kind == Change::Kind::clear_reason) {
-      const SlurmQuery query{.nodes = {change.node}};
-      Result fresh;
-      Versions now_seen = seen;
-      co_await read(query, fresh, now_seen);
-      error = fresh.error;
-      if (!fresh.view) co_return;
-      const Changes writes = clearing(fresh.view->nodes.front(), change);
-      co_await write(writer, writes, now_seen, error);
-      continue;
-    }
-    co_await travel();
-    at_each_request(true);
-    const bool answers = slurm.up && !loses_message();
-    if (answers || (slurm.up && dice.one_in(2))) {
-      const int node = index_of(change.node);
-      note("{} writes: {} {}{}", name(writer), change_names.at(static_cast<int>(change.kind)),
-           change.node, answers ? "" : " (the answer is lost)");
-      const Node before = slurm.nodes[node];
-      if (!slurm.apply(change)) error = "Invalid node state specified";
-      if (change.claims.empty()) referee.on_write(node, change, before, seen[node]);
-      after_change(Actor::us);
-    }
-    if (!answers) {
-      error = no_answer;
-      co_await clock.sleep(dice.between(1s, 9s));
-    }
-    if (!error.empty()) co_return;
-  }
-  co_await travel();
-}
-
 // gate_this_node
 Task World::run_gate(int node) {
   Machine& machine = machines[node];
-  note("{}: the gate runs", name(node));
+  tell_story("{}: the gate runs", name(node));
   if (node != host) {
     shut_down(node, true);
     co_return;
@@ -222,33 +171,13 @@ Task World::run_gate(int node) {
     co_await clock.sleep(200ms);
   }
   ++machine.refusing_gates;
-  co_await refuse_reboot();
+  const Program& refusal = start_program({"sharedio-reboot"}, host, [this] {
+    refuse_reboots({name(host)}, "no daemon", Stage::waiting, machines[host].cache.boot);
+    return exit_ok;
+  });
+  co_await await_exit(refusal);
   --machine.refusing_gates;
   tell(host, [](Agent& agent, Now) { agent.on_hint(); });
-}
-
-// Its namesake in common/runner.
-Task World::refuse_reboot() {
-  const SlurmQuery query{.nodes = {name(host)}, .settings = true};
-  const WallTime called = clock.wall();
-  std::optional<Record> request;
-  for (;;) {
-    Result result;
-    Versions seen{};
-    co_await read(query, result, seen);
-    if (result.view) {
-      const Node& node = result.view->nodes.front();
-      request = request_to_hand_back(node, slurm.settings, called, clock.wall(), request);
-      if (!request) co_return;
-      request->stage = Stage::waiting;
-      request->boot = machines[host].cache.boot;
-      request->text = cannot_reboot(node.name, "no daemon");
-      const Changes changes = hand_back(node, *request, slurm.settings);
-      co_await write(host, changes, seen, result.error);
-      if (result.error.empty()) co_return;
-    }
-    co_await clock.sleep(2s);
-  }
 }
 
 }  // namespace sharedio::sim

@@ -1,38 +1,61 @@
 // Power, boots and links.
-#include <algorithm>
+#include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
+
+#include "common/config/config.h"
+#include "common/runner/perform.h"
 #include "tests/sim/world.h"
 
 namespace sharedio::sim {
 namespace {
 
-constexpr std::chrono::seconds resume_timeout = 30s;
 // As in `sharedio wait`.
 constexpr std::chrono::seconds slurmd_margin = 6s;
 constexpr Duration daemon_patience = 10s;
 constexpr Duration drain_patience = 2s;
 constexpr Duration ask_again = 250ms;
 
+std::string config_for(const Setup& setup) {
+  constexpr std::array policies{"drain", "reboot", "power-off"};
+  return fmt::format(
+      "HostNode={} ClientNodes={} ClientPolicy={}\nLinkStableTime={}\nBackfill={}\n"
+      "LaunchWaitTime=4\nAsapCheckTime=5\nAdapterWaitTime=8\nResetWaitTime=5\nHostBootTime=30\n"
+      "CheckCommand=/check\nControllerRebootCommand=/bmc/reboot\nPowerOnCommand=/bmc/on\n"
+      "PowerOffCommand=/bmc/off\nSuspendCommand=/bmc/off\nResumeCommand=/bmc/resume\n",
+      setup.nodes.front(), join({setup.nodes.begin() + 1, setup.nodes.end()}, ","),
+      policies.at(static_cast<int>(setup.policy)), setup.link_stable_time / 1s,
+      setup.backfill ? "yes" : "no");
+}
+
+SlurmSettings slurm_settings_for(const Setup& setup) {
+  // The manual has ResumeTimeout cover two boots, where a client has to be switched on.
+  const bool two_boots = setup.power_saving || setup.policy == ClientPolicy::power_off;
+  return {.return_to_service = setup.return_to_service,
+          .resume_timeout = two_boots ? 60s : 30s,
+          .slurm_user = ::geteuid(),
+          .reboot_from_controller = setup.reboot_from_controller,
+          .power_saving = setup.power_saving};
+}
+
 }  // namespace
 
-World::World(const Setup& setup, std::uint64_t seed, bool traced)
-    : dice(seed),
-      slurm(clock, setup.nodes,
-            {.return_to_service = setup.return_to_service, .resume_timeout = resume_timeout}),
+World::World(const Setup& setup, Dice dice, Tracing tracing)
+    : config_text(config_for(setup)),
+      config(parse_config(config_text, default_config_path)),
+      dice(dice),
+      slurm(clock, setup.nodes, slurm_settings_for(setup)),
       machines(setup.nodes.size()),
       referee(*this),
-      traced_(traced),
-      shown_(setup.nodes.size()) {
+      suspends(setup.power_saving),
+      tracing_(tracing),
+      shown_(setup.nodes.size(), "IDLE") {
   slurm.keeps_reasons = setup.keeps_reasons;
-  const Tray tray{.host = setup.nodes.front(),
-                  .clients = {setup.nodes.begin() + 1, setup.nodes.end()}};
   for (int node = 0; node < size(); ++node) {
     Machine& machine = machines[node];
-    machine.rules = {.node = setup.nodes[node],
-                     .tray = tray,
-                     .configured_nodes = setup.cluster_size,
-                     .link_stable_time = setup.link_stable_time,
-                     .asap_check_time = 5s};
+    machine.rules = rules_for(config.for_node(setup.nodes[node]));
+    machine.rules.configured_nodes = setup.cluster_size;
     machine.cache = {.boot = "b1", .link = {.seen = true, .judged = true, .up = true}};
     machine.slurmd = true;
     machine.slurmd_start = now_on(node).booted();
@@ -40,7 +63,7 @@ World::World(const Setup& setup, std::uint64_t seed, bool traced)
     start_daemon(node);
   }
   slurm.save();
-  clock.start(run_controller(), dice.between(0s, 1s));
+  clock.start(run_controller(), this->dice.between(0s, 1s));
 }
 
 int World::index_of(std::string_view name) const {
@@ -57,14 +80,15 @@ void World::report_ports(int node) {
 
 void World::set_link(int node, bool up) {
   if (std::exchange(machines[node].link, up) == up) return;
-  note("{}: link {}", name(node), up ? "up" : "down");
+  tell_story("{}: link {}", name(node), up ? "up" : "down");
   if (!up) machines[node].running.clear();
   report_ports(node);
 }
 
 Task World::train_link(int node) {
   co_await clock.sleep(dice.between(0s, 3s));
-  if (machines[host].powered && machines[node].powered && !machines[node].cable_fault) {
+  const Machine& machine = machines[node];
+  if (machines[host].powered && machine.powered && !machine.cable_fault && !machine.lacks_adapter) {
     set_link(node, true);
   }
 }
@@ -78,26 +102,59 @@ void World::set_cable(int node, bool good) {
   }
 }
 
+// slurmd is restarted, and so registers.
+void World::set_memory(int node, bool good) {
+  machines[node].lacks_memory = !good;
+  machines[node].must_register = machines[node].slurmd;
+}
+
 void World::halt(int node) {
   Machine& machine = machines[node];
   kill_daemon(node);
   for (Process*& gate : machine.gates) Clock::kill(gate);
+  for (auto& program : programs) {
+    if (program.node == node) signal(program, SIGKILL);
+  }
   machine.slurmd = false;
   machine.running.clear();
 }
 
 void World::power_off(int node, bool by_us) {
-  note("{}: power off", name(node));
+  tell_story("{}: power off", name(node));
   referee.on_power_off(node, by_us);
   halt(node);
   machines[node].powered = false;
   for (int other = 0; other < size(); ++other) {
     if (other == node || node == host) set_link(other, false);
   }
+  if (node == host && adapter_losses > 0 && machines[1].powered) {
+    --adapter_losses;
+    machines[1].lacks_adapter = true;
+  }
+  if (!machines[node].stays_off) switch_on(node);
+}
+
+void World::switch_on(int node) {
+  machines[node].stays_off = false;
   machines[node].init = clock.start(boot(node), dice.between(2s, 5s));
 }
 
+// A BMC cuts the power, or returns while the node shuts down.
+void World::switch_off(int node) {
+  Machine& machine = machines[node];
+  machine.stays_off = true;
+  if (machine.powered && machine.stopping) return;
+  Clock::kill(machine.init);
+  if (!machine.powered) return;
+  referee.on_switch_off(node);
+  if (dice.one_in(2)) return power_off(node, true);
+  tell_story("{}: begins to shut down", name(node));
+  machine.stopping = true;
+  machine.init = clock.start(go_down(node, true));
+}
+
 void World::crash(int node) {
+  if (!machines[node].powered) return;
   Clock::kill(machines[node].init);
   power_off(node, false);
 }
@@ -105,7 +162,7 @@ void World::crash(int node) {
 void World::shut_down(int node, bool planned) {
   Machine& machine = machines[node];
   if (!machine.powered || std::exchange(machine.stopping, true)) return;
-  note("{}: begins to shut down", name(node));
+  tell_story("{}: begins to shut down", name(node));
   if (planned) referee.on_reset(node);
   Clock::kill(machine.init);
   machine.init = clock.start(go_down(node, planned));
@@ -113,7 +170,9 @@ void World::shut_down(int node, bool planned) {
 
 // The link outlasts the services.
 Task World::go_down(int node, bool planned) {
-  if (!planned) tell(node, [](Agent& agent, Now now) { agent.on_shutdown(now); });
+  // The daemon takes its own RebootCommand for done within moments.
+  co_await clock.sleep(10ms);
+  tell(node, [](Agent& agent, Now now) { agent.on_shutdown(now); });
   co_await clock.sleep(dice.between(100ms, 4s));
   if (planned) referee.on_halt(node);
   halt(node);
@@ -123,9 +182,10 @@ Task World::go_down(int node, bool planned) {
 
 Task World::boot(int node) {
   Machine& machine = machines[node];
-  note("{}: boots", name(node));
+  tell_story("{}: boots", name(node));
+  referee.on_boot(node);
   machine.powered = true;
-  machine.stopping = false;
+  machine.stopping = machine.lacks_adapter = false;
   machine.refusing_gates = 0;
   machine.booted = clock.now();
   machine.cache = {.boot = fmt::format("b{}", ++machine.boots)};
@@ -148,7 +208,8 @@ Task World::start_slurmd(int node) {
       heard = clock.now();
       ready = agent->may_open(now_on(node)).ready;
       const WallTime awaited = agent->boot_deadline();
-      const WallTime deadline = awaited != WallTime{} ? awaited : start + resume_timeout;
+      const WallTime deadline =
+          awaited != WallTime{} ? awaited : start + slurm.settings.resume_timeout;
       if (ready || clock.wall() >= deadline - slurmd_margin) break;
     }
     co_await clock.sleep(ask_again);

@@ -56,6 +56,7 @@ int simulate(const Options& options) {
 
 int main(int argc, char** argv) {
   using namespace sharedio;
+  ::setenv("TERM", "dumb", 1);  // A roll would draw its board.
   return Command::main(
       argc, argv, "Drives the protocol through seeded schedules of faults.", [](Command program) {
         auto& options = program.options<sim::Options>();

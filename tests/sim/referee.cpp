@@ -13,10 +13,15 @@ using Kind = Change::Kind;
 
 bool wants_reboot(const Node& node) { return node.reboot_requested || node.reboot_issued; }
 
+bool is_commands(const Node& node) {
+  const auto own = record_of(node);
+  return own && (outage_in(*own) || contains(node.reason, "[sio1 roll"));
+}
+
 bool differs(const Node& a, const Node& b) {
   const auto state = [](const Node& n) {
     return std::tie(n.down, n.drain, n.fail, n.reboot_requested, n.reboot_issued, n.powering_up,
-                    n.next, n.reason);
+                    n.powered_down, n.invalid, n.next, n.reason);
   };
   return state(a) != state(b);
 }
@@ -89,7 +94,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   if (record_of(before)) account.unread_command = account.version;
 
   account.outcome.reset();
-  if (joins || account.in_repair) return;
+  if (joins || account.in_repair || is_commands(before)) return;
   if (ends_down) {
     if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
   } else if (now.next == NextState::resume || !account.may_stay_drained) {
@@ -144,20 +149,6 @@ void Referee::on_reconfigure() {
   }
 }
 
-void Referee::on_service(bool started) {
-  for (int node = 0; node < world_.size(); ++node) {
-    Account& account = accounts_[node];
-    const std::string& reason = world_.slurm.nodes[node].reason;
-    if (contains(reason, "; Prolog error") || contains(reason, "; resumed")) {
-      account.may_stay_drained = true;
-      forgive(Race::overwritten);
-    }
-    ++account.version;
-    account.in_repair = started && record_of(world_.slurm.nodes[node]);
-    account.outcome.reset();
-  }
-}
-
 // A node that crashes, or that cannot boot in time, may end DOWN as it would with Slurm alone.
 void Referee::on_fault(int node) {
   accounts_[node].may_stay_down = true;
@@ -167,8 +158,19 @@ void Referee::on_fault(int node) {
 void Referee::on_slurms_move(int node, const Node& before) {
   const Node& now = world_.slurm.nodes[node];
   Account& account = accounts_[node];
+  account.switched_off &= !world_.machines[node].slurmd || world_.machines[node].stopping;
   if (!differs(before, now)) return;
   ++account.version;
+  if (now.invalid) {
+    account.may_stay_drained = true;
+    account.outcome.reset();
+    if (!reboot_timed_out(now)) return;
+  }
+  if (before.powering_up && now.powered_down) {
+    if (!world_.is_troubled) fail(4, node, "a node is not woken, with no fault to explain it");
+    account.may_stay_down = account.wake_timed_out = true;
+    drop_wishes(node, Race::lost_by_slurm);
+  }
   // A failed prolog drains the node under whatever reason it has.
   if (now.drain && !before.drain && now.reason == before.reason && now.reason != "resumed") {
     account.may_stay_drained = true;
@@ -189,7 +191,8 @@ void Referee::on_slurms_move(int node, const Node& before) {
   if (before.boot_awaited() && reboot_timed_out(now)) {
     // Nothing stops the clock of a reboot that a job has triggered, so its timeout is ours to undo.
     if (before.powering_up && node == host && !world_.is_troubled) return;
-    if (!world_.is_troubled) fail(4, node, "ResumeTimeout passes with no fault to explain it");
+    if (!world_.is_troubled && !account.switched_off && !has_run_power())
+      fail(4, node, "ResumeTimeout passes with no fault to explain it");
     account.may_stay_down = true;
     drop_wishes(node, Race::lost_by_slurm);
   }
@@ -244,8 +247,8 @@ void Referee::on_reboot_lost(int node) {
 // A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
 void Referee::on_reading(int node, Version seen) {
   Account& account = accounts_[node];
-  if (seen >= account.unread_command) account.unread_command = 0;
-  if (node != host || !account.cancelling || seen != account.cancel_version) return;
+  if (seen.by_others >= account.unread_command) account.unread_command = 0;
+  if (node != host || !account.cancelling || seen.by_others != account.cancel_version) return;
   const Memory& memory = world_.machines[host].agent.value().memory();
   const Request& request = memory.request;
   const bool is_plain = request.phase == Phase::waiting && !request.clock_runs &&
@@ -257,23 +260,36 @@ void Referee::on_reading(int node, Version seen) {
   }
 }
 
-void Referee::on_write(int node, const Change& change, const Node& before, Version seen) {
+void Referee::on_write(int node, const Change& change, const Node& before, const Writer& writer) {
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];
-  write_overtaken_ = seen != account.version;
+  Version& seen = writer.seen[node];
+  const bool by_command = writer.program != nullptr && writer.program->is_admins();
+  write_overtaken_ = seen.by_others != account.version ||
+                     (by_command && seen.by_daemons != account.daemons_writes);
+  if (by_command) {
+    ++account.version;
+    ++seen.by_others;
+    on_commands_write(node, change, *writer.program);
+  } else {
+    ++account.daemons_writes;
+  }
   if (write_overtaken_) {
     drop_wishes(node, Race::overwritten);
     account.cancel_version = 0;
     account.may_stay_drained |= now.drain && !record_of(now);
     account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
     account.in_repair = false;
-    const bool drops = wants_reboot(before) && (!wants_reboot(now) || account.reboot_missed);
+    const bool drops =
+        (wants_reboot(before) && (!wants_reboot(now) || account.reboot_missed)) ||
+        (by_command && stored_request(before) && !stored_request(now) && !wants_reboot(now));
     if (drops && std::exchange(account.reboot_owed, false)) {
       forgive(Race::overwritten);
     }
     return;
   }
-  if (node != host && wants_reboot(before) && !wants_reboot(now)) {
+  if (node != host && wants_reboot(before) && !wants_reboot(now) && account.reboot_owed &&
+      !stored_request(now) && writer.name != "sharedio-reboot") {
     fail(3, node, "we cancel a client's reboot");
   }
   // Only these take a reboot back. What they erase must be back in the end.
@@ -292,8 +308,14 @@ void Referee::on_write(int node, const Change& change, const Node& before, Versi
 void Referee::on_reset(int node) {
   Account& account = accounts_[node];
   if (node == host) {
+    host_goes_down_ = true;
+    if (flashes_ > 0) fail(1, node, "the host reboots in a flash");
     ++tally.resets;
-    if (!account.reboot_allowed) fail(2, node, "a reboot that nobody wants");
+    // Slurm wakes it while it boots for `power on`, or for a call that Slurm has given up on.
+    const bool is_started_twice = world_.slurm.nodes[node].powering_up &&
+                                  !world_.machines[node].slurmd &&
+                                  (has_run_power() || account.wake_timed_out);
+    if (!account.reboot_allowed && !is_started_twice) fail(2, node, "a reboot that nobody wants");
     if (account.cancelling) forgive(Race::late_cancel);
   }
   // One that Slurm has yet to issue is another request.
@@ -301,7 +323,16 @@ void Referee::on_reset(int node) {
   account.reboot_owed = account.cancelling = false;
 }
 
+// Any boot serves a reboot that was issued while the node was off.
+void Referee::on_boot(int node) {
+  const Node& now = world_.slurm.nodes[node];
+  if (now.reboot_issued || contains(now.reason, "marks=it") || reboot_timed_out(now))
+    accounts_[node].reboot_owed = false;
+}
+
 void Referee::on_power_off(int node, bool by_us) {
+  if (node == host) host_goes_down_ = false;
+  accounts_[node].switched_off = world_.machines[node].stays_off;
   // Any boot serves a request, though one that Slurm still holds may fire as well.
   accounts_[node].reboot_owed = false;
   // Whatever the daemon has yet to write to Slurm is lost with the boot.

@@ -8,17 +8,14 @@
 
 #include "common/protocol/memory.h"
 #include "tests/sim/controller.h"
+#include "tests/sim/version.h"
 
 namespace sharedio::sim {
 
 class World;
 
-inline constexpr int host = 0;
-inline constexpr int max_nodes = 4;
-
-// How many changes admins and Slurm had made to a node when a process read it.
-using Version = int;
-using Versions = std::array<Version, max_nodes>;
+struct Program;
+struct Writer;
 
 enum class Actor { us, admin, slurm };
 
@@ -44,20 +41,30 @@ class Referee {
   void on_request(int node, const Node& before, const std::string& reason);
   void on_command(int node, const Node& before, const Change& change);
   void on_reconfigure();
-  void on_service(bool started);
   void on_fault(int node);
 
-  Version version(int node) const { return accounts_[node].version; }
+  void on_program_start(const Program& program);
+  void on_program_end(const Program& program);
+  void on_check(bool passed) { check_failed_ = !passed; }
+  void on_flash_start();
+  void on_flash_end();
+  void on_switch_off(int node);
+
+  Version version(int node) const {
+    return {accounts_[node].version, accounts_[node].daemons_writes};
+  }
   void on_slurms_move(int node, const Node& before);
   void on_restart(const std::vector<NodeRecord>& before);
   void on_reboot_for_job(int node);
   void on_reboot_lost(int node);
 
   void on_reading(int node, Version seen);
-  void on_write(int node, const Change& change, const Node& before, Version seen);
+  void on_write(int node, const Change& change, const Node& before, const Writer& writer);
+  void on_reservation(const Change& change, const Writer& writer);
   void on_reset(int node);
   void on_halt(int node);
   void on_power_off(int node, bool by_us);
+  void on_boot(int node);
   void on_start(int node);
   void on_kill_by_us(JobId job);
 
@@ -76,6 +83,7 @@ class Referee {
 
   struct Account {
     int version = 0;
+    int daemons_writes = 0;
     bool reboot_owed = false;
     bool reboot_allowed = false;
     bool job_wants_reboot = false;
@@ -90,6 +98,9 @@ class Referee {
     bool may_stay_drained = false;
     bool may_stay_down = false;
     bool in_repair = false;
+    bool wake_timed_out = false;
+    bool switched_off = false;  // Since its last registration.
+    std::optional<int> boots_before_roll;
   };
 
   void forgive(Race race);
@@ -98,12 +109,19 @@ class Referee {
   const Memory& memory_of(int node) const;
   const Request& request_of(int node) const { return memory_of(node).request; }
   bool hides_behind_request(int node) const;
+  void on_commands_write(int node, const Change& change, const Program& program);
+  bool is_guarded() const;
+  bool has_run_power() const;
   void check_jobs_on(int node) const;
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
 
   World& world_;
   std::array<Account, max_nodes> accounts_;
   bool write_overtaken_ = false;
+  int flashes_ = 0;
+  bool host_goes_down_ = false;  // By our doing.
+  bool is_pulled_ = false;       // `service start` has called that safe.
+  bool check_failed_ = false;
 };
 
 }  // namespace sharedio::sim

@@ -12,8 +12,28 @@ void Referee::on_halt(int node) {
   if (node == host) check_jobs_on(host);
 }
 
+void Referee::on_switch_off(int node) {
+  check_jobs_on(node);
+  // Slurm alone would mark a node DOWN that was switched off in a reboot, or reboot it again.
+  accounts_[node].outcome.reset();
+  if (node != host) return;
+  host_goes_down_ = true;
+  if (flashes_ > 0 && is_guarded()) fail(1, node, "the host is switched off in a flash");
+}
+
+void Referee::on_flash_start() {
+  if (++flashes_ > 1) fail(1, host, "two flashes overlap");
+  if (host_goes_down_) fail(1, host, "a flash begins in a shutdown");
+}
+
+void Referee::on_flash_end() {
+  --flashes_;
+  for (int node = 0; node < world_.size(); ++node) check_jobs_on(node);
+}
+
 void Referee::on_start(int node) {
   ++tally.jobs;
+  if (is_pulled_) fail(1, node, "a job starts on a tray that is safe to pull");
   if (!world_.machines[node].link) fail(1, node, "a job starts without a link");
 }
 

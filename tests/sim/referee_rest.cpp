@@ -10,15 +10,21 @@ std::string Referee::unrest() const {
   const auto say = [&](int guarantee, int node, const char* what) {
     return fmt::format("guarantee {}: {} ({})", guarantee, what, world_.name(node));
   };
+  for (const auto& program : world_.programs) {
+    if (!program.status) return fmt::format("guarantee 4: {} never ends", program.name());
+  }
+  if (!slurm.reservations.empty()) return "guarantee 4: a reservation stays";
   for (int node = 0; node < world_.size(); ++node) {
     const Node& now = slurm.nodes[node];
     const Machine& machine = world_.machines[node];
     const Account& account = accounts_[node];
     if (!machine.slurmd || machine.stopping || !machine.agent || machine.must_register ||
-        now.not_responding || now.boot_awaited() || now.reboot_requested) {
+        now.not_responding || now.boot_awaited() || now.reboot_requested || now.powered_down) {
       return say(4, node, "a reboot never ends");
     }
-    if (contains(now.reason, "sharedio:") &&
+    // `cancel` has said that this one stays.
+    const bool is_given_up = now.reason.starts_with("sharedio: host lost");
+    if (contains(now.reason, "sharedio:") && !is_given_up &&
         (now.drained() || (now.down && !account.reboot_missed))) {
       return say(4, node, "our drain stays");
     }

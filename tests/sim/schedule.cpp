@@ -1,5 +1,9 @@
 #include "tests/sim/schedule.h"
 
+#include <algorithm>
+#include <csignal>
+
+#include "common/arguments/command.h"
 #include "common/core/drain.h"
 #include "tests/sim/world.h"
 
@@ -9,6 +13,7 @@ namespace {
 using Kind = Change::Kind;
 
 constexpr Duration longest_storm = 40s;
+constexpr Duration admins_patience = 4min;
 constexpr Duration time_to_settle = 20min;
 
 Setup pick_setup(std::uint64_t seed) {
@@ -17,6 +22,11 @@ Setup pick_setup(std::uint64_t seed) {
   if (dice.one_in(4)) setup.nodes.emplace_back("c2");
   if (setup.nodes.size() == 3 && dice.one_in(2)) setup.nodes.emplace_back("c3");
   setup.keeps_reasons = dice.one_in(4);
+  if (dice.one_in(8))
+    setup.policy = dice.one_in(2) ? ClientPolicy::reboot : ClientPolicy::power_off;
+  setup.backfill = dice.one_in(10);
+  setup.reboot_from_controller = dice.one_in(10);
+  setup.power_saving = dice.one_in(10);
   return setup;
 }
 
@@ -26,14 +36,23 @@ class Schedule {
 
   void run() {
     Clock& clock = world_.clock;
-    world_.note("ReturnToService={}{}", slurm_.settings.return_to_service,
-                slurm_.keeps_reasons ? ", reasons outlive a resume" : "");
-    world_.job_odds = 1 + dice_.below(6);
+    const SlurmSettings& settings = slurm_.settings;
+    world_.note("{} ReturnToService={}{}{}{}{}", split(world_.config_text, '\n').front(),
+                settings.return_to_service,
+                slurm_.keeps_reasons ? ", reasons outlive a resume" : "",
+                world_.config.settings.backfill ? ", backfill" : "",
+                settings.reboot_from_controller ? ", reboot_from_controller" : "",
+                settings.power_saving ? ", power saving" : "");
+    world_.job_odds = (1 + dice_.below(6)) * (settings.power_saving ? 4 : 1);
+    if (world_.config.trays.front().policy == ClientPolicy::reboot) world_.adapter_losses = 1;
     clock.run_until(dice_.between(500ms, 3s));
     if (dice_.one_in(4)) world_.message_odds = 10 + dice_.below(40);
     world_.is_troubled = world_.message_odds != 0;
     if (dice_.one_in(6)) command(dice_.one_in(3) ? Kind::down : Kind::drain, any_node());
-    if (dice_.one_in(6)) {
+    uses_commands_ = dice_.one_in(3);
+    if (uses_commands_ && !dice_.one_in(4)) {
+      start(use_sharedio(), 0s);
+    } else if (dice_.one_in(6)) {
       submit_reboot_job();
     } else {
       reboot(host);
@@ -45,12 +64,13 @@ class Schedule {
     world_.at_each_step = [this, odds] {
       if (events_ == 0 || !dice_.one_in(odds)) return;
       --events_;
-      ++under_way_;
-      world_.clock.start(event(), dice_.one_in(3) ? dice_.between(0s, 5s) : 0s);
+      start(event(), dice_.one_in(3) ? dice_.between(0s, 5s) : 0s);
     };
-    while (clock.now() < longest_storm && !is_calm()) clock.run_until(clock.now() + 2s);
+    while (clock.now() < longest_storm && (world_.suspends || !is_calm()))
+      clock.run_until(clock.now() + 2s);
 
     events_ = world_.message_odds = world_.job_odds = 0;
+    world_.suspends = false;
     world_.note("no further faults or jobs");
     settle();
     // Nothing may stir afterwards, not even on a heartbeat.
@@ -64,13 +84,36 @@ class Schedule {
   void settle() {
     Clock& clock = world_.clock;
     while (!is_calm()) {
-      if (clock.now() > time_to_settle)
-        throw Violation(under_way_ > 0 ? "guarantee 4: a service never ends"
-                                       : world_.referee.unrest());
-      // A crash of the controller can bring a service back, and the admin ends it again.
-      if (under_way_ == 0 && had_service_ && is_in_repair()) service(false);
+      if (clock.now() > time_to_settle) throw Violation(world_.referee.unrest());
+      mend_adapters();
+      // A command may be waiting for the seal of one that has failed.
+      const bool has_waited = clock.now() > last_remedy_ + admins_patience;
+      if ((under_way_ == 0 || has_waited) && std::exchange(needs_remedy_, false)) {
+        last_remedy_ = clock.now();
+        start(follow_runbook(), 0s);
+      }
       clock.run_until(clock.now() + 2s);
     }
+  }
+
+  // ClientPolicy=reboot leaves a client that is DOWN, or under an admin's drain, to the admin.
+  void mend_adapters() {
+    for (int node = 1; node < world_.size(); ++node) {
+      const Node& shown = slurm_.nodes[node];
+      const bool is_admins = shown.down || (shown.drained() && !record_of(shown));
+      if (is_admins && std::exchange(world_.machines[node].lacks_adapter, false))
+        world_.set_cable(node, !world_.machines[node].cable_fault);
+    }
+  }
+
+  void start(Task task, Duration delay) {
+    ++under_way_;
+    world_.clock.start(count_down(std::move(task)), delay);
+  }
+
+  Task count_down(Task task) {
+    co_await task;
+    --under_way_;
   }
 
   int any_node() { return dice_.below(world_.size()); }
@@ -84,61 +127,91 @@ class Schedule {
                            : form == 1 ? NextState::resume
                                        : NextState::none;
     const std::string reason = next == NextState::down || dice_.one_in(4) ? new_reason() : "";
-    const Node before = slurm_.nodes[node];
-    if (!slurm_.ask_reboot(slurm_.nodes[node], asap, next, reason)) return;
-    world_.note("ADMIN: reboot {}{}", asap ? "ASAP " : "", before.name);
-    world_.referee.on_request(node, before, reason);
-    world_.after_change(Actor::admin);
+    world_.ask_reboot(node, asap, next, reason);
   }
 
   void command(Kind kind, int node) {
     const bool has_reason = kind == Kind::drain || kind == Kind::down;
-    const Change change{kind, world_.name(node), has_reason ? new_reason() : ""};
-    const Node before = slurm_.nodes[node];
-    if (!slurm_.apply(change)) return;
-    world_.note("ADMIN: {} {}", change_names.at(static_cast<int>(kind)), change.node);
-    world_.referee.on_command(node, before, change);
-    world_.after_change(Actor::admin);
+    world_.update({kind, world_.name(node), has_reason ? new_reason() : ""});
   }
 
   void submit_reboot_job() {
     Names nodes{world_.name(dice_.one_in(4) ? 1 : host)};
     if (nodes.front() != world_.name(1) && dice_.one_in(2)) nodes.push_back(world_.name(1));
-    world_.note("USER: sbatch --reboot -w {}", join(nodes, ","));
-    world_.submit_reboot_job(std::move(nodes));
+    world_.submit(std::move(nodes), true);
   }
 
-  // The writes of `sharedio service start --no-wait` and `service end`.
-  void service(bool start) {
-    world_.note("ADMIN: service {}", start ? "start" : "end");
-    for (const auto& node : slurm_.nodes) {
-      const auto own = record_of(node);
-      if (start ? node.powering_up && node.allocated : !own || !outage_in(*own)) continue;
-      const Record outage{
-          .cause = Cause::service, .text = node.name + " out for repair", .cycled = true};
-      slurm_.apply(
-          put_record(node.name, start ? begin_outage(node, outage) : end_outage(node.name, *own)));
+  // A command that fails says what is left to do. One that succeeds must leave nothing.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine keeps it.
+  Task sharedio(std::string line) {
+    const Program& program = world_.sharedio(line);
+    co_await world_.await_exit(program);
+    if (program.status != exit_ok) needs_remedy_ = true;
+  }
+
+  Task use_sharedio() {
+    const std::string node = world_.name(dice_.one_in(4) ? any_node() : host);
+    const int kind = dice_.below(6);
+    // One admin at a time repairs the tray, switches it, or rolls it.
+    const bool is_first = std::exchange(used_.at(kind), true) == false;
+    std::string first;
+    std::string second;
+    if (kind == 0 && is_first) {
+      first = "service start --reason fan " + node + (dice_.one_in(3) ? " --no-wait" : "");
+      second = "service end " + node;
+    } else if (kind == 1 && is_first) {
+      const bool cycles = dice_.one_in(2);
+      first = (cycles ? "power cycle " : "power off ") + node;
+      if (!cycles) second = "power on " + node;
+    } else if (kind == 2 && is_first) {
+      world_.check_fails = dice_.one_in(5);
+      first = "reboot --lease 20 ALL";
+    } else if (kind < 5) {
+      first = "guard " + node + " -- flash";
+    } else {
+      first = "cancel " + node;
     }
-    world_.referee.on_service(start);
-    world_.after_change(Actor::admin);
-    for (int node = 0; node < world_.size(); ++node) {
-      world_.tell(node, [](Agent& agent, Now) { agent.on_hint(); });
+    co_await sharedio(first);
+    if (second.empty()) co_return;
+    co_await world_.clock.sleep(dice_.between(1s, 12s));
+    co_await sharedio(second);
+  }
+
+  // What the manual says to do after a command has failed, for whatever is still to be seen.
+  Task follow_runbook() {
+    while (!std::ranges::all_of(world_.site_commands, &std::optional<int>::has_value))
+      co_await world_.clock.sleep(1s);
+    co_await world_.clock.sleep(20s);
+    const auto shows = [&](const char* word) {
+      return std::ranges::any_of(slurm_.nodes, [&](const Node& node) {
+        return contains(node.reason, fmt::format("[sio1 {}", word)) ||
+               contains(format_comment({.claims = node.claims}), fmt::format("{}:", word));
+      });
+    };
+    const auto is_off = [&](const Node& node) {
+      return world_.machines[world_.index_of(node.name)].stays_off && !node.powered_down;
+    };
+    if (shows("power") || std::ranges::any_of(slurm_.nodes, is_off))
+      co_await sharedio("power on ALL");
+    if (shows("guard") || shows("service")) co_await sharedio("service end ALL");
+    const bool has_failed = std::ranges::any_of(
+        slurm_.nodes, [](const Node& node) { return contains(node.reason, "stage=failed"); });
+    if (shows("roll") || has_failed || !slurm_.reservations.empty())
+      co_await sharedio("cancel ALL");
+  }
+
+  void end_a_command() {
+    for (auto& program : world_.programs) {
+      if (program.status || !program.is_admins() || dice_.one_in(4)) continue;
+      const bool kills = dice_.one_in(2);
+      world_.note("FAULT: {} gets {}", program.name(), kills ? "kill -9" : "Ctrl-C");
+      return world_.signal(program, kills ? SIGKILL : SIGINT);
     }
   }
 
-  bool is_in_repair() const {
-    for (int node = 0; node < world_.size(); ++node) {
-      const auto own = record_of(slurm_.nodes[node]);
-      const auto& agent = world_.machines[node].agent;
-      if (!agent || (own && outage_in(*own))) return true;
-      if (agent->memory().outage || outage_in(agent->memory().request.record)) return true;
-    }
-    return false;
-  }
-
-  Task admins_command() {
+  void admins_command() {
     const int node = any_node();
-    switch (dice_.below(12)) {
+    switch (dice_.below(11)) {
       case 0:
       case 1:
         reboot(node);
@@ -161,22 +234,10 @@ class Schedule {
         command(Kind::cancel_reboot, node);
         break;
       case 9:
-        world_.note("ADMIN: reconfigure");
-        world_.referee.on_reconfigure();
-        slurm_.reconfigure();
-        world_.after_change(Actor::admin);
-        break;
-      case 10:
-        submit_reboot_job();
+        world_.reconfigure();
         break;
       default:
-        if (std::exchange(had_service_, true)) break;
-        service(true);
-        // An admin repeats `service end` for as long as `sharedio status` shows a service.
-        for (int tries = 0; tries < 50 && (tries == 0 || !slurm_.up || is_in_repair()); ++tries) {
-          co_await world_.clock.sleep(dice_.between(2s, 12s));
-          if (slurm_.up) service(false);
-        }
+        submit_reboot_job();
     }
   }
 
@@ -184,7 +245,7 @@ class Schedule {
     const int node = any_node();
     Machine& machine = world_.machines[node];
     const Duration length = fault_length();
-    const int kind = dice_.below(10);
+    const int kind = dice_.below(uses_commands_ ? 14 : 11);
     world_.is_troubled = true;
     if (kind < 3) {
       world_.note("FAULT: the daemon of {} dies", world_.name(node));
@@ -196,6 +257,8 @@ class Schedule {
       world_.stop_controller(kind == 3);
       co_await world_.clock.sleep(length);
       world_.start_controller();
+      // It may have forgotten that it has switched a node off.
+      needs_remedy_ = needs_remedy_ || (kind != 3 && slurm_.settings.power_saving);
     } else if (kind < 8) {
       world_.note("FAULT: {} is cut off from its partners", world_.name(node));
       machine.cut_off = true;
@@ -205,21 +268,36 @@ class Schedule {
       world_.note("FAULT: {} crashes, or is rebooted locally", world_.name(node));
       world_.referee.on_fault(node);
       dice_.one_in(3) ? world_.shut_down(node, false) : world_.crash(node);
-    } else {
+    } else if (kind == 9) {
       world_.note("FAULT: the link of {} fails", world_.name(node));
       world_.set_cable(node, false);
       co_await world_.clock.sleep(length);
       world_.set_cable(node, true);
+    } else if (kind == 10) {
+      world_.note("FAULT: {} lacks memory", world_.name(node));
+      world_.set_memory(node, false);
+      co_await world_.clock.sleep(3 * length);
+      world_.note("{} has its memory again", world_.name(node));
+      world_.set_memory(node, true);
+    } else if (kind == 11) {
+      world_.note("FAULT: the BMC of {} fails", world_.name(node));
+      machine.bmc_fault = true;
+      co_await world_.clock.sleep(length);
+      machine.bmc_fault = false;
+      needs_remedy_ = true;
+    } else {
+      end_a_command();
     }
   }
 
   Task event() {
-    if (slurm_.up && dice_.one_in(2)) {
-      co_await admins_command();
+    if (uses_commands_ && dice_.one_in(4)) {
+      co_await use_sharedio();
+    } else if (slurm_.up && dice_.one_in(2)) {
+      admins_command();
     } else {
       co_await fault();
     }
-    --under_way_;
   }
 
   World& world_;
@@ -228,18 +306,21 @@ class Schedule {
   int events_ = 0;
   int under_way_ = 0;
   int reasons_ = 0;
-  bool had_service_ = false;
+  bool uses_commands_ = false;
+  std::array<bool, 6> used_{};
+  bool needs_remedy_ = false;
+  Duration last_remedy_{};
 };
 
 }  // namespace
 
 Report run_schedule(std::uint64_t seed, bool traced) {
-  World world(pick_setup(seed), seed, traced);
+  World world(pick_setup(seed), Dice(seed), traced ? Tracing::full : Tracing::none);
   Report report;
   try {
     Schedule(world).run();
-  } catch (const Violation& violation) {
-    report.violation = violation.what();
+  } catch (const std::exception& error) {
+    report.violation = error.what();
   }
   report.trace = std::move(world.trace);
   report.tally = world.referee.tally;

@@ -22,8 +22,8 @@ struct Load {
 void add_tray(int tray, int nodes, Load& load) {
   World world({.nodes = {fmt::format("n{:05}", 2 * tray + 2), fmt::format("n{:05}", 2 * tray + 1)},
                .cluster_size = static_cast<std::size_t>(nodes),
-               .link_stable_time = Rules().link_stable_time},
-              tray, false);
+               .link_stable_time = Settings().link_stable_time},
+              Dice(tray), Tracing::none);
   world.at_each_request = [&](bool is_write) {
     ++(is_write ? load.writes : load.reads).at(world.clock.now() / 1s);
   };

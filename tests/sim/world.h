@@ -1,13 +1,17 @@
-// One tray, its daemons and its controller. The decisions are the shipped ones; what surrounds them
-// follows sharediod, the gate, the SPANK plugin and `sharedio wait`.
+// One tray, its daemons and its controller. The decisions, and the programs on the controller, are
+// the shipped ones. What surrounds them on a node follows sharediod, the gate, the SPANK plugin and
+// `sharedio wait`.
 #pragma once
 
 #include <fmt/core.h>
 
+#include <forward_list>
 #include <functional>
 
+#include "common/core/site_config.h"
 #include "common/protocol/agent.h"
 #include "tests/sim/controller.h"
+#include "tests/sim/program.h"
 #include "tests/sim/referee.h"
 
 namespace sharedio::sim {
@@ -22,17 +26,37 @@ struct Setup {
   std::size_t cluster_size = 0;
   int return_to_service = 0;
   bool keeps_reasons = false;
-  Duration link_stable_time = 2s;
+  std::chrono::seconds link_stable_time = 2s;
+  ClientPolicy policy = ClientPolicy::drain;
+  bool backfill = false;
+  bool reboot_from_controller = false;
+  bool power_saving = false;
+};
+
+enum class Tracing {
+  none,
+  story,  // What an admin could watch, without times.
+  full,
+};
+
+struct Writer {
+  std::string name;
+  Versions& seen;
+  const Program* program = nullptr;
 };
 
 struct Machine {
   Rules rules;
   bool powered = true;
   bool stopping = false;
+  bool stays_off = false;  // Until its BMC is called.
   bool slurmd = false;
   bool link = true;
   bool cable_fault = false;
-  bool cut_off = false;  // From its partners, not from the controller.
+  bool bmc_fault = false;
+  bool lacks_memory = false;   // So Slurm finds it INVAL.
+  bool lacks_adapter = false;  // Until its next boot.
+  bool cut_off = false;        // From its partners, not from the controller.
   int boots = 1;
   Duration booted = -100s;
   WallTime slurmd_start{};
@@ -50,12 +74,29 @@ struct Machine {
 
 class World {
  public:
-  World(const Setup& setup, std::uint64_t seed, bool traced);
+  World(const Setup& setup, Dice dice, Tracing tracing);
+
+  // admin.cpp. False if Slurm refuses or ignores it.
+  bool ask_reboot(int node, bool asap, NextState next, const std::string& reason);
+  bool update(const Change& change);
+  void reconfigure();
+  // Without a length, the dice give one.
+  void submit(Names nodes, bool wants_reboot, Duration length = {});
+
+  // program.cpp
+  Program& sharedio(const std::string& line);
+  void start_thread(Program& program, std::function<void()> body);
+  void signal(Program& program, int signal);
+  Task await_exit(const Program& program);
+
+  // site.cpp. Returns its index in `site_commands`.
+  int start_site_command(const Names& words);
 
   // hardware.cpp
   void crash(int node);
   void shut_down(int node, bool planned);
   void set_cable(int node, bool good);
+  void set_memory(int node, bool good);
 
   // daemon.cpp
   void start_daemon(int node);
@@ -69,38 +110,73 @@ class World {
     if (machine.asleep) clock.wake(machine.daemon);
   }
 
+  // What a daemon is sent. A prolog's call has no caller, nor has a program's.
+  struct Message {
+    Call kind = Call::status;
+    std::optional<Peer> caller;
+    Claims claims;
+    std::function<void()> on_arrival;  // Unless it is late.
+  };
+  Task call(int from, int to, const Message& message, Result& result);
+  Task read(const SlurmQuery& query, Result& result, Versions& seen);
+  Task write(const Writer& writer, const Changes& changes, std::string& error);
+
   // slurm.cpp
   // To be called after every change of the controller's state.
   void after_change(Actor actor);
   void stop_controller(bool cleanly);
   void start_controller();
-  void submit_reboot_job(Names nodes);
 
   template <typename... Arguments>
   void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    if (!traced_) return;
+    if (tracing_ != Tracing::full) return;
     trace += fmt::format("{:8.3f}  {}\n", static_cast<double>(clock.now().count()) / 1000,
                          fmt::format(format, std::forward<Arguments>(arguments)...));
   }
+  template <typename... Arguments>
+  void tell_story(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    if (tracing_ != Tracing::story) return note(format, std::forward<Arguments>(arguments)...);
+    trace += fmt::format(format, std::forward<Arguments>(arguments)...) + "\n";
+  }
+  std::string new_id() { return fmt::format("c{}", ++last_id_); }
   int size() const { return static_cast<int>(machines.size()); }
   int index_of(std::string_view name) const;
   const std::string& name(int node) const { return machines[node].rules.node; }
   Now now_on(int node) const { return {clock.now() - machines[node].booted, clock.wall()}; }
 
+  std::string config_text;
+  Config config;
   Clock clock;
   Dice dice;
   Controller slurm;
   std::vector<Machine> machines;
   Referee referee;
   std::string trace;
+  std::deque<Program> programs;
+  std::deque<std::optional<int>> site_commands;  // The exit status of each.
 
   bool is_troubled = false;  // Some fault has been injected.
-  int job_odds = 0;          // A free node gets a job at one chance in so many. Never if 0.
-  int message_odds = 0;      // The same for a message to be lost, and to be late.
+  bool check_fails = false;
+  bool suspends = false;   // Power saving does. Otherwise it wakes every node.
+  int adapter_losses = 0;  // So many clients are to miss the adapter after a reset.
+  int job_odds = 0;        // A free node gets a job at one chance in so many. Never if 0.
+  int message_odds = 0;    // The same for a message to be lost, and to be late.
   std::function<void()> at_each_step = [] {};
   std::function<void(bool is_write)> at_each_request = [](bool) {};
 
  private:
+  Program& start_program(Names words, int node, const std::function<int()>& main);
+  Task exit_program(Program& program, int status);
+
+  Task run_site_command(Names words, std::optional<int>& status);
+  Task flash();
+  Task call_bmc(const std::string& command, int node, bool& ok);
+
+  void save_power();
+  void run_power_program(const Names& nodes, bool wakes);
+
+  void switch_off(int node);
+  void switch_on(int node);
   Task boot(int node);
   Task start_slurmd(int node);
   Task go_down(int node, bool planned);
@@ -112,39 +188,36 @@ class World {
 
   Task run_daemon(int node);
   Task look(int node, const Look& look, Result& result, Versions& seen);
-  // What one daemon sends another. A prolog's call has no caller.
-  struct Message {
-    Call kind = Call::status;
-    std::optional<Peer> caller;
-    Claims claims;
-  };
-  Task call(int from, int to, const Message& message, Result& result);
   Task deliver_late(int from, int to, Message message);
   Peer answer(int from, int to, const Message& message);
   Task check_launch(int node, JobId job, Verdict& verdict);
-  Task read(const SlurmQuery& query, Result& result, Versions& seen);
-  Task write(int writer, const Changes& changes, const Versions& seen, std::string& error);
+  bool apply(const Writer& writer, const Change& change, const Claims& comment);
   Task run_gate(int node);
-  Task refuse_reboot();
+
   Clock::Pause travel();
   bool loses_message() { return message_odds != 0 && dice.one_in(message_odds); }
 
   Task run_controller();
-  void tend_node(int node);
+  bool tend_node(int node);
   void register_node(int node);
+  JobRecord& new_job();
   void schedule_jobs();
   void allocate(JobRecord& job);
-  void send_reboot(int node);
+  void send_reboots(const Names& nodes);
   Task run_job(JobId id, int run);
   Task run_rank(JobId id, int run, int node);
   bool is_current(JobId id, int run) const;
   void end_ranks(JobId id);
   void trace_nodes();
 
-  bool traced_;
+  Tracing tracing_;
   Names shown_;
   JobId last_job_ = 0;
+  int last_id_ = 0;
+  std::array<WallTime, max_nodes> last_ping_{};
   Duration save_due_ = never;
+  // The newest first, since it may use the stack of the one that started it.
+  std::forward_list<Thread> threads_;
 };
 
 }  // namespace sharedio::sim

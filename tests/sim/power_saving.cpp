@@ -1,0 +1,36 @@
+// Slurm's power saving, as _do_power_work has it, with the shipped programs.
+#include "common/core/hostlist.h"
+#include "plugin/power_saving/program.h"
+#include "tests/sim/world.h"
+
+namespace sharedio::sim {
+
+void World::run_power_program(const Names& nodes, bool wakes) {
+  if (nodes.empty()) return;
+  const PowerCall call{.hostlist = compress_hostlist(nodes)};
+  tell_story("Slurm {} {}", wakes ? "wakes" : "suspends", call.hostlist);
+  start_program({wakes ? "sharedio-resume" : "sharedio-suspend"}, on_controller,
+                [=] { return wakes ? resume(call) : suspend(call); });
+}
+
+void World::save_power() {
+  Names waking;
+  Names sleeping;
+  for (int node = 0; node < size(); ++node) {
+    NodeRecord& record = slurm.nodes[node];
+    const Node before = record;
+    if (slurm.wake(record, !suspends)) {
+      waking.push_back(record.name);
+    } else if (suspends && slurm.suspend(record)) {
+      sleeping.push_back(record.name);
+    } else if (!slurm.give_up_waking(record)) {
+      continue;
+    }
+    referee.on_slurms_move(node, before);
+    after_change(Actor::slurm);
+  }
+  run_power_program(sleeping, false);
+  run_power_program(waking, true);
+}
+
+}  // namespace sharedio::sim
