@@ -104,8 +104,10 @@ class Player {
       world_.sharedio(*words);
     } else if (line.after("sbatch ")) {
       Names nodes;
-      for (const auto name : split(line.last(), ',')) nodes.push_back(world_.name(node({name.begin(), name.end()})));
-      world_.submit(nodes, line.has("--reboot"), 1s * parse_number<int>(line.value("seconds")).value());
+      for (const auto name : split(line.last(), ','))
+        nodes.push_back(world_.name(node({name.begin(), name.end()})));
+      world_.submit(nodes, line.has("--reboot"),
+                    1s * parse_number<int>(line.value("seconds")).value());
     } else if (line.after("scontrol reboot ")) {
       const std::map<std::string, NextState> states{
           {"", NextState::none}, {"down", NextState::down}, {"resume", NextState::resume}};

@@ -5,8 +5,8 @@
 
 namespace sharedio::sim {
 
-// Returns the script with what happens, indented, in place of its indented lines. Throws, naming the
-// line, if that makes no sense or a guarantee is broken.
+// Returns the script with what happens, indented, in place of its indented lines. Throws, naming
+// the line, if that makes no sense or a guarantee is broken.
 std::string play(const std::string& script);
 
 }  // namespace sharedio::sim
