@@ -1,7 +1,11 @@
+add_library(sharedio_going_off STATIC going_off.cpp)
+target_link_libraries(sharedio_going_off PUBLIC sharedio_os)
+sharedio_compile(sharedio_going_off sharedio_headers)
+
 # The simulation runs this too, with a GoingOff of its own.
-add_library(sharedio_power_saving STATIC suspend.cpp resume.cpp going_off.cpp)
-set_source_files_properties(going_off.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(sharedio_power_saving PUBLIC sharedio_runner sharedio_arguments)
+add_library(sharedio_power_saving STATIC suspend.cpp resume.cpp)
+target_link_libraries(sharedio_power_saving PUBLIC sharedio_going_off sharedio_runner
+                                                   sharedio_arguments)
 sharedio_compile(sharedio_power_saving sharedio_headers)
 
 foreach(action suspend resume)
