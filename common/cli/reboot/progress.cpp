@@ -33,7 +33,7 @@ winsize window() {
   return known && size.ws_row > 2 && size.ws_col > bar_width ? size : usual_window;
 }
 
-bool has_ended(TrayState state) {
+bool is_final(TrayState state) {
   return state == done || state == failed || state == skipped || state == cancelled;
 }
 
@@ -66,7 +66,7 @@ Progress::Progress(const std::vector<Tray>& trays, bool json)
 
 std::string Progress::line(std::size_t tray, const Move& move) const {
   std::string text = compress_hostlist(trays_[tray].nodes()) + " " + name_of(move.state);
-  if (!move.detail.empty()) text += (has_ended(move.state) ? ": " : ", waits for: ") + move.detail;
+  if (!move.detail.empty()) text += (is_final(move.state) ? ": " : ", waits for: ") + move.detail;
   if (move.until != WallTime{}) text += ", until " + local_time(move.until);
   for (const auto& why : move.left_out) text += "; no reboot for a client: " + why;
   return text;
@@ -80,7 +80,7 @@ void Progress::report(std::size_t tray, const Move& move) {
                   {"detail", move.detail.empty() ? Json() : Json(move.detail)},
                   {"until", move.until},
                   {"left_out", move.left_out}});
-  } else if (!live_ || has_ended(move.state)) {
+  } else if (!live_ || is_final(move.state)) {
     note(line(tray, move));
   }
 }
@@ -115,7 +115,7 @@ void Progress::erase_board() {
 
 void Progress::draw_board(const std::vector<Move>& moves) {
   const winsize size = window();
-  const auto ended = std::ranges::count_if(moves, has_ended, &Move::state);
+  const auto ended = std::ranges::count_if(moves, is_final, &Move::state);
   const std::size_t filled = bar_width * static_cast<std::size_t>(ended) / moves.size();
   Names lines{fmt::format("[{:<{}}] {}", std::string(filled, '#'), bar_width, tally(moves))};
   for (const auto state : {returning, checking, rebooting, draining, reserved, queued}) {
