@@ -72,6 +72,30 @@ def without(name, path, code, replacement):
     return text
 
 
+def failure(program, first, count):
+    """The first failing seed and the line that names it, or None."""
+    command = [program, f"--first={first}", f"--schedules={count}"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        return None
+    last = result.stdout.rstrip().rpartition("\n")[2]
+    found = re.match(r"seed (\d+): ", last)
+    if not found:
+        sys.exit(f"the simulation ended with status {result.returncode}: {result.stderr}")
+    return int(found[1]), last
+
+
+def new_failure(changed, shipped, schedules):
+    """A seed that fails with the safeguard in place proves nothing about it."""
+    first = 0
+    while first < schedules and (found := failure(changed, first, schedules - first)):
+        seed, line = found
+        if "guarantee" in line and not failure(shipped, seed, 1):
+            return line
+        first = seed + 1
+    return None
+
+
 def catch(safeguard, build, schedules):
     """The last line of the simulation's failure, or None."""
     name, file, *edit = safeguard
@@ -94,11 +118,7 @@ def catch(safeguard, build, schedules):
         subprocess.run(
             [*compiler, "-w", "-Wno-invalid-pch", "-O0", *inputs, "-o", program], check=True
         )
-        result = subprocess.run(
-            [program, f"--schedules={schedules}"], capture_output=True, text=True
-        )
-    last = result.stdout.rstrip().rpartition("\n")[2]
-    return last if result.returncode == 1 and "guarantee" in last else None
+        return new_failure(program, build / SIMULATION, schedules)
 
 
 def main():
