@@ -19,7 +19,7 @@ class Agent {
   void on_gate(Now now);
   void on_hint();
   // Their owner has sent these. They are stored before it gets its answer.
-  void on_claims(const Claims& claims);
+  void on_claims(Claims claims, Now now);
   void on_prepare(const std::string& host_boot, Now now);
   // A partner has called us, and said this of itself.
   void on_peer(const std::string& name, const Peer& peer, Now now);

@@ -124,7 +124,11 @@ void Agent::on_hint() {
   wake();
 }
 
-void Agent::on_claims(const Claims& claims) {
+void Agent::on_claims(Claims claims, Now now) {
+  // The owner acts on our answer, so it must not show a seal that our next step would drop.
+  std::erase_if(claims, [&](const Claim& claim) {
+    return !rules_.borrows_adapter() && claim.sealed() && is_earlier_reboot(claim, memory_, now);
+  });
   Claims known = merged(memory_.claims, claims);
   if (!rules_.tray.shares_adapter() || known == memory_.claims) return;
   memory_.claims = std::move(known);
@@ -148,7 +152,7 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   Claims news = peer.claims.value_or(Claims());
   std::erase_if(
       news, [&](auto& claim) { return claim.sealed() || !find_claim(memory_.claims, claim.id); });
-  on_claims(news);
+  on_claims(std::move(news), now);
   const auto before = std::exchange(partners_[name].peer, peer);
   partners_[name].heard = now.wall;
   const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;

@@ -19,8 +19,7 @@ bool keeps_the_store(const Rules& rules) {
 // What a host can tell by itself, and a client cannot.
 bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
   if (!claim.sealed() && has_lingered(claim, facts.now.wall)) return true;
-  if (claim.kind != ClaimKind::reboot) return false;
-  return claim.boot.empty() ? facts.now.booted() > claim.at : claim.boot != memory.boot;
+  return is_earlier_reboot(claim, memory, facts.now);
 }
 
 // This boot is that reboot's, but a resume has made Slurm forget it. Slurm would take the boot for
@@ -52,6 +51,11 @@ std::string name_for_seal(const Facts& facts, const Memory& memory) {
 Claim own_claim(const Memory& memory) {
   const Claim* known = find_claim(memory.claims, memory.own_claim);
   return known != nullptr ? *known : Claim{};
+}
+
+bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now) {
+  if (claim.kind != ClaimKind::reboot) return false;
+  return claim.boot.empty() ? now.booted() > claim.at : claim.boot != memory.boot;
 }
 
 Names switched_off(const Claim& claim, const Rules& rules) {

@@ -17,6 +17,8 @@ void follow_slurm(const Facts& facts, Memory& memory);
 
 // The claim for this host's reboot. It counts as ended until it is first sealed.
 Claim own_claim(const Memory& memory);
+// On a host: whether its current boot has served this claim.
+bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now);
 Names switched_off(const Claim& claim, const Rules& rules);
 
 void end_request(Memory& memory);

@@ -100,7 +100,7 @@ Json meet(SharedState& shared, const Json& request) {
     if (call == Call::prepare && lower(from) != lower(state.agent.rules().tray.host)) {
       throw std::runtime_error(printable(from, 64) + " is not the host of " + state.config.node);
     }
-    state.agent.on_claims(claims);
+    state.agent.on_claims(claims, now());
     if (call == Call::hint) state.agent.on_hint();
     if (call == Call::prepare) state.agent.on_prepare(peer ? peer->boot : "", now());
     return {{"peer", state.agent.describe(now())}};

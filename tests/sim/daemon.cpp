@@ -123,7 +123,7 @@ Peer World::answer(int from, int to, const Message& message) {
   }
   tell(to, [&](Agent& agent, Now now) {
     if (message.caller) agent.on_peer(name(from), *message.caller, now);
-    agent.on_claims(message.claims);
+    agent.on_claims(message.claims, now);
     if (kind == Call::hint) agent.on_hint();
     if (kind == Call::prepare) agent.on_prepare(message.caller ? message.caller->boot : "", now);
   });

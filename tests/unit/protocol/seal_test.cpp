@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "common/protocol/agent.h"
+
 namespace sharedio {
 namespace {
 
@@ -70,6 +72,20 @@ TEST(Advance, WaitsForASilentHostUnlessSlurmHasLostItToo) {
   EXPECT_EQ(advance(service, {tray, {}, {}, host, true, true}).step, SealStep::tell);
   host.not_responding = true;
   EXPECT_EQ(advance(service, {tray, {}, {}, host, true, true}).step, SealStep::act);
+}
+
+// The gate on the controller may have begun just as the host went down by itself.
+TEST(SealOfAReboot, IsStoredOnlyByTheBootThatItIsToEnd) {
+  const Claim gates{ClaimKind::reboot, "a", 1, ClaimStage::sealed, WallTime(1000s)};
+  const auto answer = [&](const std::string& node, Duration uptime) {
+    const Now now{.uptime = uptime, .wall = WallTime(1010s)};
+    Agent agent({.node = node, .tray = tray}, {.boot = "b"});
+    agent.on_claims({gates, service}, now);
+    return agent.describe(now).claims.value();
+  };
+  EXPECT_EQ(answer("n002", 60s), (Claims{gates, service}));
+  EXPECT_EQ(answer("n002", 5s), Claims{service});
+  EXPECT_EQ(answer("n001", 5s), (Claims{gates, service}));
 }
 
 }  // namespace
