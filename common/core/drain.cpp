@@ -1,5 +1,8 @@
 #include "common/core/drain.h"
 
+#include <algorithm>
+#include <array>
+
 namespace sharedio {
 namespace {
 
@@ -25,6 +28,20 @@ bool is_held(const Node& node, const SlurmSettings& settings) {
 bool is_down_for_absence(const Node& node) {
   return node.down &&
          (node.reason == "Node unexpectedly rebooted" || node.reason == "Not responding");
+}
+
+bool shows_why_invalid(const Node& node) {
+  static constexpr std::array beginnings{"Low ",
+                                         "gres/",
+                                         "CoreSpec ",
+                                         "Could not unpack ",
+                                         "Failed to ",
+                                         "Reported active features",
+                                         "RestrictedCoresPerGPU",
+                                         "Invalid registration"};
+  return node.invalid && std::ranges::any_of(beginnings, [&](const char* beginning) {
+           return node.reason.starts_with(beginning);
+         });
 }
 
 Record on_top_of(const Node& node, Record wanted) {

@@ -14,6 +14,10 @@ bool is_held(const Node& node, const SlurmSettings& settings);
 // Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
 bool is_down_for_absence(const Node& node);
 
+// Its reason says why it is INVAL. From 24.11 at the latest, each registration writes that over any
+// other. A text that we do not know counts as an admin's, whose drain is then kept.
+bool shows_why_invalid(const Node& node);
+
 // `wanted`, carrying what it replaces: the node's own state, or what our present record carries.
 Record on_top_of(const Node& node, Record wanted);
 

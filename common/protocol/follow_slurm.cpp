@@ -174,8 +174,7 @@ void follow_record(const Facts& facts, Memory& memory, const std::optional<Recor
     notice_changes(self, stored, request.record);
     request.phase = Phase::handing_back;
   } else if (self.drained() && !own) {
-    // Each invalid registration replaces the reason.
-    if (self.invalid) {
+    if (shows_why_invalid(self)) {
       adopt_reason(self.reason, request.record);
     } else {
       adopt_admins_drain(self, request.record);
