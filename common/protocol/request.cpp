@@ -244,7 +244,7 @@ Decision look_at_tray(const Facts& facts, Memory& memory) {
   const Occupancy found = occupancy(tray, facts.view);
   request.watched_job = found.last_job;
   // A part of the list can prove the tray busy, but never empty.
-  if (!facts.every_job && found.last_job == 0) return Look{};
+  if (facts.view.jobs && !facts.every_job && found.last_job == 0) return Look{};
   request.obstacle = found.obstacle;
   return found.empty ? on_empty(facts, memory) : on_busy(facts, memory);
 }
