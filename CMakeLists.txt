@@ -101,6 +101,8 @@ function(sharedio_plugin name)
   target_include_directories(${name} SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
   target_link_libraries(${name} PRIVATE ${ARGN})
   target_link_options(${name} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
+  # Slurm unloads a plugin right after its hook, when a thread that watched a helper may still run.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete)
   sharedio_compile(${name} sharedio_headers)
   install(TARGETS ${name} DESTINATION ${SLURM_PLUGIN_DIR})
 endfunction()

@@ -62,3 +62,9 @@ def test_a_program_loads_no_library_for_code_that_it_never_calls(program, unwant
     text = subprocess.check_output(["readelf", "--dynamic", program], text=True)
     needed = re.findall(r"NEEDED.*\[(.*)\]", text)
     assert needed and not [name for name in needed if re.search(unwanted, name)]
+
+
+@pytest.mark.parametrize("plugin", ["spank_sharedio.so", "node_features_sharedio.so"])
+def test_a_plugin_stays_mapped_for_threads_that_outlive_its_hook(plugin):
+    text = subprocess.check_output(["readelf", "--dynamic", PLUGIN_DIR / plugin], text=True)
+    assert re.search(r"FLAGS_1.*NODELETE", text)
