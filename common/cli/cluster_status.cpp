@@ -140,13 +140,18 @@ class ClusterReading {
 
   Json drain(const Node& node, const Tray& tray) const {
     const auto record = record_of(node);
-    if (!record) return {};
+    if (!record || record->text.empty()) return {};
     Json out{
         {"cause", name_of(record->cause)}, {"text", record->text}, {"since", node.reason_time}};
-    if (outage_in(*record) || record->cause == Cause::roll) out["jobs"] = jobs_on(tray.nodes());
+    if (command_in(*record) || claimed_record(node, claims_on(tray, node))) out["jobs"] = jobs_on(tray.nodes());
     if (record->cause == Cause::service)
       out["safe_to_pull"] = out["jobs"].empty() && is_sealed_for_repair(tray);
     return out;
+  }
+
+  const Claims& claims_on(const Tray& tray, const Node& node) const {
+    const Node* host = tray.shares_adapter() ? find(tray.host) : nullptr;
+    return host != nullptr ? host->claims : node.claims;
   }
 
   bool is_sealed_for_repair(const Tray& tray) const {

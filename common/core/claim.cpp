@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "common/core/text.h"
-
 namespace sharedio {
 namespace {
 
 constexpr std::string_view bracket_start = "[sio2 ";
 constexpr std::array claim_kind_names{"reboot", "guard", "service", "power", "roll", "unknown"};
-constexpr std::array stage_words{"sealed", "waiting", "ended"};
+constexpr std::array stage_words{"sealed", "waiting", "failed", "ended"};
 // Only a host's daemon removes ended claims, and a tray may run without one.
 constexpr std::ptrdiff_t max_ended_claims = 8;
 
@@ -26,12 +24,19 @@ auto age_of(const Claim& claim) { return std::tie(claim.n, claim.stage, claim.at
 
 }  // namespace
 
+double Claim::rate_of(std::string_view node) const {
+  const auto place = static_cast<std::size_t>(std::ranges::find(nodes, node) - nodes.begin());
+  return place < std::min(nodes.size(), rates.size()) ? rates[place] : 0;
+}
+
 const char* name_of(ClaimKind kind) { return claim_kind_names.at(static_cast<std::size_t>(kind)); }
 
 Claim moved(Claim claim, ClaimStage stage, WallTime now) {
   ++claim.n;
   claim.stage = stage;
   claim.at = now;
+  if (stage == ClaimStage::failed || stage == ClaimStage::ended) claim.until = {};
+  if (stage == ClaimStage::ended) claim.text.clear();
   return claim;
 }
 
@@ -40,8 +45,14 @@ const Claim* find_claim(const Claims& claims, std::string_view id) {
   return found == claims.end() ? nullptr : &*found;
 }
 
-const Claim* seal_in(const Claims& claims) {
-  const auto found = std::ranges::find_if(claims, &Claim::sealed);
+bool is_ended(const Claims& claims, std::string_view id) {
+  const Claim* claim = find_claim(claims, id);
+  return claim != nullptr && !claim->live();
+}
+
+const Claim* seal_on(const Claims& claims, std::string_view node) {
+  const auto found = std::ranges::find_if(
+      claims, [&](const Claim& claim) { return claim.sealed() && claim.covers(node); });
   return found == claims.end() ? nullptr : &*found;
 }
 
@@ -81,6 +92,9 @@ std::string format_claim(const Claim& claim) {
   if (claim.off != 0) word += fmt::format(",off={}", claim.off);
   if (claim.until != WallTime{})
     word += fmt::format(",until={}", claim.until.time_since_epoch().count());
+  for (const auto& node : claim.nodes) word += ",node=" + escaped(node);
+  for (const double rate : claim.rates) word += fmt::format(",rate={:g}", rate);
+  if (!claim.text.empty()) word += ",text=" + escaped(claim.text);
   return word;
 }
 
@@ -105,6 +119,10 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "left") claim.left = true;
     if (key == "off") claim.off = number;
     if (key == "waiting") claim.stage = ClaimStage::waiting;
+    if (key == "node") claim.nodes.push_back(unescaped(value));
+    if (key == "rate") claim.rates.push_back(parse_number<double>(value).value_or(0));
+    if (key == "text") claim.text = unescaped(value);
+    if (key == "failed") claim.stage = ClaimStage::failed;
     if (key == "ended") claim.stage = ClaimStage::ended;
   }
   return claim.id.empty() ? std::nullopt : std::optional(claim);
@@ -112,11 +130,12 @@ std::optional<Claim> parse_claim(std::string_view word) {
 
 std::string format_comment(const Comment& comment) {
   Names words;
+  if (!comment.hold.empty()) words.push_back(comment.hold);
   for (const auto& claim : comment.claims) {
     const auto newer = std::ranges::count_if(comment.claims, [&](const Claim& other) {
-      return !other.sealed() && std::tie(other.at, other.id) > std::tie(claim.at, claim.id);
+      return !other.live() && std::tie(other.at, other.id) > std::tie(claim.at, claim.id);
     });
-    if (claim.sealed() || newer < max_ended_claims) words.push_back(format_claim(claim));
+    if (claim.live() || newer < max_ended_claims) words.push_back(format_claim(claim));
   }
   if (words.empty()) return comment.site;
   return fmt::format("{}{}{}{}]", comment.site, comment.site.empty() ? "" : " ", bracket_start,
@@ -130,9 +149,13 @@ Comment parse_comment(std::string_view text) {
   const auto first = start + bracket_start.size();
   Comment comment;
   for (const auto word : split(text.substr(first, end - first), ' ')) {
-    if (const auto claim = parse_claim(word)) comment.claims = merged(comment.claims, {*claim});
+    if (word.starts_with("shown:") || word.starts_with("lifted:")) {
+      comment.hold = word;
+    } else if (const auto claim = parse_claim(word)) {
+      comment.claims = merged(comment.claims, {*claim});
+    }
   }
-  if (comment.claims.empty()) return {.site = std::string(text)};
+  if (comment.claims.empty() && comment.hold.empty()) return {.site = std::string(text)};
   auto before = text.substr(0, start);
   if (before.ends_with(' ')) before.remove_suffix(1);
   // A site's script may have appended to the Comment.

@@ -1,5 +1,6 @@
-// A claim is anything that wants a tray empty. While it is sealed, no job may start on the tray.
-// A tray's claims are stored in its host's Slurm Comment, in one bracket after the site's own text:
+// A claim is anything that wants a tray empty. While it lives its nodes are drained, and while it is
+// sealed no job may start on them. A tray's claims are stored in its host's Slurm Comment, in one
+// bracket after the site's own text:
 //
 //   rack 12 [sio2 reboot:id=29f5334f,n=1,sealed,at=1798349000,boot=29f5334f]
 //
@@ -12,14 +13,14 @@
 #include <string_view>
 #include <vector>
 
+#include "common/core/text.h"
 #include "common/core/time.h"
 
 namespace sharedio {
 
 // `unknown` is a kind of a later release. It seals the tray, and blocks whatever can be blocked.
 enum class ClaimKind { reboot, guard, service, power, roll, unknown };
-// `waiting` is a command's claim that has stepped back, for a job or for another claim.
-enum class ClaimStage { sealed, waiting, ended };
+enum class ClaimStage { sealed, waiting, failed, ended };
 
 struct Claim {
   ClaimKind kind = ClaimKind::reboot;
@@ -30,15 +31,21 @@ struct Claim {
   WallTime at{};       // When it last changed.
   std::string boot;    // The tag of the host's boot that a reboot is to end, where that is known.
   bool local = false;  // That reboot was typed on the host, so Slurm has never known of it.
-  WallTime until{};    // A roll's claim lapses then, unless its command renews it.
+  WallTime until{};    // It lapses then, unless its command renews it.
   bool left = false;   // `power off` has done its work, and has left the seal behind.
   // The clients that a reboot may have switched off, as bits in the tray's order.
   std::uint32_t off = 0;
+  Names nodes;                // Those that it holds, if not the whole tray.
+  std::vector<double> rates;  // For a roll: the Gb/s of each of these before its reboot.
+  std::string text;           // What a node's reason says after the node's name.
 
-  bool sealed() const { return stage == ClaimStage::sealed; }
+  bool live() const { return stage != ClaimStage::ended; }
+  bool sealed() const { return stage == ClaimStage::sealed || stage == ClaimStage::failed; }
+  bool covers(std::string_view node) const { return nodes.empty() || contains(nodes, node); }
+  double rate_of(std::string_view node) const;
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
   bool has_pulse() const {
-    return sealed() && (kind == ClaimKind::guard || kind == ClaimKind::power) && !left;
+    return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) && !left;
   }
   bool operator==(const Claim&) const = default;
 };
@@ -54,8 +61,9 @@ const char* name_of(ClaimKind kind);
 // The only way in which a stage changes.
 Claim moved(Claim claim, ClaimStage stage, WallTime now);
 const Claim* find_claim(const Claims& claims, std::string_view id);
-// The first sealed claim, or null.
-const Claim* seal_in(const Claims& claims);
+bool is_ended(const Claims& claims, std::string_view id);
+// The first sealed claim on this node, or null.
+const Claim* seal_on(const Claims& claims, std::string_view node);
 // Of each claim the newest copy. The order of merging never matters.
 Claims merged(Claims claims, const Claims& more);
 // Without the claims in `spent`, unless they have changed since.
@@ -68,9 +76,10 @@ std::optional<Claim> parse_claim(std::string_view word);
 
 struct Comment {
   std::string site;
+  std::string hold;  // See hold.h.
   Claims claims;
 };
-// With no claims, the Comment is the site's text byte for byte.
+// With nothing of ours, the Comment is the site's text byte for byte.
 std::string format_comment(const Comment& comment);
 Comment parse_comment(std::string_view text);
 

@@ -1,7 +1,8 @@
 #include "common/core/drain.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
 
 namespace sharedio {
 namespace {
@@ -13,44 +14,95 @@ bool returns_by_itself(const Node& node, const SlurmSettings& settings) {
          (settings.return_to_service == 1 && node.reason == "Not responding");
 }
 
-// What Slurm alone would show on a node that went DOWN behind our reason.
-std::string reason_for_down(const Node& node) {
+// Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
+std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
+  // With Slurm's marks after it, the next reboot would erase a record of 0.1.0.
+  if (const auto inner = parse_record(earlier.reason)) return format_record(*inner);
+  if (!earlier.reason.empty()) return earlier.reason;
+  if (node.invalid) return "Invalid registration: see slurmctld's log";
+  if (!node.down) return "resumed";
   return node.not_responding ? "Not responding" : "Node unexpectedly rebooted";
 }
 
+Change note_hold(const Node& node, const Record& record) {
+  return {.kind = Kind::note_hold, .node = node.name, .hold = format_hold(node, record)};
+}
+
+int strength_of(const Claim& claim) {
+  constexpr std::array by_kind{0, 2, 4, 3, 1, 5};
+  return by_kind.at(static_cast<std::size_t>(claim.kind));
+}
+
+Record record_for(const Claim& claim, const std::string& node) {
+  const bool is_roll = claim.kind == ClaimKind::roll;
+  Record record{.cause = cause_of(claim.kind),
+                .stage = claim.stage == ClaimStage::failed ? Stage::failed
+                         : is_roll && claim.sealed()       ? Stage::resetting
+                                                           : Stage::waiting,
+                .cycled = !is_roll || claim.sealed(),
+                .claim = claim.id,
+                .until = claim.until};
+  const double rate = claim.rate_of(node);
+  record.text = fmt::format("{}: {}{} {}", headline_of(record), node,
+                            rate > 0 ? fmt::format(" (was {:g} Gb/s)", rate) : "",
+                            claim.text.empty() ? "is claimed" : claim.text);
+  return record;
+}
+
 }  // namespace
+
+Changes converge(const Node& node, const std::optional<Record>& wanted) {
+  const auto own = record_of(node);
+  if (!wanted) return own ? undo_record(node, *own) : Changes();
+  // A drain now would requeue the job that the node boots for.
+  if (node.powering_up && (node.allocated || !is_commands(wanted->cause))) return {};
+  // The time of a rebooting node's reason tells `sharedio wait` how long it has.
+  if (node.reboot_issued && node.drained() && own && !own->text.empty() &&
+      own->claim == wanted->claim && own->stage == wanted->stage) {
+    return node.hold == format_hold(node, *own) ? Changes() : Changes{note_hold(node, *own)};
+  }
+  return show_record(node, on_top_of(node, *wanted));
+}
+
+std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
+  const Claim* strongest = nullptr;
+  for (const auto& claim : claims) {
+    if (claim.kind == ClaimKind::reboot || !claim.live() || !claim.covers(node.name)) continue;
+    if (strongest == nullptr || strength_of(claim) > strength_of(*strongest)) strongest = &claim;
+  }
+  if (strongest == nullptr) return std::nullopt;
+  Record record = record_for(*strongest, node.name);
+  // `sharedio power` says of each node how it stands.
+  const auto own = strongest->kind == ClaimKind::power ? record_of(node) : std::nullopt;
+  if (own && own->claim == record.claim && !own->text.empty()) record.text = own->text;
+  return record;
+}
 
 bool is_held(const Node& node, const SlurmSettings& settings) {
   return node.drained() || node.future || node.powering_up ||
          (node.down && !returns_by_itself(node, settings));
 }
 
-bool is_down_for_absence(const Node& node) {
-  return node.down &&
-         (node.reason == "Node unexpectedly rebooted" || node.reason == "Not responding");
+Record released(Record record, const std::string& text) {
+  return {.cause = Cause::released,
+          .text = "returning: " + text,
+          .earlier = std::move(record.earlier),
+          .off = record.off,
+          .cycled = record.cycled};
 }
 
-bool shows_why_invalid(const Node& node) {
-  static constexpr std::array beginnings{"Low ",
-                                         "gres/",
-                                         "CoreSpec ",
-                                         "Could not unpack ",
-                                         "Failed to ",
-                                         "Reported active features",
-                                         "RestrictedCoresPerGPU",
-                                         "Invalid registration"};
-  return node.invalid && std::ranges::any_of(beginnings, [&](const char* beginning) {
-           return node.reason.starts_with(beginning);
-         });
+Record released(const Node& node, Record record) {
+  return released(std::move(record), node.name + " returns once its link is good");
 }
 
 Record on_top_of(const Node& node, Record wanted) {
   if (const auto present = record_of(node)) {
-    wanted.earlier = present->earlier;
+    wanted.earlier = is_commands(wanted.cause) ? beneath(*present) : present->earlier;
     wanted.off = present->off;
     wanted.cycled = wanted.cycled || present->cycled;
-    // A reboot with a next state has erased the earlier drain along with ours.
-    if (!node.drained() && !reboot_timed_out(node)) wanted.earlier.drain = false;
+    // A reboot has happened, and we owe the node its DOWN.
+    if (present->next == NextState::down && present->cause != Cause::request)
+      wanted.next = NextState::down;
     return wanted;
   }
   const bool rebooting = node.reboot_requested || node.reboot_issued;
@@ -64,138 +116,60 @@ Record on_top_of(const Node& node, Record wanted) {
   return wanted;
 }
 
-Change put_record(const std::string& node, const Record& record) {
+Change put_record(const Node& node, const Record& record) {
   return {.kind = record.earlier.fail ? Kind::fail : Kind::drain,
-          .node = node,
-          .reason = format_record(record)};
+          .node = node.name,
+          .reason = format_record(record),
+          .hold = format_hold(node, record)};
+}
+
+Changes show_record(const Node& node, const Record& record) {
+  Change change = put_record(node, record);
+  if (!node.drained() || node.reason != change.reason) return {std::move(change)};
+  return node.hold == change.hold ? Changes() : Changes{note_hold(node, record)};
 }
 
 Changes undo_record(const Node& node, const Record& record) {
   const Earlier& earlier = record.earlier;
-  const auto change = [&](Kind kind, std::string reason) {
-    return Change{.kind = kind, .node = node.name, .reason = std::move(reason)};
+  const std::string reason = reason_to_give_back(node, earlier);
+  const auto last = [&](Kind kind, const std::string& text) {
+    return Change{.kind = kind, .node = node.name, .reason = text, .hold = ""};
   };
-  // Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
-  std::string reason = !earlier.reason.empty() ? earlier.reason
-                       : node.invalid          ? "Invalid registration: see slurmctld's log"
-                       : node.down             ? reason_for_down(node)
-                                               : "resumed";
-  // With Slurm's marks after it, the next reboot would erase the record.
-  if (const auto inner = parse_record(reason)) reason = format_record(*inner);
-  if (node.invalid)
-    return {change(record.next == NextState::down ? Kind::down : Kind::set_reason, reason)};
-  if (record.next == NextState::down) {
+  const bool ends_down = record.next == NextState::down;
+  if (node.invalid) return {last(ends_down ? Kind::down : Kind::set_reason, reason)};
+  const bool keeps_drain = earlier.drain || earlier.fail;
+  const Change drain_again = last(earlier.fail ? Kind::fail : Kind::drain, reason);
+  if (ends_down) {
     // The record stays until the last write, so that one which is cut off is repeated.
-    return {change(Kind::down, node.reason), change(Kind::undrain, reason)};
+    return {{.kind = Kind::down, .node = node.name, .reason = node.reason},
+            keeps_drain ? drain_again : last(Kind::undrain, reason)};
   }
   // RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
   const bool down_is_ours = node.down && record.cycled && !earlier.down && !node.reboot_requested &&
                             !node.reboot_issued && !earlier.reason.ends_with("reboot complete");
-  Changes changes;
-  if (down_is_ours) changes.push_back(change(Kind::resume, "resumed"));
-  if (earlier.drain || earlier.fail) {
-    changes.push_back(change(earlier.fail ? Kind::fail : Kind::drain, reason));
-  } else if (!down_is_ours) {
-    changes.push_back(change(node.drain ? Kind::undrain : Kind::set_reason, reason));
-  }
-  return changes;
+  if (!keeps_drain && down_is_ours) return {last(Kind::resume, "resumed")};
+  if (!keeps_drain) return {last(node.drain ? Kind::undrain : Kind::set_reason, reason)};
+  if (!down_is_ours) return {drain_again};
+  return {resume_under(node, record).front(), drain_again};
+}
+
+Changes resume_under(const Node& node, const Record& record) {
+  const Node resumed{.name = node.name};
+  return {{.kind = Kind::resume, .node = node.name, .hold = format_hold(resumed, record, false)},
+          put_record(resumed, record)};
+}
+
+Changes reboot_under(const Node& node, const Record& record, bool force) {
+  Node asked = node;
+  asked.reboot_requested = true;
+  return {{.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force},
+          note_hold(asked, record)};
 }
 
 Changes clearing(const Node& node, const Change& change) {
-  return node.reason == change.reason && !node.drained() ? undo_record(node, {}) : Changes();
-}
-
-std::optional<Record> under_new_reboot(const Node& node, Record shown) {
-  // A reboot with a next state ends the drain by itself.
-  const bool keeps_drain =
-      (node.reboot_requested || node.reboot_issued) && node.next == NextState::none;
-  if (!keeps_drain || !node.drained() || parse_record(node.reason)) return std::nullopt;
-  shown.earlier.reason = node.reason;
-  return shown;
-}
-
-Record released(Record record, const std::string& text) {
-  return {.cause = Cause::released,
-          .text = "returning: " + text,
-          .earlier = std::move(record.earlier),
-          .off = record.off,
-          .cycled = record.cycled};
-}
-
-std::optional<Record> outage_in(const Record& record) {
-  for (auto layer = std::optional(record); layer; layer = parse_record(layer->earlier.reason)) {
-    if (is_outage(layer->cause)) return layer;
-  }
-  return std::nullopt;
-}
-
-Earlier beneath(const Record& request) { return outage_in(request).value_or(request).earlier; }
-
-void set_beneath(Record& request, Earlier earlier) {
-  const auto outage = outage_in(request);
-  request.earlier = std::move(earlier);
-  if (outage && !outage_in(request)) request = with_outage(request, *outage);
-}
-
-Record with_outage(Record request, Record outage) {
-  outage.earlier = beneath(request);
-  request.earlier = {.reason = format_record(outage), .drain = true};
-  request.next = NextState::none;
-  return request;
-}
-
-Record begin_outage(const Node& node, const Record& outage) {
-  const auto own = record_of(node);
-  return own && own->cause == Cause::request ? with_outage(*own, outage) : on_top_of(node, outage);
-}
-
-Record end_outage(const std::string& node, Record present) {
-  present.earlier = beneath(present);
-  if (present.cause == Cause::request) return present;
-  return released(std::move(present), node + " returns once its link is good");
-}
-
-Record request_from(const Node& node) {
-  Record request{.cause = Cause::request,
-                 .earlier = {.reason = without_reboot_marks(node.reason),
-                             .drain = node.drain && !node.asap_drain,
-                             .fail = node.fail},
-                 .next = node.next};
-  Earlier& earlier = request.earlier;
-  // `scontrol reconfigure` loses the next state of a pending reboot, but not this reason.
-  if (earlier.reason == "Reboot ASAP") {
-    earlier.drain = false;
-    if (request.next == NextState::none) request.next = NextState::resume;
-  }
-  // An outage may have begun on top of the drain that ASAP set.
-  earlier.drain = earlier.drain || (node.drain && outage_in(request));
-  const bool stale = parse_record(earlier.reason) && !earlier.drain && !earlier.fail;
-  const bool slurms_own = earlier.reason == "Reboot ASAP" || earlier.reason == "reboot requested";
-  if (stale || (slurms_own && request.next != NextState::down)) earlier.reason.clear();
-  // Only its own command ends a service.
-  if (outage_in(request)) request.next = NextState::none;
-  return request;
-}
-
-Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings) {
-  const Change store = put_record(node.name, request);
-  Changes changes;
-  if (node.powering_up) {
-    // From 26.05 such a node is also REBOOT_ISSUED, and RESUME is refused until it is drained.
-    changes.push_back(store);
-    // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
-    if (settings.power_saving) {
-      changes.push_back({.kind = Kind::end_power_up, .node = node.name});
-    }
-    if (!node.reboot_issued) return changes;
-  }
-  // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
-  // has registered again, which keeps jobs off it until the drain that follows.
-  if ((node.reboot_issued || reboot_timed_out(node)) && !node.invalid) {
-    changes.push_back({.kind = Kind::resume, .node = node.name});
-  }
-  changes.push_back(store);
-  return changes;
+  if (node.reason != change.reason || record_of(node)) return {};
+  if (parse_record(node.reason)) return undo_record(node, {});
+  return {{.kind = Kind::note_hold, .node = node.name, .hold = ""}};
 }
 
 }  // namespace sharedio

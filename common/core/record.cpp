@@ -24,11 +24,6 @@ constexpr std::array next_names{"none", "resume", "down"};
 constexpr std::array<std::pair<char, std::string_view>, 3> marks{
     {{'i', "reboot issued"}, {'c', "reboot complete"}, {'t', "reboot timed out"}}};
 
-void append_mark(std::string& reason, std::string_view mark) {
-  if (!reason.empty()) reason += mark_start;
-  reason += mark;
-}
-
 // Takes the marks off the end of `reason`, and returns their letters.
 std::string take_marks(std::string_view& reason) {
   std::string letters;
@@ -80,28 +75,57 @@ void read_field(Record& record, std::string_view key, std::string_view value) {
 const char* name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)); }
 const char* name_of(Stage stage) { return stage_names.at(static_cast<std::size_t>(stage)); }
 
-std::string format_record(const Record& record) {
-  std::string_view earlier = record.earlier.reason;
-  const std::string letters = take_marks(earlier);
-  std::string tail = name_of(record.cause);
+Cause cause_of(ClaimKind kind) {
+  using enum Cause;
+  constexpr std::array causes{request, guard, service, power, roll, service};
+  return causes.at(static_cast<std::size_t>(kind));
+}
+
+const char* headline_of(const Record& record) {
+  if (record.stage == Stage::failed) return "failed";
+  if (record.cause == Cause::roll) return record.stage == Stage::waiting ? "roll due" : "rolling";
+  return record.cause == Cause::guard   ? "guarded"
+         : record.cause == Cause::power ? "power"
+                                        : "repair";
+}
+
+Names fields_of(const Record& record) {
+  Names fields{name_of(record.cause)};
   const auto add = [&](bool wanted, std::string_view key, const auto& value) {
-    if (wanted) tail += fmt::format(" {}={}", key, value);
+    if (wanted) fields.push_back(fmt::format("{}={}", key, value));
   };
   add(record.stage != Stage::waiting, "stage", name_of(record.stage));
   add(record.next != NextState::none, "next", next_names.at(static_cast<std::size_t>(record.next)));
   add(!record.boot.empty(), "boot", record.boot);
   add(record.job != 0, "job", record.job);
-  add(!record.port.empty() && record.port.find_first_of(" []") == std::string::npos, "port",
+  add(!record.port.empty() && record.port.find_first_of(" ,[]") == std::string::npos, "port",
       record.port);
   add(!record.claim.empty(), "claim", record.claim);
   add(record.until != WallTime{}, "until", record.until.time_since_epoch().count());
   for (const auto& [name, flag] : flags_of(record)) {
-    if (*flag) tail += fmt::format(" {}", name);
+    if (*flag) fields.emplace_back(name);
   }
-  add(!letters.empty(), "marks", letters);
-  add(!earlier.empty(), "was", earlier.size());
+  return fields;
+}
+
+std::optional<Record> record_from(const std::vector<std::string_view>& fields) {
+  Record record;
+  if (!read_enum(cause_names, fields.front(), record.cause)) return std::nullopt;
+  for (const auto field : fields) {
+    const auto key = field.substr(0, field.find('='));
+    read_field(record, key, field.substr(std::min(key.size() + 1, field.size())));
+  }
+  return record;
+}
+
+std::string format_record(const Record& record) {
+  std::string_view earlier = record.earlier.reason;
+  const std::string letters = take_marks(earlier);
+  Names tail = fields_of(record);
+  if (!letters.empty()) tail.push_back("marks=" + letters);
+  if (!earlier.empty()) tail.push_back(fmt::format("was={}", earlier.size()));
   return fmt::format("{}{}{}{}{}{}]", prefix, printable(record.text, max_text),
-                     earlier.empty() ? "" : earlier_start, earlier, tail_start, tail);
+                     earlier.empty() ? "" : earlier_start, earlier, tail_start, join(tail, " "));
 }
 
 std::optional<Record> parse_record(std::string_view reason) {
@@ -115,17 +139,15 @@ std::optional<Record> parse_record(std::string_view reason) {
   auto tail = reason.substr(tail_at + tail_start.size());
   tail.remove_suffix(1);
 
-  Record record;
   const auto words = split(tail, ' ');
-  if (!read_enum(cause_names, words.front(), record.cause)) return std::nullopt;
+  auto found = record_from(words);
+  if (!found) return std::nullopt;
+  Record& record = *found;
   std::string letters;
   for (const auto word : words) {
-    const auto key = word.substr(0, word.find('='));
-    const auto value = word.substr(std::min(key.size() + 1, word.size()));
-    read_field(record, key, value);
-    if (key == "marks") letters = value;
-    if (key != "was") continue;
-    const auto length = parse_number<std::uint32_t>(value);
+    if (word.starts_with("marks=")) letters = word.substr(word.find('=') + 1);
+    if (!word.starts_with("was=")) continue;
+    const auto length = parse_number<std::uint32_t>(word.substr(word.find('=') + 1));
     if (!length || *length + earlier_start.size() > text.size()) return std::nullopt;
     record.earlier.reason = text.substr(text.size() - *length);
     text.remove_suffix(*length + earlier_start.size());
@@ -134,22 +156,41 @@ std::optional<Record> parse_record(std::string_view reason) {
   for (const char letter : letters + appended) {
     for (const auto& [known, mark] : marks) {
       if (letter == known && !contains(record.earlier.reason, mark)) {
-        append_mark(record.earlier.reason, mark);
+        record.earlier.reason = with_reboot_marks(record.earlier.reason, mark);
       }
     }
   }
-  return record;
+  return found;
 }
 
-std::optional<Record> record_of(const Node& node) {
-  // A reboot's end or timeout erases the drain, but leaves the node DOWN with a mark on our text.
-  const bool left_down = node.down && !node.reboot_issued && !node.reason.ends_with(']');
-  return node.drained() || left_down ? parse_record(node.reason) : std::nullopt;
+std::optional<Record> command_in(const Record& record) {
+  for (auto layer = std::optional(record); layer; layer = parse_record(layer->earlier.reason)) {
+    if (is_commands(layer->cause)) return layer;
+  }
+  return std::nullopt;
+}
+
+Earlier beneath(const Record& record) {
+  const auto inner = parse_record(record.earlier.reason);
+  return inner ? beneath(*inner) : record.earlier;
 }
 
 std::string without_reboot_marks(std::string_view reason) {
   take_marks(reason);
   return std::string(reason);
+}
+
+std::string with_reboot_marks(const std::string& reason, std::string_view words) {
+  return fmt::format("{}{}{}", reason, reason.empty() || words.empty() ? "" : mark_start, words);
+}
+
+std::string without_slurms_marks(std::string text) {
+  for (const auto& [letter, mark] : marks) {
+    for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark)) {
+      text[at + mark.find(' ')] = '-';
+    }
+  }
+  return text;
 }
 
 bool reboot_timed_out(const Node& node) {

@@ -3,8 +3,7 @@
 //   sharedio: reboot due: n002 waits, since n001 is busy; fw [sio1 request next=down was=2]
 //
 // The sentence starts with a headline of up to 10 letters, which is all that plain `sinfo -R` shows
-// of it. The reason that it replaced stands before the tail, whose `was` gives its length. That may
-// be a record itself. Nothing else about a request or a drain has to survive a reboot.
+// of it. The reason that it replaced stands before the tail, whose `was` gives its length.
 #pragma once
 
 #include <optional>
@@ -56,7 +55,7 @@ struct Record {
   bool cycled = false;  // We had it rebooted, so a DOWN that follows is ours too.
   bool forget =
       false;  // An admin has cancelled. With `port`, stop expecting the ports that are gone.
-  std::string claim;  // An outage ends with the claim of this id.
+  std::string claim;  // The id of its claim or request. 0.1.0 wrote none.
   WallTime until{};   // The drain lapses then, unless its command renews it.
 
   bool operator==(const Record&) const = default;
@@ -65,14 +64,31 @@ struct Record {
 const char* name_of(Cause cause);
 const char* name_of(Stage stage);
 
+inline bool is_outage(Cause cause) {
+  return cause == Cause::service || cause == Cause::guard || cause == Cause::power;
+}
+inline bool is_commands(Cause cause) { return is_outage(cause) || cause == Cause::roll; }
+Cause cause_of(ClaimKind kind);
+// Of a command's record: "repair", "roll due".
+const char* headline_of(const Record& record);
+
 std::string format_record(const Record& record);
 // What Slurm has appended, such as " : reboot issued", joins the earlier reason.
 std::optional<Record> parse_record(std::string_view reason);
-// The record that is in force. From 24.11 Slurm can leave the text on a node that was resumed.
-std::optional<Record> record_of(const Node& node);
+// The words of its tail, which are all of it but the two texts.
+Names fields_of(const Record& record);
+std::optional<Record> record_from(const std::vector<std::string_view>& fields);
 
-// A reason without the words that Slurm appends during a reboot.
+// 0.1.0 has no claims, so its request carries a command's whole record as the earlier reason. These
+// give the command's record, on top or not, and what the node was before either.
+std::optional<Record> command_in(const Record& record);
+Earlier beneath(const Record& record);
+
+// A reason without the words that Slurm appends during a reboot, and with them.
 std::string without_reboot_marks(std::string_view reason);
+std::string with_reboot_marks(const std::string& reason, std::string_view words);
+// Slurm replaces a whole reason that has one of them in it, so an admin's text must have none.
+std::string without_slurms_marks(std::string text);
 // ResumeTimeout passed before the node booted.
 bool reboot_timed_out(const Node& node);
 std::string boot_tag(std::string_view boot_id);

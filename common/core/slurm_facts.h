@@ -40,7 +40,8 @@ struct Node {
   WallTime boot_time{};
   WallTime slurmd_start{};
   std::string features;  // The available ones, with commas between.
-  Claims claims;         // Those in its Comment.
+  std::string hold;      // This and the claims are in its Comment.
+  Claims claims;
 
   bool drained() const { return drain || fail; }
   // Slurm has sent the node a reboot, and counts towards ResumeTimeout.
@@ -114,7 +115,7 @@ struct Change {
     undrain,
     resume,
     set_reason,
-    clear_reason,  // Replaces `reason`, if that is still the text of an open node.
+    clear_reason,  // Removes what is left of our record, if `reason` is still the node's.
     reboot,
     cancel_reboot,
     end_power_up,  // The node is running already: stop waiting for it to boot.
@@ -123,18 +124,20 @@ struct Change {
     unreserve,
     put_claims,  // Merges them into the Comment as it is at that moment.
     drop_claims,
+    note_hold,
   };
   Kind kind = Kind::drain;
   std::string node;  // A host list for `reserve`.
   std::string reason;
-  NextState next = NextState::none;
   bool force = false;  // 26.05's FORCE, for a reboot. It kills the node's jobs.
   JobId job = 0;
   std::string reservation;
   WallTime start{};
   WallTime end{};
+  std::optional<std::string> hold;  // For the Comment, in the same update. Empty removes it.
   Claims claims;
 
+  bool changes_comment() const { return hold || !claims.empty(); }
   bool operator==(const Change&) const = default;
 };
 
@@ -146,10 +149,16 @@ inline Change put_claims(const std::string& node, const Claims& claims) {
 inline Change drop_claims(const std::string& node, const Claims& claims) {
   return {.kind = Change::Kind::drop_claims, .node = node, .claims = claims};
 }
-// What one of those two makes of a Comment's claims.
-inline Claims claims_after(const Change& change, const Claims& claims) {
-  return change.kind == Change::Kind::put_claims ? merged(claims, change.claims)
-                                                 : without(claims, change.claims);
+inline Comment comment_after(const Change& change, Comment comment) {
+  comment.hold = change.hold.value_or(comment.hold);
+  comment.claims = change.kind == Change::Kind::drop_claims
+                       ? without(std::move(comment.claims), change.claims)
+                       : merged(std::move(comment.claims), change.claims);
+  return comment;
+}
+
+inline void append(Changes& changes, const Changes& more) {
+  changes.insert(changes.end(), more.begin(), more.end());
 }
 
 }  // namespace sharedio

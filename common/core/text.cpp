@@ -70,6 +70,31 @@ bool contains(const Names& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+std::string escaped(std::string_view text) {
+  std::string word;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if ((byte < 0x80 && std::isalnum(byte) != 0) || contains("-./:_", std::string_view(&c, 1))) {
+      word += c;
+    } else {
+      word += c == ' ' ? "+" : fmt::format("%{:02x}", byte);
+    }
+  }
+  return word;
+}
+
+std::string unescaped(std::string_view word) {
+  std::string text;
+  for (std::size_t i = 0; i < word.size(); ++i) {
+    unsigned char byte = word[i] == '+' ? ' ' : word[i];
+    const char* digits = word.data() + i + 1;
+    if (byte == '%' && i + 2 < word.size())
+      i += std::from_chars(digits, digits + 2, byte, 16).ptr - digits;
+    text += static_cast<char>(byte);
+  }
+  return text;
+}
+
 std::uint32_t stable_hash(std::string_view text) {
   std::uint64_t hash = 0;
   for (const char c : text) {

@@ -30,6 +30,10 @@ bool contains(const std::vector<Number>& numbers, Number number) {
 // past `limit` bytes is cut at a whole character and ends in "...".
 std::string printable(std::string_view text, std::size_t limit = std::string::npos);
 
+// Text as one word of a Comment, and back: a space is "+", and any odd byte is "%" and two digits.
+std::string escaped(std::string_view text);
+std::string unescaped(std::string_view word);
+
 // The same for the same text, in every build and on every node.
 std::uint32_t stable_hash(std::string_view text);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <unordered_set>
+
 namespace sharedio {
 namespace {
 
@@ -33,6 +35,21 @@ Tray careful_tray(Tray own, const std::string& node, const PartnerTrays& partner
     }
   }
   return own;
+}
+
+std::vector<Tray> adapter_groups(const std::vector<Tray>& trays, const Names& named) {
+  const std::unordered_set<std::string_view> wanted(named.begin(), named.end());
+  std::vector<Tray> groups;
+  for (const auto& tray : trays) {
+    if (tray.shares_adapter()) {
+      groups.push_back(tray);
+      continue;
+    }
+    for (const auto& node : tray.nodes()) {
+      if (wanted.contains(node)) groups.push_back({.host = node});
+    }
+  }
+  return groups;
 }
 
 }  // namespace sharedio

@@ -52,6 +52,10 @@ bool ties(const Tray& tray, const std::string& a, const std::string& b);
 // hosts, neither is the more careful, and the node keeps its own.
 Tray careful_tray(Tray own, const std::string& node, const PartnerTrays& partners);
 
+// The groups that one reset takes out together, each with the claims in its host's Comment: a tray
+// that shares an adapter, or else each named node by itself.
+std::vector<Tray> adapter_groups(const std::vector<Tray>& trays, const Names& named);
+
 inline Names nodes_of(const std::vector<Tray>& trays) {
   Names nodes;
   for (const auto& tray : trays) {

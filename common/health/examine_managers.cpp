@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "common/core/record.h"
+#include "common/core/hold.h"
 #include "common/health/diagnosis.h"
 
 namespace sharedio {

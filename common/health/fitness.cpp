@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "common/core/link.h"
-#include "common/core/record.h"
+#include "common/core/hold.h"
 
 namespace sharedio {
 namespace {

@@ -2,17 +2,12 @@
 #include <fmt/core.h>
 
 #include "common/core/backfill.h"
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
 
 using Kind = Change::Kind;
-
-std::string with_marks(const std::string& reason, std::string_view marks) {
-  return reason.empty() ? std::string(marks) : fmt::format("{} : {}", reason, marks);
-}
 
 // A request from an earlier boot has been served, whether that boot was ours or a crash.
 Decision settle(const Facts& facts, Memory& memory, const Record& request) {
@@ -27,34 +22,28 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   const bool ends_down = request.next == NextState::down;
   const bool ends_drained =
       (request.next == NextState::none && request.earlier.drain) || request.earlier.fail;
-  const std::string issued = with_marks(request.earlier.reason, "reboot issued");
+  const std::string issued = with_reboot_marks(request.earlier.reason, "reboot issued");
 
-  if (self.reboot_issued && !memory.registered) {
-    // Slurm is about to give the right outcome itself, and needs only the admin's reason back.
-    const bool in_hand =
-        ends_down ? self.next == NextState::down : ends_drained && self.next == NextState::none;
-    if (!in_hand) return std::nullopt;
-    return Write{{{.kind = Kind::set_reason, .node = self.name, .reason = issued}}};
-  }
+  // Slurm is about to give the outcome itself, and needs only the admin's reason back.
+  if (self.reboot_issued && !memory.registered && self.next == NextState::down && ends_down)
+    return Write{{{.kind = Kind::set_reason, .node = self.name, .reason = issued, .hold = ""}}};
+  // The time of its reason tells `sharedio wait` how long it has.
+  if (self.reboot_issued && !memory.registered) return std::nullopt;
 
   Record outcome =
       released(request, self.name + " has rebooted, and returns once its link is good");
   outcome.earlier.drain = ends_drained && !request.earlier.fail;
-  outcome.earlier.reason = ends_down ? with_marks(issued, "reboot complete") : issued;
+  outcome.earlier.reason = ends_down ? with_reboot_marks(issued, "reboot complete") : issued;
   outcome.next = ends_down ? NextState::down : NextState::none;
   outcome.cycled = true;
   // A boot later than ResumeTimeout leaves the node DOWN, as Slurm alone would.
   if (reboot_timed_out(self) && !request.cycled) {
-    outcome.earlier.reason = with_marks(issued, "reboot timed out");
+    outcome.earlier.reason = with_reboot_marks(issued, "reboot timed out");
     outcome.earlier.down = true;
   }
-  Changes changes;
-  if (repeats_request(self) && !self.invalid) {
-    changes.push_back({.kind = Kind::resume, .node = self.name});
-    memory.erased = outcome;
-  }
-  changes.push_back(put_record(self.name, outcome));
-  return Write{changes};
+  // The controller lost the news of our boot, and would repeat the reboot.
+  if (repeats_request(self) && !self.invalid) return Write{resume_under(self, outcome)};
+  return Write{{put_record(self, outcome)}};
 }
 
 Decision drop_reservations(const Facts& facts, const Memory& memory) {
@@ -82,9 +71,8 @@ Decision power_stragglers(const Facts& facts, Memory& memory) {
     std::erase_if(dark, [&](const auto& name) {
       const Node* client = facts.view.find(name);
       const auto record = client != nullptr ? record_of(*client) : std::nullopt;
-      const auto outage = record ? outage_in(*record) : std::nullopt;
       return client == nullptr || client->boot_time >= claim.at || client->powered_down ||
-             (outage && outage->cause != Cause::guard);
+             (record && (record->cause == Cause::service || record->cause == Cause::power));
     });
     claim.off = 0;
     ++claim.n;
@@ -103,9 +91,9 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     if (!record) continue;
     // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
     if (record->off && client->powered_down) {
-      Record asleep = *record;
+      Record asleep = record->text.empty() ? released(*client, *record) : *record;
       asleep.off = false;
-      return Write{{put_record(name, asleep)}};
+      return Write{{put_record(*client, asleep)}};
     }
     if (record->off) dark.push_back(name);
     if (record->off || record->cause != Cause::host_reset || client->boot_awaited()) continue;
@@ -116,12 +104,11 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     const bool silent = facts.called && facts.peer(name) == nullptr;
     const bool keeps_for_reboot = client->reboot_requested && client->next != NextState::none;
     if (silent && (client->powered_down || (memory.cancelled && !keeps_for_reboot && !boots))) {
-      const Changes undo = undo_record(*client, *record);
-      changes.insert(changes.end(), undo.begin(), undo.end());
+      append(changes, undo_record(*client, *record));
     }
   }
   if (!dark.empty()) return Power{.nodes = dark, .on = true};
-  return changes.empty() ? Decision() : Write{changes};
+  return writing(std::move(changes));
 }
 
 }  // namespace
@@ -135,7 +122,7 @@ Decision decide_aftermath(const Facts& facts, Memory& memory) {
         if (auto step = settle(facts, memory, *request)) return step;
       } else {
         return Write{
-            {put_record(self.name, released(*request, self.name + "'s reboot is cancelled"))}};
+            {put_record(self, released(*request, self.name + "'s reboot is cancelled"))}};
       }
     }
     // A gate on the controller may be at work, and needs the clients drained.

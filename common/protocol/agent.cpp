@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
@@ -24,16 +23,6 @@ bool has_registered(const Node& self, Now now) {
 // before our first reading.
 bool may_be_undone(const Node* known, const Node& self) {
   return known == nullptr || (known->boot_awaited() && !self.boot_awaited());
-}
-
-// At each reading, even one that is outdated: a drain that it shows to be an admin's stays so.
-void note_shown(const Node& self, Memory& memory) {
-  const auto own = record_of(self);
-  if (own && own->cause == Cause::released)
-    memory.released = std::max(memory.released, self.reason_time);
-  if (memory.request.phase != Phase::none) return memory.shown.reset();
-  if (memory.shown && under_new_reboot(self, *memory.shown)) return;
-  memory.shown = self.reboot_requested || self.boot_awaited() ? std::nullopt : own;
 }
 
 bool opens_node(const Change& change) {
@@ -92,10 +81,10 @@ void Agent::done(Result result, Now now) {
 }
 
 // For the gate on the controller. Any boot of the host serves the request.
-void Agent::hear_boot(const std::optional<Peer>& host) {
+void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
   const std::string known = memory_.heard_boot.value_or("");
   memory_.heard_boot = host ? host->boot : known;
-  if (!known.empty() && memory_.heard_boot != known) end_request(memory_);
+  if (!known.empty() && memory_.heard_boot != known) end_request(memory_, now.wall);
 }
 
 void Agent::absorb(const Look& look, Result& result, Now now) {
@@ -108,7 +97,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     partner.peer = answer->second;
     partner.heard = now.wall;
   }
-  if (contains(look.peers, rules_.node)) hear_boot(partners_[rules_.node].peer);
+  if (contains(look.peers, rules_.node)) hear_boot(partners_[rules_.node].peer, now);
   // The gate on the controller is no node of the tray.
   for (const auto& [name, peer] : result.peers) {
     if (!rules_.on_controller) compare_trays(name, peer, now);
@@ -134,7 +123,6 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     jobs_failed_ = look.query && look.query->jobs;
     informed_ = true;  // A silent controller must not keep slurmd or a job back.
     link_first_ = false;
-    memory_.shown.reset();  // It may be crashing, and come back without our drain.
     // The host's own word is enough to close on, though not to open on.
     const auto& host = partners_[rules_.tray.host].peer;
     if (host && is_committed(host->phase)) {
@@ -155,7 +143,6 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
     if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
-  note_shown(*self, memory_);
   // A controller that has failed may fail again.
   if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))
     recheck_ = now.uptime + state_save_delay;
@@ -190,28 +177,15 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   }
   retry_ = {};
   woken_ = true;
-  if (write != nullptr && write->changes.back().node == rules_.node &&
-      write->changes.back().claims.empty()) {
-    memory_.erased.reset();
-    memory_.shown.reset();
-  }
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
   if (power != nullptr && power->on) {
     for (const auto& name : power->nodes) {
-      auto record = record_of(*view_.find(name)).value_or(Record{});
-      if (std::exchange(record.off, false)) queued_.push_back(put_record(name, record));
+      const Node& client = *view_.find(name);
+      auto record = record_of(client).value_or(Record{});
+      if (record.text.empty()) record = released(client, record);
+      if (std::exchange(record.off, false)) queued_.push_back(put_record(client, record));
     }
-  }
-  // From here on, a missing record is an admin's resume and not a write of ours that was cut off.
-  if (write != nullptr && request.phase == Phase::handing_back) {
-    const bool stored = std::ranges::any_of(write->changes, [&](const Change& change) {
-      const auto record = parse_record(change.reason);
-      return change.node == rules_.node && record && record->cause == Cause::request &&
-             record->stage == request.record.stage;
-    });
-    if (stored)
-      request.phase = request.record.stage == Stage::failed ? Phase::failed : Phase::waiting;
   }
 }
 

@@ -71,7 +71,7 @@ class Agent {
   std::optional<std::vector<JobId>> launches(const std::map<std::string, Peer>& peers) const;
   void plan_jobs(Look& look, const Node* self, Now now);
   bool has_every_job(const Look& look, const Result& reading) const;
-  void hear_boot(const std::optional<Peer>& host);
+  void hear_boot(const std::optional<Peer>& host, Now now);
   void absorb(const Look& look, Result& result, Now now);
   void note_obstacles(const Look& look, const Result& reading, Now now);
   void absorb_action(const Step& step, const std::string& error, Now now);

@@ -22,7 +22,6 @@ Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std
   if (request.phase == Phase::resetting && !request.started && !own_claim(memory_).sealed()) {
     request.phase = Phase::committing;
   }
-  memory_.shown.reset();  // An admin may have resumed and drained the node since.
   pace_ = first_pace;
 }
 
@@ -130,7 +129,7 @@ void Agent::on_claims(Claims claims, Now now) {
     return !rules_.borrows_adapter() && claim.sealed() && is_earlier_reboot(claim, memory_, now);
   });
   Claims known = merged(memory_.claims, claims);
-  if (!rules_.tray.shares_adapter() || known == memory_.claims) return;
+  if (known == memory_.claims) return;
   memory_.claims = std::move(known);
   outdated_ = true;
   wake();
@@ -152,7 +151,7 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   Claims news = peer.claims.value_or(Claims());
   std::erase_if(
       news, [&](auto& claim) { return claim.sealed() || !find_claim(memory_.claims, claim.id); });
-  on_claims(std::move(news), now);
+  if (rules_.tray.shares_adapter()) on_claims(std::move(news), now);
   const auto before = std::exchange(partners_[name].peer, peer);
   partners_[name].heard = now.wall;
   const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;
@@ -162,6 +161,8 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
 
 void Agent::on_slurmd_start() {
   hears_launches_ = hears_launches_ || (has_read_ && !memory_.registered);
+  // Our drain can go as soon as it has registered.
+  if (const Node* self = view_.find(rules_.node); self != nullptr && record_of(*self)) wake();
 }
 
 void Agent::on_launch(JobId job, Now now) {
@@ -170,7 +171,7 @@ void Agent::on_launch(JobId job, Now now) {
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
   // Our drain should have kept it away. A lost link waits for its slot all the same.
-  if (memory_.promise || memory_.host_has_request || memory_.outage || seal_in(memory_.claims))
+  if (memory_.promise || memory_.host_has_request || memory_.is_claimed())
     wake();
   if (!memory_.link.up) due_ = std::min(due_, link_slot_);
 }

@@ -3,7 +3,6 @@
 // node's prolog. So where the daemons have heard of every launch, their few ids are enough.
 #include <algorithm>
 
-#include "common/core/drain.h"
 #include "common/protocol/agent.h"
 #include "common/protocol/request.h"
 

@@ -35,7 +35,6 @@ Duration Agent::poll_interval() const {
 Look Agent::plan_round(Now now) {
   const Request& request = memory_.request;
   const Phase phase = request.phase;
-  const bool active = phase != Phase::none || memory_.gate_called;
   SlurmQuery query{.nodes = rules_.tray.nodes()};
   const Node* self = view_.find(rules_.node);
   const Claim claim = own_claim(memory_);
@@ -45,10 +44,10 @@ Look Agent::plan_round(Now now) {
                 (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
   query.reservations = rules_.backfill && !rules_.dependants().empty();
-  // An unsaved request needs the controller's start, to tell a crash from a cancel.
+  // Until a request is in the Comment, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
-                   memory_.gate_called || phase == Phase::committing ||
-                   (active && !request.saved && phase != Phase::pending);
+                   memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
+                   phase == Phase::handing_back || (phase == Phase::reserved && !request.saved);
 
   Look look{.query = query};
   if (rules_.borrows_adapter()) {
@@ -84,7 +83,7 @@ bool Agent::has_work(Now now) const {
   const bool link_wanting =
       memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
-         memory_.host_has_request || memory_.outage || seal_in(memory_.claims) || link_wanting ||
+         memory_.host_has_request || memory_.is_claimed() || link_wanting ||
          !health_fault_.empty() ||
          (self != nullptr &&
           (record_of(*self) || (self->boot_awaited() && !self->invalid) || !memory_.registered));
@@ -129,7 +128,8 @@ void Agent::schedule(Now now) {
   }
   if (request.phase == Phase::committing) at_most(request.seal_watch.saved_at());
   for (const auto& claim : rules_.borrows_adapter() ? Claims() : memory_.claims) {
-    if (!claim.sealed()) at_most(now.uptime + (claim.at + claim_linger - now.wall));
+    const auto left = claim.at + claim_linger - now.wall;
+    if (!claim.live()) at_most(now.uptime + (left > 0s ? left : claim_linger));
   }
   if (request.phase == Phase::looking && settings_) {
     at_most(request.entered + settings_->resume_timeout / 3);

@@ -37,7 +37,8 @@ void follow_host(const Facts& facts, Memory& memory) {
   if (!facts.called) return;
   const Peer* peer = facts.peer(host->name);
   const auto own = record_of(facts.self);
-  const auto stored = stored_request(*host);
+  auto stored = stored_request(*host);
+  if (stored && is_ended(memory.claims, stored->claim)) stored.reset();
 
   const bool withdrawn = own && own->cause == Cause::released && own->forget;
   if (memory.promise && (withdrawn || reset_is_over_or_off(*memory.promise, *host, peer))) {
@@ -56,9 +57,8 @@ void follow_host(const Facts& facts, Memory& memory) {
     return;
   }
   const bool drained_for_it = own && own->cause == Cause::host_reset;
-  const Claim* seal = seal_in(memory.claims);
   memory.host_going_down = is_rebooting(*host) || (stored && stored->stage == Stage::resetting) ||
-                           (seal != nullptr && seal->kind == ClaimKind::reboot);
+                           has_reboot_seal(memory.claims);
   // A host that an admin resumes while it shuts down shows nothing else until it has booted.
   const bool is_away = reboot_timed_out(*host) || host->not_responding;
   memory.host_has_request =

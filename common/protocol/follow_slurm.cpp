@@ -1,65 +1,47 @@
 // Slurm is the authority on whether a reboot is wanted. This file keeps our phase in line with it.
 #include <algorithm>
 
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
 
-bool is_in_record(Phase phase) {
-  return phase == Phase::waiting || phase == Phase::asked || phase == Phase::failed;
-}
+// The gate has run, and the reboot is still Slurm's.
+bool is_at_gate(Phase phase) { return phase == Phase::looking || phase == Phase::committing; }
 
-// What we stored is gone because the controller crashed before saving it.
-bool lost_in_crash(const Facts& facts, const Request& request) {
-  return !request.saved && facts.settings.controller_started >= request.stored;
-}
-
-void begin_looking(const Facts& facts, Request& request) {
-  request.phase = Phase::looking;
-  request.entered = facts.now.uptime;
-  request.stored = facts.now.wall;
-  request.record.stage = Stage::waiting;
+// Somebody has lifted the drain that holds this request. 0.1.0 noted no drain in the Comment.
+bool is_lifted(const Node& self, const Record& request) {
+  const auto lifted = lifted_record(self);
+  return lifted ? lifted->claim == request.claim && lifted->cause == Cause::request
+                : request.claim.empty() && !self.drained();
 }
 
 void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
   if (request.phase == Phase::resetting) return;
-  // The record is about to be stored anew, or already was, by a gate that took us for dead.
-  request.saved = false;
   // The controller lost the news of our boot, and repeats a reboot that has happened.
-  const auto old = stored_request(self);
-  if (old && !stored && repeats_request(self)) return;
-
-  const bool lost = may_be_erased(self, facts.settings, memory.gate_time, facts.now.wall) &&
-                    !facts.rules.on_controller;
-  if (!self.boot_awaited() && !reboot_timed_out(self) && !lost) return;
-
-  const bool drain_is_ours =
-      is_in_record(request.phase) && self.drain && !self.asap_drain && !self.powering_up;
-  if (stored) {
-    request.record = *stored;
-  } else if (old) {
-    // That one has been served, and what counts is what it would have left.
-    request.record = {.earlier = old->earlier,
-                      .next = outage_in(*old) ? NextState::none : self.next};
-    if (old->next != NextState::none) request.record.earlier.drain = false;
-  } else if (drain_is_ours &&
-             (request.phase == Phase::asked || (lost && !reboot_timed_out(self)))) {
-    adopt_admins_drain(self, request.record);
-  } else if (drain_is_ours) {
-    adopt_reason(without_reboot_marks(self.reason), request.record);
-  } else {
-    request = {.record = request_from(self), .began = request.began};
+  if (const auto old = stored_request(self);
+      old && !is_from_this_boot(*old, facts, memory) && repeats_request(self)) {
+    return;
   }
-  join_request(self, request.record);
+  const bool erased = facts.rules.on_controller ? reboot_timed_out(self)
+                                                : may_be_erased(self, facts.settings,
+                                                                memory.gate_time, facts.now.wall);
+  if (!self.boot_awaited() && !erased) return;
+
+  const bool joins = request.phase != Phase::offering && !request.record.claim.empty() &&
+                     (erased || !is_lifted(self, request.record));
+  if (!joins) request = {.record = stored.value_or(request_from(self)), .began = request.began};
+  update_request(self, stored, request.record);
+  if (request.record.claim.empty()) request.record.claim = new_name(facts, memory, "request");
   // Also after a timeout or a crash, when the node no longer shows that an admin has asked.
-  if (!self.powering_up && request.record.stage != Stage::asked) request.record.job = 0;
+  if (!self.powering_up && request.phase != Phase::asked && !repeats_request(self))
+    request.record.job = 0;
   if (request.began == WallTime{}) request.began = facts.now.wall;
-  begin_looking(facts, request);
-  if (!self.boot_awaited()) request.phase = Phase::handing_back;
+  request.phase = self.boot_awaited() ? Phase::looking : Phase::handing_back;
+  request.entered = facts.now.uptime;
+  request.record.stage = Stage::waiting;
 }
 
 // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
@@ -73,121 +55,107 @@ void stand_in_for_gate(const Facts& facts, Memory& memory, const std::optional<R
 }
 
 Phase phase_of(Stage stage) {
-  switch (stage) {
-    case Stage::waiting:
-      return Phase::waiting;
-    case Stage::asked:
-      return Phase::asked;
-    case Stage::resetting:
-      return Phase::resetting;
-    case Stage::failed:
-      return Phase::failed;
-  }
-  return Phase::waiting;
+  constexpr std::array phases{Phase::waiting, Phase::asked, Phase::resetting, Phase::failed};
+  return phases.at(static_cast<std::size_t>(stage));
 }
 
 void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   Request& request = memory.request;
   const Node& self = facts.self;
   const bool fires_when_empty = self.reboot_requested && (self.drained() || facts.rules.backfill);
-  // From 24.11 the drain for a job that we refuse can revive the text of a cancelled request.
-  const bool revived = memory.cancelled && memory.refused > self.reason_time;
-  if (stored && !revived) {
+  if (stored) {
     request = {.phase = phase_of(stored->stage), .record = *stored, .began = self.reason_time};
-    request.stored = self.reason_time;
     request.started = request.phase == Phase::resetting;
   } else if (fires_when_empty && !facts.rules.dependants().empty() && !stored_request(self)) {
     request = {.phase = Phase::pending, .began = self.reason_time};
   } else if (own_reservation(facts, memory) != nullptr && !memory.cancelled) {
     request = {.phase = Phase::reserved,
-               .record = {.cause = Cause::request},
+               .record = {.cause = Cause::request, .claim = new_name(facts, memory, "request")},
                .began = facts.now.wall,
                .saved = true};
   }
 }
 
-// In these phases the ResumeTimeout clock runs.
+// Slurm waits for a boot, and its ResumeTimeout clock runs.
 void follow_issued(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
-  notice_changes(self, stored, request.record);
-  const auto own = record_of(self);
-  const bool is_out =
-      (self.down || self.drained()) && !self.reboot_requested && !(own && own->forget);
-  // A seal needs its time to be saved, however short the timeout.
-  const Duration patience =
-      std::max<Duration>(facts.settings.resume_timeout / 3,
-                         request.phase == Phase::committing ? 2 * state_save_delay : 0s);
-  const bool late = facts.now.uptime - request.entered > patience;
-  if (self.boot_awaited()) {
+  if (is_at_gate(request.phase)) {
+    // A seal needs its time to be saved, however short the timeout.
+    const Duration patience =
+        std::max<Duration>(facts.settings.resume_timeout / 3,
+                           request.phase == Phase::committing ? 2 * state_save_delay : 0s);
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
-    if (late && self.reboot_issued && !self.invalid) request.phase = Phase::handing_back;
-    if (self.invalid && own && own->forget) end_request(memory);
-  } else if (stored && !self.down && (stored->stage != Stage::asked || self.reboot_requested)) {
-    request.phase = phase_of(stored->stage);
-  } else if (self.reboot_requested) {
-    request.phase = Phase::pending;
-  } else if (is_out || lost_in_crash(facts, request) ||
-             may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)) {
-    // Only a resume cancels. This is a timeout or a crash, whatever the reason says by now.
-    request.phase = Phase::handing_back;
-  } else {
-    end_request(memory);
-  }
-}
-
-void follow_record(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
-  const Node& self = facts.self;
-  Request& request = memory.request;
-  if (stored) {
-    request.record = *stored;
-    const WallTime written = std::max(request.stored, self.reason_time);
-    request.saved = request.saved || facts.now.wall >= written + state_save_delay;
-  }
-  // An INVAL host stays DOWN when it hands back, and must not do that for ever.
-  const bool hides_timeout = stored && self.down && was_issued(*record_of(self)) &&
-                             (!self.invalid || stored->stage == Stage::asked);
-  if (self.reboot_issued) {
+    if (facts.now.uptime - request.entered > patience && self.reboot_issued && !self.invalid)
+      request.phase = Phase::handing_back;
+  } else if (request.phase == Phase::handing_back) {
+    // Slurm keeps the reboot of an INVAL host, and that of a job.
+    const bool stays =
+        self.invalid || (!self.reboot_issued && !facts.settings.power_saving);
+    if (stays && stored && stored->stage == request.record.stage)
+      request.phase = phase_of(stored->stage);
+  } else if (self.reboot_issued) {
     // On an INVAL host, this is still the reboot that has failed.
     if (!self.invalid || request.phase != Phase::failed) stand_in_for_gate(facts, memory, stored);
-  } else if (reboot_timed_out(self) || hides_timeout) {
+  } else if (!stored) {
     request.phase = Phase::handing_back;
-  } else if (stored) {
-    // Slurm sets the reason and the flag together, so only `cancel_reboot` parts them.
-    if (stored->stage == Stage::asked && !self.reboot_requested) return end_request(memory);
-    request.phase = phase_of(stored->stage);
-    request.clock_runs = self.powering_up;
-  } else if (self.reboot_requested && self.asap_drain && !lost_in_crash(facts, request)) {
-    // That request found no drain, so an admin had cancelled ours.
-    request = {.phase = Phase::pending, .began = self.reason_time};
-  } else if (self.reboot_requested && self.drained() && request.phase == Phase::waiting) {
-    // The gate will join the two requests.
-    if (!record_of(self)) adopt_reason(request_from(self).earlier.reason, request.record);
-  } else if (lost_in_crash(facts, request) || request.clock_runs) {
-    notice_changes(self, stored, request.record);
-    request.phase = self.reboot_requested ? Phase::pending : Phase::handing_back;
-  } else if (const auto own = record_of(self);
-             own && (is_outage(own->cause) || own->cause == Cause::released ||
-                     (facts.rules.on_controller && own->cause != Cause::request))) {
-    request.record.earlier = own->earlier;
-    spare_drain(request.record);
-    notice_changes(self, stored, request.record);
-    request.phase = Phase::handing_back;
-  } else if (self.drained() && !own) {
-    if (shows_why_invalid(self)) {
-      adopt_reason(self.reason, request.record);
-    } else {
-      adopt_admins_drain(self, request.record);
-    }
-    // A pending reboot would erase that drain on its return, so it is asked for anew.
-    request.phase = request.phase == Phase::failed ? Phase::failed : Phase::handing_back;
-  } else {
-    end_request(memory);
   }
 }
 
-void follow_reservation(const Facts& facts, Memory& memory) {
+// From the gate to the reset. Only an admin's resume or `cancel_reboot` ends a request here. If it
+// is gone in any other way, we write it again.
+void follow_request(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
   Request& request = memory.request;
+  const bool lifted = is_lifted(self, request.record);
+  update_request(self, stored, request.record);
+  if (self.boot_awaited()) return follow_issued(facts, memory, stored);
+
+  const bool at_gate = is_at_gate(request.phase);
+  const bool may_be_timeout =
+      request.clock_runs || ((at_gate || request.phase == Phase::handing_back) &&
+                             may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall));
+  // Nothing notes a request that has only just passed the gate.
+  const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
+                        facts.settings.controller_started < memory.gate_time;
+  const bool has_failed = request.record.stage == Stage::failed;
+  if (reboot_timed_out(self) && !self.invalid && !self.reboot_requested) {
+    request.phase = Phase::handing_back;
+  } else if (stored && stored->stage == Stage::asked && !self.reboot_requested) {
+    // Slurm sets the reason and the flag together, so only `cancel_reboot` or a timeout parts them.
+    if (!self.down) return end_request(memory, facts.now.wall);
+    request.phase = Phase::handing_back;
+  } else if (stored && (request.phase != Phase::handing_back || !has_failed ||
+                        stored->stage == Stage::failed)) {
+    request.phase = phase_of(stored->stage);
+    request.record.stage = stored->stage;
+    if (stored->stage == Stage::failed && !stored->text.empty()) request.record.text = stored->text;
+    request.clock_runs = false;
+  } else if ((lifted || vanished) && !may_be_timeout) {
+    end_request(memory, facts.now.wall);
+  } else {
+    request.phase = self.reboot_requested && !has_failed ? Phase::pending : Phase::handing_back;
+  }
+}
+
+// Slurm holds the reboot until the host's own jobs have ended.
+void follow_pending(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
+  if ((self.reboot_issued && memory.registered) ||
+      (reboot_timed_out(self) && !self.reboot_requested)) {
+    stand_in_for_gate(facts, memory, stored);
+  }
+  if (memory.request.phase != Phase::pending || self.reboot_requested || self.boot_awaited()) return;
+  // The gate on the controller may have handed it back.
+  if (stored) return adopt(facts, memory, stored);
+  end_request(memory, facts.now.wall);
+}
+
+// The controller saves its state up to 5 s late. Until our reservation has been seen to outlast
+// that, its absence after a restart of the controller is no cancel.
+void follow_reservation(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  Request& request = memory.request;
+  if (stored) return adopt(facts, memory, stored);
   if (own_reservation(facts, memory) != nullptr) {
     request.saved = request.saved || facts.now.wall >= request.stored + state_save_delay;
     return;
@@ -195,8 +163,9 @@ void follow_reservation(const Facts& facts, Memory& memory) {
   const bool expired =
       request.reserved_from != WallTime{} && request.reserved_from < facts.now.wall;
   const bool never_made = facts.self.reboot_issued || request.no_backfill;
-  if (facts.view.reservations && !expired && !never_made && !lost_in_crash(facts, request))
-    end_request(memory);
+  const bool lost = !request.saved && facts.settings.controller_started >= request.stored;
+  if (facts.view.reservations && !expired && !never_made && !lost)
+    end_request(memory, facts.now.wall);
 }
 
 // A gate on the controller may still wait for Slurm when the next reboot starts another.
@@ -206,6 +175,17 @@ bool is_other_gates(const Facts& facts, const Memory& memory) {
            return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local &&
                   claim.at > memory.gate_time && (!own.sealed() || claim.id < own.id);
          });
+}
+
+// `sharedio cancel` ends a request's claim. That of 0.1.0 leaves a mark in the reason instead. Once
+// a host's reset has begun, only the end of its seal counts.
+bool is_cancelled(const Facts& facts, const Memory& memory) {
+  const Request& request = memory.request;
+  if (request.phase == Phase::resetting && !facts.rules.dependants().empty()) return false;
+  const auto own = record_of(facts.self);
+  return is_ended(memory.claims, request.record.claim) ||
+         (own && own->cause == Cause::released && own->forget && own->port.empty() &&
+          (!facts.self.boot_awaited() || facts.self.invalid) && !facts.self.reboot_requested);
 }
 
 }  // namespace
@@ -220,59 +200,44 @@ bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& 
   return self.reason_time >= facts.now.booted() && !self.reason.ends_with("reboot complete");
 }
 
-void end_request(Memory& memory) {
+void end_request(Memory& memory, WallTime now) {
   const Request& request = memory.request;
   memory.cancelled =
       !request.started && (request.phase != Phase::offering || request.record.boot == memory.boot);
+  // So that a crash of the controller does not bring it back.
+  if (const Claim claim{.id = request.record.claim, .boot = memory.boot}; !claim.id.empty())
+    memory.claims = merged(std::move(memory.claims), {moved(claim, ClaimStage::ended, now)});
   memory.request = {};
 }
 
 void follow_slurm(const Facts& facts, Memory& memory) {
-  const Node& self = facts.self;
   Request& request = memory.request;
-  auto stored = stored_request(self);
-  if (stored && !is_from_this_boot(*stored, facts, memory)) stored.reset();
-
+  auto stored = stored_request(facts.self);
+  if (stored && (!is_from_this_boot(*stored, facts, memory) ||
+                 is_ended(memory.claims, stored->claim))) {
+    stored.reset();
+  }
+  if (request.phase != Phase::none && is_cancelled(facts, memory))
+    end_request(memory, facts.now.wall);
   if (std::exchange(memory.gate_called, false)) take_from_gate(facts, memory, stored);
+  if (is_other_gates(facts, memory)) return end_request(memory, facts.now.wall);
 
-  if (is_other_gates(facts, memory)) return end_request(memory);
-
-  const auto own = record_of(self);
-  const bool withdrawn = own && own->cause == Cause::released && !self.boot_awaited();
   switch (request.phase) {
     case Phase::none:
       return adopt(facts, memory, stored);
     case Phase::pending:
-      if ((self.reboot_issued && memory.registered) ||
-          (reboot_timed_out(self) && !self.reboot_requested)) {
-        stand_in_for_gate(facts, memory, stored);
-        if (request.phase != Phase::pending) return;
-      }
-      if (!self.reboot_requested && !self.boot_awaited()) end_request(memory);
-      // The gate on the controller has handed it back.
-      if (request.phase == Phase::none) adopt(facts, memory, stored);
-      return;
-    case Phase::looking:
-    case Phase::committing:
-      return follow_issued(facts, memory, stored);
+      return follow_pending(facts, memory, stored);
     case Phase::reserved:
-      return follow_reservation(facts, memory);
-    case Phase::handing_back:
-      if (withdrawn && own->forget) return end_request(memory);
-      return notice_changes(self, stored, request.record);
-    case Phase::waiting:
-    case Phase::asked:
-    case Phase::failed:
-      // Without `forget`, it is the end of a command that has overtaken our write.
-      if (withdrawn && own->forget && !lost_in_crash(facts, request)) return end_request(memory);
-      return follow_record(facts, memory, stored);
-    case Phase::resetting:
-      if (withdrawn && own->forget && !request.unplanned) end_request(memory);
-      return;
+      return follow_reservation(facts, memory, stored);
     case Phase::offering:
       // While we were dead, the gate has handed back an admin's request.
       if (stored && stored->job == 0) adopt(facts, memory, stored);
       return;
+    case Phase::resetting:
+      return;
+    default:
+      follow_request(facts, memory, stored);
+      if (request.phase == Phase::none) adopt(facts, memory, std::nullopt);
   }
 }
 

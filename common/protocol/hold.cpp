@@ -1,15 +1,13 @@
-// A node's own drain: set while a cause lasts, and undone when the last one has gone.
+// What this node's drain is to say: the strongest cause that it has. Once the last has gone, the
+// drain is undone.
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
-
-using Kind = Change::Kind;
 
 // Slurm reports the failed prolog within seconds. A later "Prolog error" is someone else's.
 constexpr std::chrono::seconds refusal_echo = 30s;
@@ -18,39 +16,30 @@ bool has_lapsed(const Record& record, WallTime now) {
   return record.until != WallTime{} && record.until <= now;
 }
 
-bool link_is_stable(const Facts& facts, const Memory& memory) {
-  return facts.now.uptime >= memory.link.stable_at(facts.rules.link_stable_time);
-}
-
-// The command has ended, though a resume or a crash may have kept its word from the reason.
-bool is_over(const Record& outage, const Claims& claims) {
-  const Claim* own = find_claim(claims, outage.claim);
-  return own != nullptr && std::ranges::all_of(claims, [&](const Claim& claim) {
-           return claim.kind != own->kind || claim.stage == ClaimStage::ended;
-         });
-}
-
-// Whether our record holds the node for a command that no longer wants it.
-bool is_left_over(const Node& self, const Record& own, const Memory& memory) {
-  // Only a crash of the controller brings back a record from before a release.
-  if ((is_outage(own.cause) || own.cause == Cause::roll) && self.reason_time < memory.released)
-    return true;
-  const auto outage = outage_in(own);
-  return outage && is_over(*outage, memory.claims) && !self.boot_awaited();
-}
-
-void follow_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
-  if (const auto outage = own ? outage_in(*own) : std::nullopt) {
-    memory.outage = outage;
-  } else if (own && (own->cause == Cause::released || own->cause == Cause::request)) {
+// A command of 0.1.0 has no claim. It holds the node until it writes `released`, and it waits until
+// the daemon of an empty node refuses launches.
+void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
+  const auto command = own ? command_in(*own) : std::nullopt;
+  if (command && command->claim.empty() && is_outage(command->cause)) {
+    // The Comment's copy of a record lacks the text.
+    if (!command->text.empty()) memory.outage = command;
+  } else if (command || (own && (own->cause == Cause::released || own->cause == Cause::request))) {
     memory.outage.reset();
   }
-  if (memory.outage &&
-      (has_lapsed(*memory.outage, facts.now.wall) || is_over(*memory.outage, memory.claims)))
-    memory.outage.reset();
-  const Node& self = facts.self;
-  const bool closed_and_empty = own && !self.allocated && !self.completing;
+  if (memory.outage && has_lapsed(*memory.outage, facts.now.wall)) memory.outage.reset();
+  const bool closed_and_empty = own && !facts.self.allocated && !facts.self.completing;
   memory.sealed = memory.outage && (memory.sealed || closed_and_empty);
+}
+
+// A roll of 0.1.0, or a command whose claim has gone with a Comment that a script has replaced.
+std::optional<Record> unclaimed_command(const Facts& facts, const Memory& memory,
+                                        const std::optional<Record>& own) {
+  auto command = own ? command_in(*own) : std::nullopt;
+  if (!command || find_claim(memory.claims, command->claim) || has_lapsed(*command, facts.now.wall))
+    return std::nullopt;
+  if (command->text.empty())
+    command->text = fmt::format("{}: {} is claimed", headline_of(*command), facts.self.name);
+  return command;
 }
 
 Record link_record(const Facts& facts, const Link& link) {
@@ -87,32 +76,20 @@ std::optional<Record> partner_fault_record(const Facts& facts) {
   return std::nullopt;
 }
 
-// The command's own record is gone, as after a resume while the node had no daemon. This one ends
-// with the seal.
-std::optional<Record> seal_record(const Facts& facts, const Claims& claims) {
-  const std::string& host = facts.rules.adapter_host();
-  for (const auto& claim : claims) {
-    if (!claim.sealed() || claim.kind == ClaimKind::reboot) continue;
-    const char* command = claim.kind == ClaimKind::power  ? "power on"
-                          : claim.kind == ClaimKind::roll ? "cancel"
-                                                          : "service end";
-    return Record{.cause = Cause::released,
-                  .text = fmt::format("sealed: {}, until: sharedio {} {}",
-                                      describe_claim(claim, host), command, host),
-                  .cycled = true};
-  }
-  return std::nullopt;
+// Our record, for a node that has to wait although its cause has gone.
+Record while_settling(const Node& self, const Record& own) {
+  return own.text.empty() || command_in(own) ? released(self, own) : own;
 }
 
-// The strongest cause to keep this node drained, short of an outage.
 std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
                                     const std::optional<Record>& own) {
+  if (memory.outage) return memory.outage;
+  if (auto record = claimed_record(facts.self, memory.claims)) return record;
+  if (auto record = unclaimed_command(facts, memory, own)) return record;
   if (memory.promise || memory.host_has_request) return host_record(facts);
-  if (own && own->off) return own;
-  if (auto record = seal_record(facts, memory.claims)) return record;
-  if (!link_is_stable(facts, memory)) {
-    // While the link settles, the record that is there will do.
-    if (own && (memory.link.up || own->next == NextState::down)) return own;
+  if (own && own->off) return while_settling(facts.self, *own);
+  if (facts.now.uptime < memory.link.stable_at(facts.rules.link_stable_time)) {
+    if (own && memory.link.up) return while_settling(facts.self, *own);
     // Every port is down for a while at boot. A drain then would also hide an unexpected reboot.
     const bool open_for_jobs = memory.registered || memory.boot_wait_over;
     if (own || (memory.link.lost && open_for_jobs)) return link_record(facts, memory.link);
@@ -125,7 +102,7 @@ std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
 }
 
 // The host has its link, but the adapter has not come back on this side.
-Decision reboot_for_adapter(const Facts& facts, const Memory& memory, Record own) {
+Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own) {
   const Node& self = facts.self;
   const Peer* host = facts.peer(facts.rules.tray.host);
   const bool due = facts.rules.borrows_adapter() &&
@@ -133,59 +110,47 @@ Decision reboot_for_adapter(const Facts& facts, const Memory& memory, Record own
                    host != nullptr && host->link_up_for &&
                    *host->link_up_for >= facts.rules.adapter_wait_time &&
                    facts.now.uptime - memory.link.since >= facts.rules.adapter_wait_time;
-  if (!due || own.cause != Cause::link || self.reboot_requested || self.down) return std::nullopt;
+  if (!due || own.cause != Cause::link || self.reboot_requested || self.down) return {};
   // Once only: a boot that began with the adapter there has not helped, and nor would another.
-  if (facts.now.uptime < host->link_up_for.value()) return std::nullopt;
+  if (facts.now.uptime < host->link_up_for.value()) return {};
   own.cycled = true;
-  return Write{{{.kind = Kind::reboot, .node = self.name, .reason = format_record(own)}}};
+  return reboot_under(self, own);
 }
 
-Decision keep(const Facts& facts, const Memory& memory, const Record& wanted,
-              const std::optional<Record>& own) {
+Changes keep(const Facts& facts, const Memory& memory, const Record& wanted,
+             const std::optional<Record>& own) {
   const Node& self = facts.self;
-  if (self.powering_up || (!own && is_held(self, facts.settings))) return std::nullopt;
-  const Change change = put_record(self.name, on_top_of(self, wanted));
-  // The time of a rebooting node's reason tells `sharedio wait` how long it has.
-  if (self.drained() && (self.reason == change.reason || self.reboot_issued)) {
-    return own ? reboot_for_adapter(facts, memory, *own) : Decision();
+  if (wanted.cause == Cause::link && !facts.link_may_write) return {};
+  // Only a command's record goes on top of somebody else's drain.
+  if (!is_commands(wanted.cause)) {
+    if (!own && is_held(self, facts.settings)) return {};
+    if (own && own->text.empty() && self.drained() && !self.boot_awaited() && !own->cycled &&
+        (own->earlier.drain || own->earlier.fail)) {
+      return undo_record(self, *own);
+    }
   }
-  if (wanted.cause == Cause::link && !facts.link_may_write) return std::nullopt;
-  return Write{{change}};
+  const Changes changes = converge(self, wanted);
+  return changes.empty() && own ? reboot_for_adapter(facts, memory, *own) : changes;
 }
 
-Step undo(const Node& self, Memory& memory, const Record& record) {
-  const Changes changes = undo_record(self, record);
-  if (changes.size() > 1 && changes.front().kind == Kind::resume) memory.erased = record;
-  return Write{changes};
-}
-
-Decision release(const Facts& facts, Memory& memory, const Record& own) {
+Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   const Node& self = facts.self;
-  // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
-  if (!memory.registered || (self.boot_awaited() && !self.invalid)) return std::nullopt;
   if (own.cause == Cause::link && !facts.link_may_write) return std::nullopt;
+  // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
+  if (!memory.registered || (self.boot_awaited() && !self.invalid))
+    return writing(converge(self, while_settling(self, own)));
   // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
-  if (self.reboot_requested && self.next != NextState::none && self.drain) {
-    return keep(facts, memory, released(own, self.name + " stays drained for its own reboot"), own);
-  }
+  if (self.reboot_requested && self.next != NextState::none && self.drain)
+    return writing(converge(self, released(own, self.name + " stays drained for its own reboot")));
   // DOWN would kill a job that landed before the drain.
   if (is_to_go_down(self)) {
     if (!facts.view.jobs) return facts.jobs_failed ? Decision() : Look{};
     const auto is_here = [&](const Job& job) { return contains(job.nodes, self.name); };
     if (std::ranges::any_of(*facts.view.jobs, is_here)) return std::nullopt;
   }
-  return undo(self, memory, on_top_of(self, own));
-}
-
-Decision restore_outage(const Facts& facts, const Record& outage,
-                        const std::optional<Record>& own) {
-  const Node& self = facts.self;
-  if (self.powering_up ||
-      (own && self.drained() && outage_in(*own) && own->cause != Cause::released)) {
-    return std::nullopt;
-  }
-  // An admin's resume has ended the drain that the outage stood on, and a new drain replaces it.
-  return Write{{put_record(self.name, on_top_of(self, outage))}};
+  Record record = own;
+  record.earlier = beneath(own);
+  return Write{undo_record(self, record)};
 }
 
 }  // namespace
@@ -206,45 +171,29 @@ bool is_to_go_down(const Node& self) {
 Decision decide_hold(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const auto own = record_of(self);
-  if (own && is_left_over(self, *own, memory)) {
-    return Write{{put_record(self.name, end_outage(self.name, *own))}};
-  }
-  follow_outage(facts, memory, own);
-  if (const auto record = memory.shown ? under_new_reboot(self, *memory.shown) : std::nullopt) {
-    return Write{{put_record(self.name, *record)}};
-  }
+  follow_old_outage(facts, memory, own);
   const Phase phase = memory.request.phase;
   const bool reason_is_free = phase == Phase::none || phase == Phase::pending ||
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
-  const bool drained_by_refusal = is_our_prolog_error(self, memory);
-  if (self.down && !is_down_for_absence(self)) memory.erased.reset();
-  if (memory.erased && (!self.drained() || drained_by_refusal) && !self.powering_up)
-    return Write{{put_record(self.name, *memory.erased)}};
-  memory.erased.reset();
-  if (drained_by_refusal) {
+  if (is_our_prolog_error(self, memory)) {
     const Record refused = released({}, self.name + " refused a job, and returns shortly");
-    Record record = memory.outage.value_or(refused);
-    record.earlier = {};
-    return Write{{put_record(self.name, record)}};
+    return Write{{put_record(self, memory.erased.value_or(refused))}};
   }
-  if (own && own->cause == Cause::released && outage_in(*own) && !self.boot_awaited()) {
-    return undo(self, memory, *own);
-  }
-  if (memory.outage) return restore_outage(facts, *memory.outage, own);
-  if (own && own->cause == Cause::roll && !has_lapsed(*own, facts.now.wall)) return std::nullopt;
+  if (self.drained() || self.powering_up || (self.down && !is_down_for_absence(self)))
+    memory.erased.reset();
+  if (memory.erased) return Write{{put_record(self, *memory.erased)}};
   if (const auto wanted = wanted_record(facts, memory, own))
-    return keep(facts, memory, *wanted, own);
+    return writing(keep(facts, memory, *wanted, own));
   if (own) return release(facts, memory, *own);
 
   // A record left on a resumed node would come back to life with the next drain, or with the
   // timeout of a job's reboot that was cancelled.
   const bool reboots =
       self.reboot_requested || self.reboot_issued || (self.powering_up && !memory.cancelled);
-  if (parse_record(self.reason) && !reboots) {
-    return Write{{{.kind = Kind::clear_reason, .node = self.name, .reason = self.reason}}};
-  }
+  if (parse_record(self.reason) ? !reboots : !self.hold.empty())
+    return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;
 }
 

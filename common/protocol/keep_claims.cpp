@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
@@ -18,7 +17,7 @@ bool keeps_the_store(const Rules& rules) {
 
 // What a host can tell by itself, and a client cannot.
 bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
-  if (!claim.sealed() && has_lingered(claim, facts.now.wall)) return true;
+  if (!claim.live() && has_lingered(claim, facts.now.wall)) return true;
   return is_earlier_reboot(claim, memory, facts.now);
 }
 
@@ -32,21 +31,26 @@ bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& m
          !self.boot_awaited();
 }
 
-// An outage that we remember must not outlive the last trace of its claim.
-void forget_claims(Memory& memory, const auto& is_gone) {
-  const Claim* own = memory.outage ? find_claim(memory.claims, memory.outage->claim) : nullptr;
-  if (own != nullptr && own->stage != ClaimStage::waiting && is_gone(*own)) memory.outage.reset();
-  std::erase_if(memory.claims, is_gone);
-}
-
-// Each seal has a new name, since a node may still hold the end of one that we have forgotten.
-std::string name_for_seal(const Facts& facts, const Memory& memory) {
-  const auto time = facts.now.wall.time_since_epoch().count();
-  return fmt::format("{:08x}",
-                     stable_hash(fmt::format("{} {} {}", facts.rules.gate_id, memory.boot, time)));
+// An ended claim is what tells a daemon that its drain is to go, so it outlasts that drain.
+void forget_claims(const Facts& facts, Memory& memory, const auto& is_gone) {
+  std::erase_if(memory.claims, [&](const Claim& claim) {
+    const auto names_it = [&](const Node& node) {
+      return (node.name == facts.rules.node || !facts.rules.borrows_adapter()) &&
+             contains(node.hold, "claim=" + claim.id) && record_of(node);
+    };
+    return is_gone(claim) && (claim.live() || (claim.id != memory.request.record.claim &&
+                                               std::ranges::none_of(facts.view.nodes, names_it)));
+  });
 }
 
 }  // namespace
+
+// Each seal has a new name, since a node may still hold the end of one that we have forgotten.
+std::string new_name(const Facts& facts, const Memory& memory, std::string_view what) {
+  const auto words = fmt::format("{} {} {} {} {}", what, facts.rules.gate_id, facts.rules.node,
+                                 memory.boot, facts.now.uptime.count());
+  return fmt::format("{:08x}", stable_hash(words));
+}
 
 Claim own_claim(const Memory& memory) {
   const Claim* known = find_claim(memory.claims, memory.own_claim);
@@ -75,7 +79,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
     memory.claims = without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.wall);
     const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
-      end_request(memory);
+      end_request(memory, facts.now.wall);
     }
     if (std::ranges::any_of(memory.claims, [&](auto& claim) {
           return is_forgotten_reboot(claim, facts, memory);
@@ -88,7 +92,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
       if (claim.off != 0 && claim.sealed() && is_spent(claim, facts, memory))
         claim = moved(claim, ClaimStage::ended, facts.now.wall);
     }
-    forget_claims(memory,
+    forget_claims(facts, memory,
                   [&](auto& claim) { return claim.off == 0 && is_spent(claim, facts, memory); });
     // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
     for (const auto& claim : own_claim(memory).sealed() ? Claims() : memory.claims) {
@@ -99,7 +103,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
   const Peer* word = facts.peer(host->name);
   memory.claims = without_lapsed(claims_in_force(memory.claims, word, host), facts.now.wall);
   // Its end was missed. A new claim, though, may have come here before it came to the host.
-  forget_claims(memory, [&](const Claim& claim) {
+  forget_claims(facts, memory, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
            !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id);
   });
@@ -110,7 +114,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   if (rules.borrows_adapter()) return std::nullopt;
   const bool seals = is_committed(memory.request.phase) && rules.tray.shares_adapter();
   if (seals != own_claim(memory).sealed()) {
-    if (seals) memory.own_claim = name_for_seal(facts, memory);
+    if (seals) memory.own_claim = new_name(facts, memory, "seal");
     Claim claim = own_claim(memory);
     claim.id = memory.own_claim;
     claim.boot = memory.boot;
@@ -124,7 +128,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   for (const auto& claim : memory.claims) {
     const Claim* copy = find_claim(shown, claim.id);
     const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
-    if (is_ours && (copy != nullptr ? *copy != claim : claim.sealed())) newer.push_back(claim);
+    if (is_ours && (copy != nullptr ? *copy != claim : claim.live())) newer.push_back(claim);
   }
   if (!newer.empty()) return Write{{put_claims(rules.node, newer)}};
   Claims spent;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/core/link.h"
-#include "common/core/record.h"
+#include "common/core/hold.h"
 #include "common/protocol/seal.h"
 
 namespace sharedio {
@@ -18,8 +18,7 @@ struct Request {
   WallTime began{};
   Uptime entered{};  // When it last began to look, or to offer.
 
-  // The controller saves its state up to 5 s late. Until what we last stored has been seen to
-  // outlast that, its absence after a restart of the controller is no cancel.
+  // When its reservation was made, and whether Slurm has had the time to save it.
   WallTime stored{};
   bool saved = false;
 
@@ -68,18 +67,16 @@ struct Memory {
   bool host_has_request = false;
   bool host_going_down = false;
 
-  std::optional<Record> outage;
-  bool sealed = false;  // In an outage and empty, so launches are refused.
+  std::optional<Record> outage;  // That of a command of 0.1.0, which has no claim.
+  bool sealed = false;           // In that outage and empty, so launches are refused.
 
   // What a RESUME has taken off the node, until the write that puts it back has gone through.
   std::optional<Record> erased;
-  // Our record as last read, unless the node had a reboot or a request then.
-  std::optional<Record> shown;
-  WallTime released{};  // By Slurm's clock, when our drain was last given back.
 
   WallTime refused{};    // When we last failed a prolog.
   std::set<JobId> jobs;  // Between their prolog and epilog.
 
+  bool is_claimed() const { return outage || std::ranges::any_of(claims, &Claim::live); }
   bool operator==(const Memory&) const = default;
 };
 

@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/core/drain.h"
 #include "common/core/occupancy.h"
-#include "common/protocol/request_record.h"
 
 namespace sharedio {
 namespace {
@@ -40,32 +38,22 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   return record;
 }
 
-Step store(const Facts& facts, Memory& memory) {
+Decision store(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Node& self = facts.self;
   request.phase = Phase::handing_back;
-  request.stored = facts.now.wall;
-  request.saved = false;
   request.clock_runs = self.powering_up;
   // Nothing stops that clock, so a boot that it runs out on is late through our doing.
   request.record.cycled = self.powering_up;
-  join_request(self, request.record);
-  const bool failed = request.record.stage == Stage::failed;
-  Changes changes = hand_back(self, restate(facts, memory, failed ? Stage::failed : Stage::waiting),
-                              facts.settings);
-  // A pending reboot would erase the admin's drain on its return. Cancelling it may erase any
-  // drain, so the record comes second.
-  if (self.reboot_requested && !self.down && request.record.next == NextState::none &&
-      self.next == NextState::resume && request.record.earlier.drain && request.record.job == 0) {
-    changes.insert(changes.begin(), {.kind = Change::Kind::cancel_reboot, .node = self.name});
-  }
-  return Write{changes};
+  const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
+  Changes changes = hand_back(self, restate(facts, memory, stage), facts.settings);
+  if (!changes.empty()) return Write{changes};
+  request.phase = stage == Stage::failed ? Phase::failed : Phase::waiting;
+  return Look{};
 }
 
 Decision keep_record(const Facts& facts, Memory& memory, Stage stage) {
-  const Change change = put_record(facts.self.name, restate(facts, memory, stage));
-  if (facts.self.drained() && facts.self.reason == change.reason) return std::nullopt;
-  return Write{{change}};
+  return writing(show_record(facts.self, restate(facts, memory, stage)));
 }
 
 Decision drain_clients(const Facts& facts) {
@@ -73,10 +61,9 @@ Decision drain_clients(const Facts& facts) {
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     if (client == nullptr || is_held(*client, facts.settings)) continue;
-    changes.push_back(
-        put_record(name, on_top_of(*client, host_reset_record(facts.rules.node, name))));
+    append(changes, converge(*client, host_reset_record(facts.rules.node, name)));
   }
-  return changes.empty() ? Decision() : Write{changes};
+  return writing(std::move(changes));
 }
 
 // 26.05 takes a host that a job wanted rebooted for powered down at ResumeTimeout. Without power
@@ -85,20 +72,10 @@ bool is_stranded(const Facts& facts) {
   return facts.self.powered_down && facts.self.down && !facts.settings.power_saving;
 }
 
+// With no next state: from here on it is we who give the node its outcome.
 Step ask_slurm(const Facts& facts, Memory& memory) {
   memory.request.record.cycled = false;
-  const Record& record = restate(facts, memory, Stage::asked);
-  // Any next state erases our drain on the node's return, and none keeps an earlier one. ASAP would
-  // add nothing, as the node is drained already.
-  const bool keeps_drain = record.next == NextState::none && record.earlier.drain;
-  const NextState next = record.next == NextState::down ? NextState::down
-                         : keeps_drain                  ? NextState::none
-                                                        : NextState::resume;
-  return Write{{{.kind = Change::Kind::reboot,
-                 .node = facts.self.name,
-                 .reason = format_record(record),
-                 .next = next,
-                 .force = is_stranded(facts)}}};
+  return Write{reboot_under(facts.self, restate(facts, memory, Stage::asked), is_stranded(facts))};
 }
 
 // Whether the claim has had to change. It comes first, so that after our reboot we know whom we owe
@@ -126,11 +103,13 @@ Decision power_clients_off(const Facts& facts, const Memory& memory) {
   Changes marks;
   for (const auto& name : clients) {
     const Node& client = *facts.view.find(name);
-    Record record =
-        record_of(client).value_or(on_top_of(client, host_reset_record(facts.rules.node, name)));
-    if (std::exchange(record.off, true) && record_of(client)) continue;
-    record.cycled = true;
-    marks.push_back(put_record(name, record));
+    const auto own = record_of(client);
+    if (own && own->off) continue;
+    Record record = own && !own->text.empty()
+                        ? *own
+                        : on_top_of(client, host_reset_record(facts.rules.node, name));
+    record.off = record.cycled = true;
+    marks.push_back(put_record(client, record));
   }
   if (!marks.empty()) return Write{marks};
   if (clients.empty() || memory.request.clients_off) return std::nullopt;
@@ -180,9 +159,15 @@ Decision commit(const Facts& facts, Memory& memory) {
 Decision on_empty(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Node& self = facts.self;
-  // The next state of an issued reboot cannot be changed. A second request may have set another.
-  const bool misses_down = request.record.next == NextState::down && self.next != NextState::down;
-  if (self.reboot_issued && misses_down && !self.invalid) return store(facts, memory);
+  // The return from this reboot would give the node another outcome than it is to have. With no
+  // next state the drain outlasts the boot, and with it any record that we have stored.
+  const Record& record = request.record;
+  const bool misses_outcome =
+      record.next == NextState::down
+          ? self.next == NextState::resume ||
+                (self.next == NextState::none && stored_request(self).value_or(Record()).next != record.next)
+          : record.next == NextState::none && record.earlier.drain && self.next == NextState::resume;
+  if (self.reboot_issued && misses_outcome && !self.invalid) return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || self.powering_up) {
     request.phase = Phase::committing;
@@ -195,7 +180,8 @@ Decision on_empty(const Facts& facts, Memory& memory) {
     request.entered = facts.now.uptime;
     return Look{};
   }
-  if (self.reboot_requested || self.reboot_issued) return std::nullopt;
+  if (self.reboot_issued) return std::nullopt;
+  if (self.reboot_requested) return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }
 
@@ -262,11 +248,11 @@ Decision offer(const Facts& facts, Memory& memory) {
     if (pending && in_time && job->eligible > facts.now.wall) return std::nullopt;
     Record record = released(*own, fmt::format("{} opens for job {}", self.name, own->job));
     record.cycled = true;
-    return Write{{put_record(self.name, record)}};
+    return Write{{put_record(self, record)}};
   }
   if (self.powering_up && in_time) return std::nullopt;
   if (!pending || !in_time || self.allocated || request.record.spans || (own && own->forget)) {
-    end_request(memory);
+    end_request(memory, facts.now.wall);
   }
   return std::nullopt;
 }
@@ -306,17 +292,15 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   follow_slurm(facts, memory);
   if (request.phase == Phase::none) return std::nullopt;
   // The same drain, if the request has already taken it in.
-  if (beneath(request.record).reason == prolog_error && memory.refused >= memory.gate_time &&
+  if (request.record.earlier.reason == prolog_error && memory.refused >= memory.gate_time &&
       memory.refused != WallTime{}) {
-    set_beneath(request.record, {});
+    request.record.earlier = {};
   }
 
   if (request.phase == Phase::pending || request.phase == Phase::reserved) {
     if (Decision decision; backfills(facts, memory, decision)) return decision;
     if (request.phase == Phase::reserved) {
-      request.record = on_top_of(facts.self, request.record);
-      if (auto own = record_of(facts.self)) request.record.earlier = {facts.self.reason, true};
-      if (request.record.earlier.drain) spare_drain(request.record);
+      update_request(facts.self, std::nullopt, request.record);
       request.phase = Phase::handing_back;
     } else if (!facts.self.drained()) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.
@@ -337,6 +321,8 @@ Decision decide_request(const Facts& facts, Memory& memory) {
       return store(facts, memory);
     case Phase::failed:
       return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::failed);
+    case Phase::asked:
+      return facts.self.reboot_issued ? Decision() : keep_record(facts, memory, Stage::asked);
     case Phase::offering:
       return offer(facts, memory);
     case Phase::resetting:
@@ -345,7 +331,6 @@ Decision decide_request(const Facts& facts, Memory& memory) {
     case Phase::none:
     case Phase::pending:
     case Phase::reserved:
-    case Phase::asked:
       break;
   }
   return std::nullopt;

@@ -21,7 +21,9 @@ Claim own_claim(const Memory& memory);
 bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now);
 Names switched_off(const Claim& claim, const Rules& rules);
 
-void end_request(Memory& memory);
+// An id that no other seal or request has.
+std::string new_name(const Facts& facts, const Memory& memory, std::string_view what);
+void end_request(Memory& memory, WallTime now);
 
 // The drain that Slurm sets when we refuse a job.
 inline constexpr std::string_view prolog_error = "Prolog error";

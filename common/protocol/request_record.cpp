@@ -1,14 +1,13 @@
 #include "common/protocol/request_record.h"
 
-#include "common/core/drain.h"
-
 namespace sharedio {
 namespace {
 
-// The reboot will end the drain. An admin's drain of a rebooting node lacks Slurm's mark.
-bool is_drained_for_reboot(const Node& self) {
-  return self.next != NextState::none &&
-         (self.reboot_requested || self.reason.ends_with("reboot issued"));
+// Also where a later record has taken Slurm's mark in.
+bool has_timed_out(const Node& node) {
+  const auto own = record_of(node);
+  return reboot_timed_out(node) ||
+         (node.down && !node.reboot_issued && own && own->earlier.reason.ends_with("timed out"));
 }
 
 }  // namespace
@@ -20,69 +19,69 @@ std::optional<Record> stored_request(const Node& node) {
   return record;
 }
 
-bool was_issued(const Record& record) {
-  return contains(record.earlier.reason, "reboot issued") ||
-         contains(beneath(record).reason, "reboot issued");
-}
-
 bool repeats_request(const Node& node) {
   // The mark of the reboot that is under way does not count.
   const auto record =
       parse_record(node.reboot_issued ? without_reboot_marks(node.reason) : node.reason);
-  return record && record->stage == Stage::asked && !was_issued(*record) &&
+  return record && record->stage == Stage::asked &&
+         !contains(record->earlier.reason, "reboot issued") &&
          (node.reboot_requested || node.reboot_issued);
 }
 
-void spare_drain(Record& record) {
-  if (record.next == NextState::resume) record.next = NextState::none;
+Record request_from(const Node& node) {
+  Record request{
+      .cause = Cause::request,
+      .earlier = {.reason = node.reason, .drain = node.drain && !node.asap_drain, .fail = node.fail},
+      .next = node.next};
+  Earlier& earlier = request.earlier;
+  if (const auto own = record_of(node)) {
+    // A command of 0.1.0 has only its record, which must outlast the reboot.
+    if (const auto old = command_in(*own); old && old->claim.empty())
+      return {.cause = Cause::request, .earlier = {.reason = format_record(*old), .drain = true}};
+    earlier = own->earlier;
+    earlier.down = false;
+    request.off = own->off;
+    // What counts of an earlier request is what its reboot would have left.
+    if (own->cause == Cause::request && own->next != NextState::none) earlier.drain = false;
+  }
+  earlier.reason = without_reboot_marks(earlier.reason);
+  // `scontrol reconfigure` loses the next state of a pending reboot, but not this reason.
+  if (earlier.reason == "Reboot ASAP") {
+    earlier.drain = false;
+    if (request.next == NextState::none) request.next = NextState::resume;
+  }
+  const bool stale = parse_record(earlier.reason) && !earlier.drain && !earlier.fail;
+  const bool slurms_own = earlier.reason == "Reboot ASAP" || earlier.reason == "reboot requested";
+  if (stale || (slurms_own && request.next != NextState::down)) earlier.reason.clear();
+  return request;
 }
 
-void adopt_admins_drain(const Node& self, Record& record) {
-  set_beneath(record, {.reason = without_reboot_marks(self.reason),
-                       .drain = true,
-                       .fail = self.fail,
-                       .down = self.down && !self.reboot_issued});
-  spare_drain(record);
-}
-
-void adopt_reason(const std::string& reason, Record& record) {
-  Earlier earlier = beneath(record);
-  earlier.reason = reason;
-  set_beneath(record, std::move(earlier));
-}
-
-void join_request(const Node& self, Record& record) {
-  if (!self.reboot_requested && !self.reboot_issued && !reboot_timed_out(self)) return;
-  const auto stored = stored_request(self);
+void update_request(const Node& self, const std::optional<Record>& stored, Record& record) {
+  const bool ends_down = record.next == NextState::down;
+  if (stored) {
+    record.earlier = stored->earlier;
+    record.next = stored->next;
+    record.claim = stored->claim;
+    if (stored->job == 0) record.job = 0;
+  } else if (self.drained()) {
+    // An admin has drained the node, unless this is the drain that the request has found there.
+    const Earlier found = request_from(self).earlier;
+    const bool ends_with_reboot = self.next != NextState::none && !record_of(self) &&
+                                  (self.reboot_requested || self.reason.ends_with("reboot issued"));
+    // "resumed" is our own word, under the drain for a job that the host has refused.
+    if ((found.drain || found.fail) && !ends_with_reboot && found.reason != record.earlier.reason &&
+        !found.reason.empty() && found.reason != "resumed") {
+      record.earlier = found;
+      record.next = NextState::none;
+    }
+  }
+  // A second request joins the first, and DOWN is the outcome that must not be missed.
+  const bool has_reboot = self.reboot_requested || self.reboot_issued;
+  if ((ends_down || (has_reboot && self.next == NextState::down)) && !command_in(record))
+    record.next = NextState::down;
   const bool we_asked = stored && stored->stage == Stage::asked;
   if (!we_asked && (self.reboot_requested || (self.reboot_issued && !self.powering_up)))
     record.job = 0;
-  if (self.next == NextState::down && !outage_in(record)) record.next = NextState::down;
-}
-
-void notice_changes(const Node& self, const std::optional<Record>& stored, Record& record) {
-  const auto own = record_of(self);
-  // A record that shows nothing beneath it may have found the node just after our own RESUME.
-  const auto or_known = [&](const Earlier& found) {
-    return found != Earlier{} ? found : beneath(record);
-  };
-  if (stored) {
-    record.earlier = or_known(stored->earlier);
-    if (stored->job == 0) record.job = 0;
-    if (record.next != NextState::down || outage_in(record)) record.next = stored->next;
-  } else if (own && is_outage(own->cause)) {
-    record.earlier = or_known(own->earlier);
-    record = with_outage(record, *own);
-  } else if (own && own->cause == Cause::released) {
-    if (own->earlier.drain && !beneath(record).drain) spare_drain(record);
-    record.earlier = or_known(own->earlier);
-  } else if (!own && self.drained() && !is_drained_for_reboot(self)) {
-    const std::string found = request_from(self).earlier.reason;
-    // "resumed" is our own word, under the drain for a job that the host has refused.
-    if (!found.empty() && found != beneath(record).reason && found != "resumed")
-      adopt_admins_drain(self, record);
-  }
-  join_request(self, record);
 }
 
 bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallTime now) {
@@ -93,27 +92,23 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
 
 bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gate_time,
                    WallTime now) {
-  // A service that began after the timeout has taken Slurm's mark into its record.
-  const auto own = record_of(node);
-  const bool hidden = node.down && own && own->earlier.reason.ends_with("reboot timed out");
-  return !node.reboot_requested && !node.boot_awaited() && !stored_request(node) &&
-         (hidden || settings.controller_started >= gate_time ||
-          may_have_timed_out(settings, gate_time, now));
+  return has_timed_out(node) ||
+         (!node.reboot_requested && !node.boot_awaited() && !stored_request(node) &&
+          (settings.controller_started >= gate_time ||
+           may_have_timed_out(settings, gate_time, now)));
 }
 
-std::optional<Record> request_to_hand_back(const Node& node, const SlurmSettings& settings,
-                                           WallTime gate_time, WallTime now,
-                                           std::optional<Record> tried) {
-  const auto stored = stored_request(node);
-  const bool erased = !tried && may_be_erased(node, settings, gate_time, now);
-  if (node.boot_awaited() || reboot_timed_out(node) || erased) {
-    Record request = stored.value_or(request_from(node));
-    join_request(node, request);
-    return request;
-  }
-  if (!tried || stored) return std::nullopt;
-  notice_changes(node, stored, *tried);
-  return tried;
+Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings) {
+  // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
+  // has registered again, which keeps jobs off it until the drain that follows.
+  const bool resumes = (node.reboot_issued || has_timed_out(node)) && !node.invalid;
+  // From 26.05 a POWERING_UP node is also REBOOT_ISSUED, and RESUME is refused until it is drained.
+  Changes changes = node.powering_up || !resumes ? show_record(node, request) : Changes();
+  // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
+  if (node.powering_up && settings.power_saving)
+    changes.push_back({.kind = Change::Kind::end_power_up, .node = node.name});
+  if (resumes) append(changes, resume_under(node, request));
+  return changes;
 }
 
 std::string cannot_reboot(const std::string& node, const std::string& cause) {

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "common/core/backfill.h"
-#include "common/core/drain.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {

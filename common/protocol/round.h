@@ -57,6 +57,10 @@ struct Facts {
 // Nothing means that this part has no work. An empty Look means: read again at once.
 using Decision = std::optional<Step>;
 
+inline Decision writing(Changes changes) {
+  return changes.empty() ? Decision() : Write{std::move(changes)};
+}
+
 // Brings this node's copy of the tray's claims up to date.
 void follow_claims(const Facts& facts, Memory& memory);
 // On a host: seals the tray for as long as its reset may come, and keeps the Comment up to date.

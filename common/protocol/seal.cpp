@@ -144,7 +144,7 @@ Verdict hold_for_reboot(const Tray& tray, const std::string& node) {
 }
 
 Verdict may_launch(const Claims& claims, const Tray& tray, const std::string& node) {
-  const Claim* seal = seal_in(claims);
+  const Claim* seal = seal_on(claims, node);
   if (seal == nullptr) return {};
   if (seal->kind == ClaimKind::reboot) return hold_for_reboot(tray, node);
   return {false, describe_claim(*seal, tray.shares_adapter() ? tray.host : node)};

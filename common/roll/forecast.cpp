@@ -36,8 +36,8 @@ std::vector<Forecast> forecast(const std::vector<TrayFacts>& trays, const RollRu
     plan[i] = {.move = std::move(moves[i]),
                .due = state == queued || state == reserved || state == draining};
     if (plan[i].due) line.emplace_back(rules.force ? now : trays[i].empty_at(now), i);
-    const bool held = std::ranges::any_of(
-        trays[i].nodes, [](auto& node) { return node.roll && node.roll->stage == Stage::failed; });
+    const auto& claim = plan[i].move.claim;
+    const bool held = claim && claim->stage == ClaimStage::failed;
     if (held || state == failed) {
       if (state != failed) plan[i].move.detail = "another check";
       plan[i].move.state = failed;

@@ -1,118 +1,158 @@
-// Keeps a tray out from its reboot until it has passed. Its drains alone cannot: a resume, a second
-// reboot with a next state and a crash of the controller each erase them. So the tray is sealed
-// meanwhile, and the command puts back the records that it remembers.
+// A roll holds a tray by a claim:
+//
+//   waiting   For the tray's jobs. It lapses unless the command renews it.
+//   sealed    From the reboot to the verdict. It lapses too, and has the links' earlier rates.
+//   failed    It stays until the tray passes, or an admin ends it.
 #include <algorithm>
 
-#include "common/core/drain.h"
-#include "common/roll/roll_record.h"
 #include "common/roll/tray_moves.h"
 
 namespace sharedio {
 namespace {
 
-bool awaits_verdict(TrayState state) {
-  return state == TrayState::rebooting || state == TrayState::checking;
+// Slurm looks at ResumeTimeout every 30 s.
+constexpr std::chrono::seconds timeout_delay = 30s;
+
+const Node* host_of(const TrayFacts& tray) {
+  const bool is_known = !tray.nodes.empty() && tray.nodes.front().node->name == tray.names.front();
+  return is_known ? tray.nodes.front().node : nullptr;
 }
 
-// Unlike that of a tray on its way, this seal does not lapse.
-bool marks_failure(const Claim& claim) {
-  return claim.kind == ClaimKind::roll && claim.sealed() && claim.until == WallTime{};
+Claims known_claims(const TrayFacts& tray, const TrayMemory& memory, WallTime now) {
+  const Node* host = host_of(tray);
+  const Claims shown = host != nullptr ? without_lapsed(host->claims, now) : Claims();
+  return memory.claim ? merged(shown, {*memory.claim}) : shown;
 }
 
-std::optional<Record> lost_record(const TrayFacts& tray, const NodeFacts& facts,
-                                  const TrayMemory& memory, const RollRound& round) {
-  const std::string& name = facts.node->name;
-  const bool has_failed = std::ranges::any_of(tray.nodes.front().node->claims, marks_failure);
-  const auto known = memory.records.find(name);
-  if (known != memory.records.end() && !has_failed) {
-    Record record = known->second;
-    record.until = round.now + round.rules.lease;
-    return record;
+std::optional<Record> roll_record(const NodeFacts& facts) {
+  auto command = facts.top ? command_in(*facts.top) : std::nullopt;
+  return command && command->cause == Cause::roll ? command : std::nullopt;
+}
+
+// The number in "n001 (was 400 Gb/s)".
+double rate_in(std::string_view text) {
+  constexpr std::string_view start = " (was ";
+  const auto at = text.find(start);
+  if (at == std::string_view::npos) return 0;
+  text.remove_prefix(at + start.size());
+  return parse_number<double>(text.substr(0, text.find(' '))).value_or(0);
+}
+
+// 0.1.0 kept a roll in the nodes' reasons alone, and a claim that has lapsed leaves those too.
+std::optional<Claim> claim_from_records(const TrayFacts& tray, const Claims& known,
+                                        const RollRules& rules) {
+  Claim claim{.kind = ClaimKind::roll, .id = rules.id, .stage = ClaimStage::waiting};
+  for (const auto& facts : tray.nodes) {
+    const auto record = roll_record(facts);
+    if (!record || find_claim(known, record->claim)) continue;
+    claim.nodes.push_back(facts.node->name);
+    claim.rates.push_back(rate_in(record->text));
+    if (record->stage == Stage::failed) claim.stage = ClaimStage::failed;
+    if (record->stage == Stage::resetting && !claim.sealed()) claim.stage = ClaimStage::sealed;
   }
-  if (!has_failed || !facts.rebooted) return std::nullopt;
-  return Record{.cause = Cause::roll,
-                .text = "failed: " + name + " is held until its tray passes the check",
-                .stage = Stage::failed,
-                .next = round.rules.next,
-                .cycled = true};
+  claim.text = "is in a roll";
+  return claim.nodes.empty() ? std::nullopt : std::optional(claim);
 }
 
-// A drain or a DOWN that is neither ours, nor what Slurm made of a reboot or of a job that we
-// refused.
-bool is_an_admins(const Earlier& found) {
-  const std::string& reason = found.reason;
-  const bool is_slurms = reason == "Prolog error" || reason == "Node unexpectedly rebooted" ||
-                         reason == "resumed" || reason.ends_with("reboot issued");
-  return (found.drain || found.fail || found.down) && !is_slurms;
+// The claim as the move wants it, counted up if it has changed or its lease is half spent.
+Claim renewed(const TrayRound& at, Claim wanted, const Claims& known, bool reboots) {
+  const RollRules& rules = at.round.rules;
+  const WallTime now = at.round.now;
+  wanted.kind = ClaimKind::roll;
+  wanted.id = at.claim ? at.claim->id : rules.id;
+  const Claim* last = find_claim(known, wanted.id);
+  const Claim before = last != nullptr ? *last : Claim();
+  std::tie(wanted.n, wanted.at, wanted.until) = std::tie(before.n, before.at, before.until);
+  if (reboots) wanted.until = now + rules.resume_timeout + timeout_delay + rules.lease;
+  if (wanted.until <= now + rules.lease / 2) wanted.until = now + rules.lease;
+  if (wanted.stage == ClaimStage::failed) wanted.until = {};
+  return wanted == before ? wanted : moved(wanted, wanted.stage, now);
+}
+
+// Its own daemon undoes the drain once its link is good, if it has one that can.
+Changes release(const TrayRound& at, const NodeFacts& facts) {
+  const Node& node = *facts.node;
+  const auto report = at.round.links.find(node.name);
+  const bool silent = report != at.round.links.end() && report->second.silent_for;
+  Record record = facts.top.value();
+  record.next = NextState::none;
+  if (silent || (node.down && !node.reboot_issued) || node.powered_down)
+    return undo_record(node, record);
+  return {put_record(node, released(node, record))};
 }
 
 }  // namespace
 
-void remember(const TrayFacts& tray, const Move& move, WallTime now, TrayMemory& memory) {
-  const bool had_record =
-      std::ranges::any_of(tray.nodes, [](auto& node) { return node.roll.has_value(); });
-  if (move.state == TrayState::returning && had_record) memory.passed = now;
+TrayRound begin_round(const TrayFacts& tray, const TrayMemory& memory, const RollRound& round) {
+  TrayRound at{.tray = tray, .memory = memory, .round = round};
+  const Claims known = known_claims(tray, memory, round.now);
+  const auto progress = [](const Claim& claim) {
+    return (claim.sealed() ? 1 : 0) + (claim.stage == ClaimStage::failed ? 1 : 0);
+  };
+  for (const auto& claim : known) {
+    if (claim.kind != ClaimKind::roll || !claim.live()) continue;
+    if (!at.claim || progress(claim) > progress(*at.claim)) at.claim = claim;
+  }
+  if (!at.claim && !memory.claim) at.claim = claim_from_records(tray, known, round.rules);
+  return at;
+}
+
+bool is_withdrawn(const TrayRound& at) {
+  return at.memory.claim && at.memory.claim->live() && !at.claim;
+}
+
+void keep_claim(const TrayRound& at, Move& move) {
+  const Node* host = host_of(at.tray);
+  if (host == nullptr) return move.claim.reset();
+  const WallTime now = at.round.now;
+  Claims known = known_claims(at.tray, at.memory, now);
+  if (move.claim) move.claim = renewed(at, *move.claim, known, !move.to_reboot.empty());
+
+  Claims own;
+  for (const auto& claim : known) {
+    const bool goes = claim.kind == ClaimKind::roll && (!move.claim || claim.id != move.claim->id);
+    if (goes) own.push_back(claim.live() ? moved(claim, ClaimStage::ended, now) : claim);
+  }
+  const bool holds = move.claim.has_value();
+  if (holds) own = merged(std::move(own), {*move.claim});
+  known = merged(std::move(known), own);
+  if (const Claim* last = at.claim ? find_claim(known, at.claim->id) : nullptr; !holds)
+    move.claim = last != nullptr ? std::optional(*last) : at.memory.claim;
+  std::erase_if(own, [&](const Claim& claim) {
+    const Claim* shown = find_claim(host->claims, claim.id);
+    return shown != nullptr ? shown->n >= claim.n : !claim.live();
+  });
+
+  // A verdict's writes come before the claim's end, and any other after the claim.
+  Changes changes = holds ? Changes() : std::exchange(move.changes, {});
+  const Changes verdict = changes;
+  if (!own.empty()) changes.push_back(put_claims(host->name, own));
+  for (const auto& facts : at.tray.nodes) {
+    const Node& node = *facts.node;
+    if (facts.has_request() || std::ranges::count(verdict, node.name, &Change::node) > 0) continue;
+    auto wanted = claimed_record(node, known);
+    if (!wanted && facts.top && facts.top->cause == Cause::roll) append(changes, release(at, facts));
+    if (!wanted || wanted->cause != Cause::roll) continue;
+    if (!contains(move.to_reboot, node.name)) {
+      // Slurm's mark for a timeout stays in sight.
+      if (!reboot_timed_out(node) || move.state == TrayState::failed)
+        append(changes, converge(node, wanted));
+      continue;
+    }
+    wanted->next = at.round.rules.next == NextState::down ? NextState::down : NextState::none;
+    if (!node.drained()) append(changes, converge(node, wanted));
+    append(changes, reboot_under(node, on_top_of(node, *wanted)));
+  }
+  append(changes, move.changes);
+  move.changes = std::move(changes);
+}
+
+void remember(const Move& move, WallTime now, TrayMemory& memory) {
   if (move.state == TrayState::rebooting) memory.check_error.reset();
   memory.state = move.state;
   memory.detail = move.detail;
-  if (move.state == TrayState::failed) return;  // Slurm may never get that verdict.
-  if (!awaits_verdict(move.state)) return memory.records.clear();
-
-  for (const auto& facts : tray.nodes) {
-    if (facts.roll && facts.roll->stage == Stage::resetting)
-      memory.records[facts.node->name] = *facts.roll;
-  }
-  for (const auto& change : move.changes) {
-    if (change.kind != Change::Kind::reboot) continue;
-    memory.records[change.node] = parse_record(change.reason).value();
-    memory.asked = now;
-  }
-}
-
-std::optional<Move> restore_records(const TrayFacts& tray, const TrayMemory& memory,
-                                    const RollRound& round) {
-  if (!tray.began) return std::nullopt;
-  std::optional<Move> move;
-  for (const auto& facts : tray.nodes) {
-    const Node& node = *facts.node;
-    const bool is_shown = facts.roll && facts.roll->stage != Stage::waiting;
-    const bool is_out = facts.top && outage_in(*facts.top);
-    auto record = is_shown || is_out ? std::nullopt : lost_record(tray, facts, memory, round);
-    if (!record) continue;
-    if (!move) move = {.state = TrayState::rebooting};
-    if (facts.reboots()) continue;
-    const Earlier found = on_top_of(node, {}).earlier;
-    if (is_an_admins(found)) record->earlier = found;
-    move->changes.push_back(put_record(node.name, *record));
-  }
-  return move;
-}
-
-void keep_seal(const TrayFacts& tray, const RollRound& round, Move& move) {
-  if (tray.nodes.empty() || tray.nodes.front().node->name != tray.names.front()) return;
-  const Node& host = *tray.nodes.front().node;
-  Claims sealed;
-  std::ranges::copy_if(host.claims, std::back_inserter(sealed), [](const Claim& claim) {
-    return claim.kind == ClaimKind::roll && claim.sealed();
-  });
-  const bool has_failed = move.state == TrayState::failed;
-  if ((!awaits_verdict(move.state) && !has_failed) || !tray.began) {
-    for (auto& claim : sealed) {
-      claim = moved(claim, ClaimStage::ended, round.now);
-      claim.until = {};
-    }
-    if (!sealed.empty()) move.changes.push_back(put_claims(host.name, sealed));
-    return;
-  }
-  const auto lasts = [&](const Claim& claim) {
-    return marks_failure(claim) || (!has_failed && claim.until > round.now + round.rules.lease / 2);
-  };
-  if (std::ranges::any_of(sealed, lasts)) return;
-  const Claim* own = find_claim(host.claims, round.rules.id);
-  Claim claim = moved(own != nullptr ? *own : Claim{.kind = ClaimKind::roll, .id = round.rules.id},
-                      ClaimStage::sealed, round.now);
-  claim.until = has_failed ? WallTime{} : round.now + round.rules.lease;
-  move.changes.insert(move.changes.begin(), put_claims(host.name, {claim}));
+  memory.claim = move.claim;
+  for (const auto& node : move.to_reboot) memory.asked[node] = now;
 }
 
 }  // namespace sharedio

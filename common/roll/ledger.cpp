@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "common/core/backfill.h"
+#include "common/core/hold.h"
 #include "common/core/hostlist.h"
-#include "common/roll/roll_record.h"
 
 namespace sharedio {
 namespace {
@@ -34,7 +34,13 @@ Names spent_ledgers(const SlurmView& view, WallTime quiet_since) {
     const NameSet members(ledger.nodes.begin(), ledger.nodes.end());
     const bool live = std::ranges::any_of(view.nodes, [&](const Node& node) {
       if (!members.contains(node.name)) return false;
-      if (roll_record_of(node) || node.boot_awaited()) return true;
+      const auto own = record_of(node);
+      const auto command = own ? command_in(*own) : std::nullopt;
+      const bool is_claimed = std::ranges::any_of(node.claims, [](const Claim& claim) {
+        return claim.kind == ClaimKind::roll && claim.live();
+      });
+      if (is_claimed || (command && command->cause == Cause::roll) || node.boot_awaited())
+        return true;
       if (node.boot_time > ledger_began(ledger)) return node.boot_time > quiet_since;
       return !node.down && !node.powered_down && !node.future;
     });

@@ -21,52 +21,38 @@ bool any_node(const TrayFacts& tray, const auto& test) {
   return std::ranges::any_of(tray.nodes, test);
 }
 
-bool is_drained(const TrayFacts& tray) {
-  return any_node(tray, [](const NodeFacts& node) { return node.roll.has_value(); });
-}
-
 bool is_out(TrayState state) {
   return state == draining || state == rebooting || state == checking || state == returning ||
          state == failed;
 }
 
 // Nothing for a tray that still has its reboot before it.
-std::optional<Move> settle(const TrayFacts& tray, const TrayMemory& memory,
-                           const RollRound& round) {
-  if (memory.state == done || memory.state == returning) {
-    // A crash of the controller has brought back a record from before the verdict.
-    const auto is_old = [&](const NodeFacts& node) {
-      return node.roll && node.node->reason_time <= memory.passed;
-    };
-    if (any_node(tray, is_old)) return pass(tray, round.rules);
-  }
-  if (memory.state == done) return Move{.state = done};
-  if (auto move = restore_records(tray, memory, round)) return move;
-  if (any_node(tray, [](auto& node) { return node.roll && node.roll->stage != Stage::waiting; })) {
-    return follow_reboot(tray, memory, round);
-  }
-  if (memory.state == skipped || memory.state == cancelled) {
-    return give_back(tray, round, memory.state, memory.detail);
-  }
-  if (tray.nodes.size() != tray.names.size()) {
-    return give_back(tray, round, skipped, "Slurm no longer has all its nodes");
-  }
+std::optional<Move> settle(const TrayRound& at) {
+  const auto& [tray, memory, round, claim] = at;
+  if (memory.state == done || memory.state == skipped || memory.state == cancelled)
+    return give_back(tray, memory.state, memory.detail);
+  if (tray.nodes.size() != tray.names.size())
+    return give_back(tray, skipped, "Slurm no longer has all its nodes");
+  if (is_withdrawn(at)) return give_back(tray, cancelled, "");
+  if (claim && claim->sealed()) return follow_reboot(at);
+
   const NodeFacts& host = tray.nodes.front();
   const bool served = tray.began ? host.rebooted : memory.state == returning;
   const auto is_due = [](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); };
   if (served && (!tray.began || !any_node(tray, is_due))) {
     const bool held = any_node(tray, [&](const NodeFacts& node) {
       // An undrained node takes no job until slurmd has reported again.
-      if (memory.state == returning && node.node->not_responding && !node.node->down) return true;
-      return node.top && node.top->cause == Cause::released &&
-             round.now < node.node->reason_time + return_patience;
+      if (at.memory.state == returning && node.node->not_responding && !node.node->down) return true;
+      return node.top && (node.top->cause == Cause::roll ||
+                          (node.top->cause == Cause::released &&
+                           at.round.now < node.node->reason_time + return_patience));
     });
-    return give_back(tray, round, held || is_drained(tray) ? returning : done, "");
+    return give_back(tray, held || claim ? returning : done, "");
   }
-  if (!tray.began) return give_back(tray, round, cancelled, "");
-  if (!host.unfit.empty()) return give_back(tray, round, skipped, host.unfit);
-  if (!memory.refusal.empty()) return give_back(tray, round, skipped, memory.refusal);
-  if (!is_drained(tray)) {
+  if (!tray.began) return give_back(tray, cancelled, "");
+  if (!host.unfit.empty()) return give_back(tray, skipped, host.unfit);
+  if (!memory.refusal.empty()) return give_back(tray, skipped, memory.refusal);
+  if (!claim) {
     const auto silent = std::ranges::find_if(tray.nodes, &NodeFacts::boot_is_unknown);
     if (silent != tray.nodes.end() && tray.reservation == nullptr) {
       Move move = waiting(tray, queued);
@@ -75,9 +61,8 @@ std::optional<Move> settle(const TrayFacts& tray, const TrayMemory& memory,
     }
     // That reboot has its own next state and reason, which ours would replace.
     const auto other = std::ranges::find_if(tray.nodes, &NodeFacts::reboots);
-    if (other != tray.nodes.end()) {
-      return give_back(tray, round, queued, "the pending reboot of " + other->node->name);
-    }
+    if (other != tray.nodes.end())
+      return give_back(tray, queued, "the pending reboot of " + other->node->name);
   }
   return std::nullopt;
 }
@@ -95,31 +80,32 @@ class Turns {
     stopped_ = round.stopping || failures >= round.rules.max_trays;
   }
 
-  Move next(const TrayFacts& tray, const TrayMemory& memory) {
-    if (stopped_) return give_back(tray, round_, queued, "");
-    const auto start = reservation_start(tray, memory, round_.rules, round_.now);
+  Move next(const TrayRound& at) {
+    const TrayFacts& tray = at.tray;
+    if (stopped_) return give_back(tray, queued, "");
+    const auto start = reservation_start(tray, at.memory, round_.rules, round_.now);
     const bool has_room = reservations_ < max_reservations;
-    if (is_drained(tray)) {
+    if (at.claim) {
       const bool reopens = start && has_room && *start > round_.now + worth_reopening &&
                            !any_node(tray, &NodeFacts::reboots);
-      return count(reopens ? keep_reserved(tray, round_, *start) : keep_draining(tray, round_));
+      return count(reopens ? keep_reserved(at, *start) : keep_draining(at));
     }
     const std::size_t limit = round_.rules.max_trays;
     if (tray.reservation != nullptr) {
-      if (start) return count(keep_reserved(tray, round_, *start));
-      return count(out_ < limit ? keep_draining(tray, round_) : waiting(tray, reserved));
+      if (start) return count(keep_reserved(at, *start));
+      return count(out_ < limit ? keep_draining(at) : waiting(tray, reserved));
     }
     // A tray that can reboot at once may use the place of one whose time is far off.
     const bool at_once = tray.empty() || round_.rules.force;
     if (out_ + (at_once ? due_soon_ : reserved_) >= limit || (start && !has_room)) {
       return waiting(tray, queued);
     }
-    if (auto wait = await_daemons(tray, round_, queued)) {
+    if (auto wait = await_daemons(at, queued)) {
       if (wait->state == queued)
         count({.state = start ? reserved : draining, .until = wait->until});
       return *wait;
     }
-    return count(start ? keep_reserved(tray, round_, *start) : keep_draining(tray, round_));
+    return count(start ? keep_reserved(at, *start) : keep_draining(at));
   }
 
  private:
@@ -157,24 +143,27 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
                               const std::vector<TrayMemory>& memories, const RollRound& round) {
   std::vector<Move> moves(trays.size());
   std::vector<std::tuple<int, WallTime, std::size_t>> line;
+  std::vector<TrayRound> rounds;
+  rounds.reserve(trays.size());
   for (std::size_t i = 0; i < trays.size(); ++i) {
     const TrayFacts& tray = trays[i];
-    if (auto move = settle(tray, memories[i], round)) {
+    const TrayRound& at = rounds.emplace_back(begin_round(tray, memories[i], round));
+    if (auto move = settle(at)) {
       moves[i] = std::move(*move);
       continue;
     }
-    const int rank = is_drained(tray) ? 0 : tray.reservation != nullptr ? 1 : 2;
+    const int rank = at.claim ? 0 : tray.reservation != nullptr ? 1 : 2;
     line.emplace_back(rank, tray.empty() ? WallTime{} : tray.empty_at(round.now), i);
   }
   std::ranges::sort(line);
   Turns turns(round, moves);
-  for (const auto& [rank, time, i] : line) moves[i] = turns.next(trays[i], memories[i]);
+  for (const auto& [rank, time, i] : line) moves[i] = turns.next(rounds[i]);
 
   for (std::size_t i = 0; i < trays.size(); ++i) {
-    keep_seal(trays[i], round, moves[i]);
+    keep_claim(rounds[i], moves[i]);
     if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began) continue;
     for (const auto& node : trays[i].nodes) {
-      if (!node.unfit.empty() && !node.rebooted && !node.roll)
+      if (!node.unfit.empty() && !node.rebooted && !(rounds[i].holds(node) && rounds[i].claim->sealed()))
         moves[i].left_out.push_back(node.unfit);
     }
   }

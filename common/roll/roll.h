@@ -63,10 +63,8 @@ struct TrayMemory {
   int refusals = 0;          // Of our last writes, in a row.
   std::string refusal;       // Slurm has refused our drain or reboot, again and again.
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
-  // From its reboot to the verdict, each node's record, which Slurm may lose or let others replace.
-  std::map<std::string, Record> records;
-  WallTime asked{};   // When it last asked for a reboot.
-  WallTime passed{};  // When it last gave the tray back as good.
+  std::optional<Claim> claim;               // As last written, which Slurm may lose.
+  std::map<std::string, WallTime> asked;    // When it last asked for each node's reboot.
 };
 
 struct Move {
@@ -74,8 +72,10 @@ struct Move {
   std::string detail;  // What it waits for, or what went wrong.
   WallTime until{};    // When that wait ends, if that is known.
   Names left_out;      // Why these clients get no reboot, though their host does.
+  std::optional<Claim> claim;  // The tray's claim after these changes, if it has ever had one.
   Changes changes;
   std::vector<Job> victims;  // For --force.
+  Names to_reboot;
   Names to_ask;              // Decide again, with the reports of these nodes.
   Names to_check;            // The site's check is due on these.
 };
@@ -92,7 +92,7 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
                               const std::vector<TrayMemory>& memories, const RollRound& round);
 
 // Called with each tray's move, once that is to be carried out.
-void remember(const TrayFacts& tray, const Move& move, WallTime now, TrayMemory& memory);
+void remember(const Move& move, WallTime now, TrayMemory& memory);
 
 // Nothing is under way, and nothing more can start.
 bool roll_is_over(const std::vector<Move>& moves, const RollRules& rules);

@@ -7,10 +7,8 @@
 #include <unordered_set>
 
 #include "common/core/backfill.h"
-#include "common/core/drain.h"
 #include "common/core/occupancy.h"
 #include "common/roll/ledger.h"
-#include "common/roll/roll_record.h"
 
 namespace sharedio {
 namespace {
@@ -19,12 +17,21 @@ constexpr std::size_t max_quoted_reason = 100;
 
 WallTime end_of(const Job& job) { return job.end == WallTime{} ? WallTime::max() : job.end; }
 
-std::string why_unfit(const NodeFacts& facts) {
+std::string why_taken(const NodeFacts& facts, const Claims& claims) {
   const Node& node = *facts.node;
-  if (const auto outage = facts.top ? outage_in(*facts.top) : std::nullopt) return outage->text;
-  if (node.powered_down) return node.name + " is powered off";
-  if (node.future) return node.name + " is a FUTURE node";
-  if (facts.has_request() && facts.top->stage == Stage::failed) return facts.top->text;
+  for (const auto& command : {claimed_record(node, claims),
+                              facts.top ? command_in(*facts.top) : std::nullopt}) {
+    if (command && is_outage(command->cause) && !is_ended(claims, command->claim))
+      return command->text.empty() ? node.name + " is claimed" : command->text;
+  }
+  if (node.powered_down && !facts.rebooted) return node.name + " is powered off";
+  return node.future ? node.name + " is a FUTURE node" : "";
+}
+
+std::string why_broken(const NodeFacts& facts) {
+  const Node& node = *facts.node;
+  if (facts.has_request() && facts.top->stage == Stage::failed)
+    return facts.top->text.empty() ? node.name + " cannot reboot" : facts.top->text;
   if (!node.down || node.reboot_issued) return {};
   const std::string& reason = facts.top ? facts.top->earlier.reason : node.reason;
   if (reason.empty()) return node.name + " is DOWN";
@@ -50,9 +57,11 @@ void add_reservation(TrayFacts& tray, const Reservation& reservation, const std:
 }
 
 NodeFacts facts_of(const Node& node, const TrayFacts& tray) {
-  NodeFacts facts{.node = &node, .top = record_of(node), .roll = roll_record_of(node)};
+  NodeFacts facts{.node = &node, .top = record_of(node)};
   facts.rebooted = tray.began && node.boot_time > *tray.began;
-  facts.unfit = why_unfit(facts);
+  facts.unfit = why_taken(facts, (tray.nodes.empty() ? node : *tray.nodes.front().node).claims);
+  facts.is_taken = !facts.unfit.empty();
+  if (!facts.is_taken) facts.unfit = why_broken(facts);
   for (const auto& job : tray.jobs) {
     if (job.state != JobState::completing && contains(job.nodes, node.name)) {
       facts.free_at = std::max(facts.free_at, end_of(job));
@@ -92,21 +101,6 @@ std::vector<Job> jobs_left(std::vector<Job> jobs, const SlurmView& view) {
 
 std::string roll_reservation_name(const std::string& host) {
   return reservation_name(host, "roll");
-}
-
-std::vector<Tray> outages_for(const std::vector<Tray>& trays, const Names& named) {
-  const std::unordered_set<std::string_view> wanted(named.begin(), named.end());
-  std::vector<Tray> outages;
-  for (const auto& tray : trays) {
-    if (tray.shares_adapter()) {
-      outages.push_back(tray);
-      continue;
-    }
-    for (const auto& node : tray.nodes()) {
-      if (wanted.contains(node)) outages.push_back({.host = node});
-    }
-  }
-  return outages;
 }
 
 std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view) {

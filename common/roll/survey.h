@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "common/core/record.h"
+#include "common/core/drain.h"
 #include "common/core/tray.h"
 
 namespace sharedio {
 
 struct NodeFacts {
   const Node* node = nullptr;
-  std::optional<Record> top;   // The record that its reason shows.
-  std::optional<Record> roll;  // Ours, on top or not.
+  std::optional<Record> top;   // The record that is in force.
   bool rebooted = false;       // Since the roll began.
   std::string unfit;           // Why it cannot be rebooted: "n002 is DOWN (bad dimm)".
+  bool is_taken = false;       // That is because of another command, or of power saving.
   WallTime free_at{};          // When its own jobs must have ended.
 
   // Slurm forgets the boot time on UNDRAIN and RESUME, until slurmd has reported again.
@@ -44,9 +44,6 @@ struct TrayFacts {
   // When all jobs must have ended. WallTime::max() if one has no limit.
   WallTime empty_at(WallTime now) const;
 };
-
-// What reboots in one outage: a tray that shares an adapter, or else each named node by itself.
-std::vector<Tray> outages_for(const std::vector<Tray>& trays, const Names& named);
 
 // The facts point into the view, which has the jobs and the reservations.
 std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view);

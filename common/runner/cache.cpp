@@ -17,8 +17,8 @@ SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs,
               started, unplanned, no_backfill, reserved_from, watched_job, obstacle)
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
-              cancelled, promise, host_has_request, host_going_down, outage, sealed, erased, shown,
-              released, refused, jobs, claims, own_claim, disputed_trays)
+              cancelled, promise, host_has_request, host_going_down, outage, sealed, erased,
+              refused, jobs, claims, own_claim, disputed_trays)
 
 Memory load_memory(const std::string& path, const std::string& boot) {
   constexpr std::size_t max_size = std::size_t{1} << 20;

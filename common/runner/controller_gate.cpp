@@ -9,6 +9,7 @@
 #include "common/protocol/request.h"
 #include "common/runner/lockstep.h"
 #include "common/runner/patience.h"
+#include "common/runner/perform.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
 
@@ -19,18 +20,26 @@ namespace {
 void refuse_reboot(const std::string& name, const std::string& cause, Stage stage,
                    const std::string& boot) {
   const WallTime called = now().wall;
-  // Kept across attempts: after its RESUME, a node no longer shows what it was asked for.
+  const std::string id = new_claim_id();
+  // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
   with_patience([&] {
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
     if (node == nullptr) return;
-    request = request_to_hand_back(*node, view.settings.value(), called, now().wall, request);
-    if (!request) return;
+    const SlurmSettings& settings = view.settings.value();
+    auto stored = stored_request(*node);
+    const bool is_cut_off = stored && !node->drained();
+    if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, settings, called, now().wall))
+      return;
+    if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
+    if (!request) request = stored.value_or(request_from(*node));
+    update_request(*node, stored, *request);
+    request->claim = id;
     request->stage = stage;
     request->boot = boot;
     request->text = cannot_reboot(name, cause);
-    change_slurm(hand_back(*node, *request, view.settings.value()));
+    change_slurm(hand_back(*node, *request, settings));
   });
 }
 

@@ -12,7 +12,7 @@ inline auto wire_members(auto& node) {
                   node.drain, node.fail, node.completing, node.not_responding,
                   node.reboot_requested, node.reboot_issued, node.powering_up, node.powered_down,
                   node.next, node.asap_drain, node.reason, node.reason_time, node.boot_time,
-                  node.slurmd_start, node.features, node.claims, node.invalid);
+                  node.slurmd_start, node.features, node.hold, node.claims, node.invalid);
 }
 inline void to_json(Json& out, const Node& node) {
   std::apply([&](const auto&... member) { (out.emplace_back(member), ...); }, wire_members(node));
@@ -27,6 +27,6 @@ SHAREDIO_JSON(SlurmSettings, return_to_service, resume_timeout, controller_start
               reboot_from_controller, power_saving, power_actions, node_count, partitions)
 SHAREDIO_JSON(SlurmQuery, nodes, all_nodes, jobs, job_ids, reservations, settings)
 SHAREDIO_JSON(SlurmView, nodes, jobs, reservations, settings)
-SHAREDIO_JSON(Change, kind, node, reason, next, force, job, reservation, start, end, claims)
+SHAREDIO_JSON(Change, kind, node, reason, force, job, reservation, start, end, hold, claims)
 
 }  // namespace sharedio

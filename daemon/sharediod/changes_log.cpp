@@ -43,8 +43,8 @@ void log_changes(const Memory& before, const State& state) {
     const std::string dispute = state.agent.tray_dispute();
     log_line(dispute.empty() ? "the files of this tray agree again" : dispute);
   }
-  const Claim* seal = seal_in(after.claims);
-  if ((seal != nullptr) != (seal_in(before.claims) != nullptr)) {
+  const Claim* seal = seal_on(after.claims, state.config.node);
+  if ((seal != nullptr) != (seal_on(before.claims, state.config.node) != nullptr)) {
     log_line(seal != nullptr ? "the tray is sealed: " +
                                    describe_claim(*seal, state.agent.rules().adapter_host())
                              : "the tray is no longer sealed");

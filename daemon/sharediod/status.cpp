@@ -60,8 +60,8 @@ Json drain_of(const State& state) {
   return {{"cause", name_of(record->cause)}, {"text", record->text}, {"since", self->reason_time}};
 }
 
-Json seal_of(const Memory& memory) {
-  const Claim* seal = seal_in(memory.claims);
+Json seal_of(const State& state) {
+  const Claim* seal = seal_on(state.agent.memory().claims, state.config.node);
   return seal == nullptr ? Json() : Json{{"kind", name_of(seal->kind)}, {"since", seal->at}};
 }
 
@@ -98,7 +98,7 @@ Json status_of(const State& state, Now now) {
           {"request", request_of(state, now)},
           {"reset_expected", memory.promise && !memory.promise->link_dropped},
           {"reset_seen", memory.promise && memory.promise->link_dropped},
-          {"seal", seal_of(memory)},
+          {"seal", seal_of(state)},
           {"drain", drain_of(state)},
           {"jobs", memory.jobs}};
 }

@@ -143,7 +143,7 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
         // A resume ends an admin's drain too. The host's daemon is sure to put that back.
         Record record = on_top_of(host, released({.cycled = true}, host.name + " has booted"));
         record.earlier.down = false;
-        changes.push_back(put_record(host.name, record));
+        changes.push_back(put_record(host, record));
         drained.push_back(host.name);
       }
       change_slurm(changes);

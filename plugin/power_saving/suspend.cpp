@@ -83,7 +83,7 @@ class Suspension {
       if (sleeps(tray.host)) {
         // Slurm also suspends a drained node, which may be in the middle of a flash.
         const Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
-        const Claim* seal = seal_in(claims);
+        const Claim* seal = seal_on(claims, tray.host);
         if (seal == nullptr && std::ranges::all_of(tray.clients, sleeps)) {
           hosts.push_back(tray.host);
           continue;

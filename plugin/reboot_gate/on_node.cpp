@@ -5,7 +5,6 @@
 
 #include "common/arguments/command.h"
 #include "common/config/config.h"
-#include "common/core/drain.h"
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
 #include "common/ipc/gate_lock.h"
@@ -86,15 +85,6 @@ int see_request_through(const std::string& node) {
   return exit_ok;
 }
 
-// The daemon would do this at its next reading, for which the shutdown leaves no time.
-void save_our_drain(const std::string& node, const Record& shown) {
-  ask_daemon({{"op", "hint"}}, quick_deadline);  // What a dead daemon last saw may be old.
-  for (const auto& self : read_slurm({.nodes = {node}}, quick_deadline).nodes) {
-    if (const auto record = under_new_reboot(self, shown))
-      change_slurm({put_record(node, *record)});
-  }
-}
-
 void log_observation(const Tray& tray) {
   std::string error;
   const auto view = try_to(
@@ -121,11 +111,6 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
     fmt::print("Would {}.\n", runs_itself ? "run " + join(config->settings.reboot_command, " ")
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
-  }
-  try {
-    if (memory.shown && !is_host && !observes) save_our_drain(node, *memory.shown);
-  } catch (const std::exception& error) {
-    log("{} may stay drained after this reboot: {}", node, error.what());
   }
   if (runs_itself) {
     if (is_host) {

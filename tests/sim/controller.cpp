@@ -119,7 +119,7 @@ bool Controller::apply(const Change& change) {
   }
   NodeRecord& node = find(change.node);
   if (change.kind == Kind::reboot) {
-    ask_reboot(node, false, change.next, change.reason);
+    ask_reboot(node, false, NextState::none, change.reason);
     return true;
   }
   const bool same_state =

@@ -15,7 +15,7 @@ bool wants_reboot(const Node& node) { return node.reboot_requested || node.reboo
 
 bool is_commands(const Node& node) {
   const auto own = record_of(node);
-  return own && (outage_in(*own) || contains(node.reason, "[sio1 roll"));
+  return (own && command_in(*own)) || std::ranges::any_of(node.claims, &Claim::live);
 }
 
 bool differs(const Node& a, const Node& b) {

@@ -60,6 +60,7 @@ class Referee {
 
   void on_reading(int node, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
+  void on_comment(int node, const Change& change, const Writer& writer);
   void on_reservation(const Change& change, const Writer& writer);
   void on_reset(int node);
   void on_halt(int node);

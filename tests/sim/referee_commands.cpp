@@ -52,6 +52,11 @@ void Referee::on_reservation(const Change& change, const Writer& writer) {
   on_commands_write(host, change, *writer.program);
 }
 
+void Referee::on_comment(int node, const Change& change, const Writer& writer) {
+  if (writer.program != nullptr && writer.program->is("cancel"))
+    on_commands_write(node, change, *writer.program);
+}
+
 void Referee::on_commands_write(int node, const Change& change, const Program& program) {
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];

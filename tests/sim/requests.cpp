@@ -42,11 +42,20 @@ Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
   result.view = std::move(view);
 }
 
-// `comment` is what a change of claims has read a moment ago.
-bool World::apply(const Writer& writer, const Change& change, const Claims& comment) {
+// `fresh` is the node as a change of its Comment has read it a moment ago.
+bool World::apply(const Writer& writer, const Change& change, const Node& fresh) {
   bool accepted = true;
-  if (!change.claims.empty()) {
-    slurm.find(change.node).claims = claims_after(change, comment);
+  if (change.changes_comment()) {
+    const Comment before{.hold = fresh.hold, .claims = fresh.claims};
+    Comment after = comment_after(change, before);
+    NodeRecord& node = slurm.find(change.node);
+    if (after.hold != before.hold || after.claims != before.claims) {
+      node.hold = std::move(after.hold);
+      node.claims = std::move(after.claims);
+    }
+  }
+  if (!change.claims.empty() || change.kind == Change::Kind::note_hold) {
+    referee.on_comment(index_of(change.node), change, writer);
   } else if (!change.reservation.empty()) {
     tell_story("{} {} {}", writer.name, change.start == WallTime{} ? "deletes" : "reserves",
                change.reservation);
@@ -67,7 +76,7 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
     const bool clears = change.kind == Change::Kind::clear_reason;
     Versions seen = writer.seen;
     Node fresh;
-    if (clears || !change.claims.empty()) {
+    if (clears || change.changes_comment()) {
       const SlurmQuery query{.nodes = {change.node}};
       Result result;
       co_await read(query, result, seen);
@@ -88,7 +97,7 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
     if (answers || (slurm.up && dice.one_in(2))) {
       note("{} writes: {} {}{}", writer.name, change_names.at(static_cast<int>(change.kind)),
            change.node, answers ? "" : " (the answer is lost)");
-      if (!apply(writer, change, fresh.claims)) error = "Invalid node state specified";
+      if (!apply(writer, change, fresh)) error = "Invalid node state specified";
     }
     if (!answers) {
       error = no_answer;

@@ -26,7 +26,7 @@ std::string describe(const Node& node, Tracing tracing) {
                                                 {node.next == NextState::down, " next=DOWN"}};
   std::string text = node.down ? "DOWN" : node.allocated ? "ALLOCATED" : "IDLE";
   for (const auto& [set, word] : flags) text += set ? word : "";
-  if (is_full && !node.claims.empty()) text += " " + format_comment({.claims = node.claims});
+  if (is_full) text += " " + format_comment({.hold = node.hold, .claims = node.claims});
   for (const auto& claim : is_full ? Claims() : node.claims) {
     if (claim.sealed()) text += fmt::format(" sealed:{}", name_of(claim.kind));
   }

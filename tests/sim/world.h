@@ -19,7 +19,7 @@ namespace sharedio::sim {
 inline constexpr std::array change_names{"drain",         "fail",         "down",         "undrain",
                                          "resume",        "set_reason",   "clear_reason", "reboot",
                                          "cancel_reboot", "end_power_up", "cancel_job",   "reserve",
-                                         "unreserve",     "put_claims",   "drop_claims"};
+                                         "unreserve",     "put_claims",   "drop_claims", "note_hold"};
 
 struct Setup {
   Names nodes;  // The host first.
@@ -191,7 +191,7 @@ class World {
   Task deliver_late(int from, int to, Message message);
   Peer answer(int from, int to, const Message& message);
   Task check_launch(int node, JobId job, Verdict& verdict);
-  bool apply(const Writer& writer, const Change& change, const Claims& comment);
+  bool apply(const Writer& writer, const Change& change, const Node& fresh);
   Task run_gate(int node);
 
   Clock::Pause travel();

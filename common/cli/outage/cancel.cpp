@@ -10,14 +10,15 @@
 #include "common/core/backfill.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
+#include "common/core/node_index.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
+#include "common/os/machine.h"
 #include "common/partner/call.h"
 #include "common/protocol/request.h"
 #include "common/roll/ledger.h"
-#include "common/roll/roll_record.h"
 #include "common/runner/perform.h"
-#include "common/runner/tray_seals.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -30,6 +31,12 @@ struct CancelOptions {
   bool force = false;
   bool dry_run = false;
 };
+
+// The record of a roll of 0.1.0 may lie beneath a request.
+Earlier without_roll(const Record& record) {
+  const auto command = command_in(record);
+  return command && command->cause == Cause::roll ? beneath(record) : record.earlier;
+}
 
 class Canceller {
  public:
@@ -46,15 +53,19 @@ class Canceller {
       }
     }
     answers_ = ask_daemons(config().settings, nodes_of(involved), view_, {{"op", "status"}});
-    claims_ = gather_claims(config().settings, involved, view_);
+    claims_ = gather_claims(config().settings, adapter_groups(involved, nodes_of(involved)), view_);
   }
 
   const SlurmView& view() const { return view_; }
 
   // Throws if the reset can no longer be stopped.
   Changes plan(const Tray& tray) const {
-    Changes changes = unseal(tray, ClaimKind::reboot);
-    std::ranges::copy(unseal(tray, ClaimKind::roll), std::back_inserter(changes));
+    // The claims end first, or a daemon would put their records back.
+    Changes changes;
+    for (const auto& group : adapter_groups({tray}, tray.nodes())) {
+      const Claims ended = claims_to_end(group);
+      if (!ended.empty()) changes.push_back(put_claims(group.host, ended));
+    }
     for (const auto& name : tray.nodes()) {
       if (!index_.contains(name)) continue;
       const Node& node = *index_.at(name);
@@ -69,7 +80,7 @@ class Canceller {
       if (is_host && node.reboot_issued) {
         give_up_on(node, changes);
       } else {
-        withdraw(node, is_host || named_.contains(name) || roll_record_of(node), changes);
+        withdraw(node, withdraws_reboot(tray, node), changes);
       }
     }
     for (const auto& reservation : view_.reservations.value()) {
@@ -95,19 +106,37 @@ class Canceller {
   }
 
  private:
-  Changes unseal(const Tray& tray, ClaimKind kind) const {
-    std::map<std::string, Claims> held;
-    for (const auto& name : tray.nodes()) {
-      if (index_.contains(name)) held[name] = index_.at(name)->claims;
+  const Claims& claims_of(const std::string& host) const {
+    static const Claims none;
+    return claims_.contains(host) ? claims_.at(host) : none;
+  }
+
+  // A client's own reboot is withdrawn only if the client is named, or if a roll has asked for it.
+  bool withdraws_reboot(const Tray& tray, const Node& node) const {
+    const auto own = record_of(node);
+    const auto command = own ? command_in(*own) : std::nullopt;
+    return tray.lends_adapter(node.name) || named_.contains(node.name) ||
+           (command && command->cause == Cause::roll);
+  }
+
+  Claims claims_to_end(const Tray& group) const {
+    Claims ended = ending(claims_of(group.host), [](const Claim& claim) {
+      return claim.kind == ClaimKind::reboot || claim.kind == ClaimKind::roll;
+    });
+    // A daemon that is dead now learns from this that its request has been cancelled.
+    for (const auto& name : group.nodes()) {
+      const auto request = index_.contains(name) ? stored_request(*index_.at(name)) : std::nullopt;
+      if (!request || request->claim.empty() || !withdraws_reboot(group, *index_.at(name))) continue;
+      ended = merged(ended, {moved({.id = request->claim}, ClaimStage::ended, now().wall)});
     }
-    if (claims_.contains(tray.host)) held[tray.host] = claims_.at(tray.host);
-    return end_claims(held, [&](const Claim& claim) { return claim.kind == kind; });
+    return ended;
   }
 
   bool is_involved(const std::string& name) const {
     const auto node = index_.find(name);
-    return node != index_.end() && (record_of(*node->second) || node->second->reboot_requested ||
-                                    node->second->reboot_issued || seal_in(node->second->claims));
+    return node != index_.end() &&
+           (record_of(*node->second) || node->second->reboot_requested ||
+            node->second->reboot_issued || std::ranges::any_of(node->second->claims, &Claim::live));
   }
 
   const Json* status_of(const std::string& name) const {
@@ -118,7 +147,7 @@ class Canceller {
 
   bool reset_may_come(const Tray& tray, const Node& host) const {
     const Json* own = status_of(host.name);
-    const bool sealed = !unseal(tray, ClaimKind::reboot).empty();
+    const bool sealed = has_reboot_seal(claims_of(tray.host));
     if (own != nullptr && !own->at("request").is_null()) {
       const Json& phase = own->at("request").at("phase");
       if (host.reboot_issued || phase == "committing" || phase == "resetting") return true;
@@ -141,24 +170,24 @@ class Canceller {
 
   // The marker that makes a daemon forget the request, and undrain its node once the link is good.
   static Change marker(const Node& node, const Record& record, const std::string& lost_port = "") {
-    Record mark = released(record, node.name + " returns once its link is good");
+    Record mark = released(node, record);
     mark.forget = true;
     mark.port = lost_port;
-    return put_record(node.name, mark);
+    return put_record(node, mark);
   }
 
   void give_up_on(const Node& host, Changes& changes) const {
     const Json* status = status_of(host.name);
     if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
     Record request = stored_request(host).value_or(request_from(host));
-    if (const auto roll = roll_record_of(host)) request.earlier = roll->earlier;
-    if (!host.invalid) changes.push_back({.kind = Kind::resume, .node = host.name});
+    request.earlier = without_roll(request);
+    if (!host.invalid) changes.push_back({.kind = Kind::resume, .node = host.name, .hold = ""});
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
     const std::string reason =
         fmt::format("sharedio: host lost: {} did not return from its reboot{}{}", host.name,
                     earlier.empty() ? "" : "; ", earlier);
-    changes.push_back({.kind = Kind::down, .node = host.name, .reason = reason});
+    changes.push_back({.kind = Kind::down, .node = host.name, .reason = reason, .hold = ""});
     if (request.earlier.drain)
       changes.push_back({.kind = Kind::drain, .node = host.name, .reason = reason});
   }
@@ -181,9 +210,9 @@ class Canceller {
                            (cause == Cause::request && cancels_reboot);
     if (!withdrawn) return;
     record->next = NextState::none;
-    if (const auto roll = roll_record_of(node)) record->earlier = roll->earlier;
+    record->earlier = without_roll(*record);
     if (status != nullptr || record->off) return changes.push_back(marker(node, *record));
-    for (auto& change : undo_record(node, *record)) changes.push_back(std::move(change));
+    append(changes, undo_record(node, *record));
   }
 
   const CancelOptions& options_;
@@ -191,7 +220,7 @@ class Canceller {
   SlurmView view_;
   NodeIndex index_;
   std::map<std::string, Answer> answers_;
-  std::map<std::string, Claims> claims_;
+  TrayClaims claims_;
 };
 
 // The daemons need a moment. What is left after it has a cause of its own.
@@ -259,7 +288,7 @@ int cancel(const CancelOptions& options) {
         }
       }
       if (!planned.empty()) std::ranges::copy(tray.nodes(), std::back_inserter(touched));
-      changes.insert(changes.end(), planned.begin(), planned.end());
+      append(changes, planned);
     } catch (const std::runtime_error& refusal) {
       log_line(refusal.what());
       status = exit_fault;
@@ -273,7 +302,10 @@ int cancel(const CancelOptions& options) {
   }
   apply_changes(changes, options.dry_run);
   if (changes.empty() || options.dry_run) return status;
-  hint(config().settings, touched, canceller.view());
+  TrayClaims ended;
+  for (const auto& change : changes) ended[change.node] = merged(ended[change.node], change.claims);
+  deliver_claims(config().settings, adapter_groups(config().trays_of(touched), touched), ended,
+                 canceller.view());
   say("Cancelled on " + compress_hostlist(touched) + ".");
   report_remaining(touched);
   return status;

@@ -4,23 +4,24 @@
 #include <algorithm>
 
 #include "common/cli/changing.h"
+#include "common/cli/outage/give_back.h"
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/pulse.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/hostlist.h"
+#include "common/core/record.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
 #include "common/partner/call.h"
+#include "common/runner/patience.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {
 
-// A guard that is killed while it waits leaves a drain for no longer than this.
-constexpr std::chrono::seconds lease = 60s;
 constexpr int exit_not_runnable = 127;
 
 struct GuardOptions : OutageOptions {
@@ -34,7 +35,7 @@ struct GuardOptions : OutageOptions {
 // to die.
 void await_reset(const Names& nodes) {
   const Settings& settings = config().settings;
-  const SlurmView view = read_slurm({.nodes = nodes});
+  const SlurmView view = with_patience([&] { return read_slurm({.nodes = nodes}); });
   const Uptime give_up = now().uptime + settings.reset_wait_time;
   while (now().uptime < give_up) {
     const auto answers = ask_daemons(settings, nodes, view, {{"op", "status"}});
@@ -56,37 +57,29 @@ int guard(const GuardOptions& options) {
   options.check();
   const Names nodes = whole_trays(select_nodes({options.node}));
   const std::string list = compress_hostlist(nodes);
-  Outage outage(
-      nodes, Cause::guard,
-      fmt::format("is guarded for {} (process {} on {}) {}", printable(options.command.front(), 60),
-                  process_id(), short_hostname(), by_whom(options.reason)));
-  const RecordFilter ours = [&](const auto& node, const auto& record) {
-    return outage.owns(node, record);
+  const std::string program = printable(options.command.front(), 60);
+  const std::string by = by_whom(options.reason);
+  ClaimRunner runner(config(), nodes, ClaimKind::guard,
+                     fmt::format("is guarded for {} (process {} on {}) {}", program, process_id(),
+                                 short_hostname(), by),
+                     options.force);
+  const auto release = [&](bool untouched, Duration limit) {
+    if (runner.claim().n == 0) return;
+    runner.end();
+    give_back({.nodes = nodes,
+               .ends = [&](const Claim& claim) { return claim.id == runner.claim().id; },
+               .untouched = untouched,
+               .wait = limit});
   };
+  const auto abandon = [&] { release(true, 5s); };
 
   catch_interrupts();
   Outcome outcome;
   bool started = false;
-  const auto release = [&](bool untouched, Duration limit) {
-    despite_crashes([&] {
-      outage.unseal();
-      const Names given = give_back(nodes, ours, untouched, false);
-      const Names unsealed = started ? nodes : Names();
-      release_sleepers(nodes, false);
-      return await_return(given, unsealed, limit);
-    });
-  };
-  const auto abandon = [&] { release(true, 5s); };
   try {
-    outage.set_lease(lease);
-    const bool empty = outage.take_out(options);
+    started = take_out(runner, options);
     if (options.dry_run) return say("Would run " + join(options.command, " ")), exit_ok;
-    // From here on, time alone must release nothing.
-    outage.set_lease(std::nullopt);
-    if (empty && outage.take_out(options)) {
-      started = true;
-      with_pulse(outage, [&] { outcome = run_guarded(options); });
-    }
+    if (started) with_pulse(runner, [&] { outcome = run_guarded(options); });
   } catch (const std::exception& error) {
     if (!options.dry_run) abandon();
     if (!started) throw;
@@ -102,10 +95,14 @@ int guard(const GuardOptions& options) {
   if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
   if (outcome.timed_out || outcome.signalled || (!outcome.ok() && options.keep_on_failure)) {
     log("{0} stays drained until: sharedio service end {0}", list);
+    with_patience([&] {
+      runner.fail(fmt::format("was guarded for {}, which {}, {}", program,
+                              without_slurms_marks(printable(outcome.describe(), 100)), by));
+    });
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
-  with_pulse(outage, [&] { await_reset(nodes); });
-  release(false, config().settings.host_boot_time);
+  with_pulse(runner, [&] { await_reset(nodes); });
+  with_patience([&] { release(false, config().settings.host_boot_time); });
   return outcome.exit_code;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/cli/changing.h"
+#include "common/cli/outage/give_back.h"
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/power_nodes.h"
 #include "common/cli/outage/pulse.h"
@@ -15,7 +16,7 @@
 #include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
-#include "common/roll/roll_record.h"
+#include "common/runner/patience.h"
 #include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
@@ -29,21 +30,18 @@ struct PowerOptions : OutageOptions {
 
 using Failures = std::map<std::string, std::string>;  // Why, by node.
 
-bool is_power_outage(const std::string&, const Record& record) {
-  return record.cause == Cause::power;
-}
-
 // Rewrites the reason of those nodes that are drained for power. `state` says how each stands.
 void restate_power(const Names& nodes,
                    const std::function<std::string(const std::string& node)>& state) {
   if (nodes.empty()) return;
   Changes changes;
   for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
-    const auto own = record_of(node);
-    auto outage = own && own->cause != Cause::released ? outage_in(*own) : std::nullopt;
-    if (!outage || !is_power_outage(node.name, *outage)) continue;
-    outage->text = outage_text(Cause::power, node.name, state(node.name));
-    changes.push_back(put_record(node.name, begin_outage(node, *outage)));
+    auto own = record_of(node);
+    if (!own || own->cause != Cause::power) continue;
+    const std::string text = state(node.name);
+    own->text = fmt::format("{}: {} {}", text.starts_with("failed") ? "failed" : "power", node.name,
+                            text);
+    append(changes, show_record(node, *own));
   }
   change_slurm(changes);
 }
@@ -82,18 +80,19 @@ class PowerCommand {
   }
 
   // Whether the nodes may go off. --force passes over a Slurm that is down, but not its refusal.
-  bool take_out(Outage& outage, const Names& nodes) {
+  bool claim(ClaimRunner& runner, const Names& nodes) {
     try {
-      if (!cluster_ || outage.take_out(options_) || options_.dry_run) return true;
+      if (!cluster_ || take_out(runner, options_) || options_.dry_run) return true;
     } catch (const std::exception&) {
       if (!options_.force || read({.settings = true})) throw;
       cluster_.reset();
       return true;
     }
-    const auto ours = [&](auto& node, auto& record) { return outage.owns(node, record); };
-    const Names given = give_back(nodes, ours, true, false);
-    outage.unseal();
-    await_return(given, {}, 5s);
+    runner.end();
+    give_back({.nodes = nodes,
+               .ends = [&](const Claim& claim) { return claim.id == runner.claim().id; },
+               .untouched = true,
+               .wait = 5s});
     say("Nothing was powered off.");
     return false;
   }
@@ -139,7 +138,7 @@ class PowerCommand {
   // Slurm may have gone, or come back, while the nodes were switched.
   void tell_slurm(const std::function<void()>& action) {
     try {
-      action();
+      options_.force ? action() : with_patience(action);
     } catch (const std::exception& error) {
       log("{}. So Slurm does not know what was switched: run this again once it answers.",
           error.what());
@@ -150,17 +149,16 @@ class PowerCommand {
   // Returns the nodes of the trays in which all went well.
   Names power_off(const Names& nodes) {
     const std::string by = by_whom(options_.reason);
-    Outage outage(nodes, Cause::power, "awaits power-off, " + by);
-    if (!take_out(outage, nodes)) {
+    ClaimRunner runner(config(), nodes, ClaimKind::power, "awaits power-off, " + by, options_.force);
+    if (!claim(runner, nodes)) {
       ok_ = false;
       return {};
     }
     Failures failures;
-    with_pulse(outage, [&] { failures = switch_nodes(nodes, false); });
+    with_pulse(runner, [&] { failures = switch_nodes(nodes, false); });
     if (options_.dry_run) return nodes;
     tell_slurm([&] {
-      outage.leave_seal();
-      outage.drain(read_slurm({.nodes = nodes}), false);
+      runner.leave("is out until: sharedio power on, " + by);
       restate_power(nodes, [&](const std::string& node) {
         return failures.contains(node) ? failure_text("off", failures.at(node))
                                        : "is powered off " + by;
@@ -194,15 +192,14 @@ class PowerCommand {
     for (const auto& node : nodes) (failures.contains(node) ? failed : started).push_back(node);
     tell_slurm([&] {
       restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
-      const bool are_back = despite_crashes([&] {
-        const auto by_power = [&](const Claim& claim) {
-          return claim.kind == ClaimKind::power && (options_.force || pulses.is_idle(claim));
-        };
-        const Names unsealed = unseal_trays(started, by_power, options_.dry_run);
-        const Names given = give_back(started, is_power_outage, false, options_.dry_run);
-        return options_.dry_run || await_return(given, unsealed, config().settings.host_boot_time);
-      });
-      ok_ = ok_ && are_back;
+      const auto is_power = [&](const Claim& claim) {
+        return claim.kind == ClaimKind::power && (options_.force || pulses.is_idle(claim));
+      };
+      const GivenBack given = give_back({.nodes = started,
+                                         .ends = is_power,
+                                         .dry_run = options_.dry_run,
+                                         .wait = config().settings.host_boot_time});
+      ok_ = ok_ && given.returned;
     });
   }
 

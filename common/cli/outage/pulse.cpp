@@ -13,9 +13,9 @@ namespace {
 constexpr std::chrono::seconds pulse_patience = 15s;
 
 // When the next one is due.
-Uptime beat(Outage& outage) {
+Uptime beat(ClaimRunner& runner) {
   try {
-    if (!outage.renew_seal()) {
+    if (!runner.renew()) {
       log("someone has ended the seal: jobs may start on the tray");
       return never;
     }
@@ -27,11 +27,11 @@ Uptime beat(Outage& outage) {
 
 }  // namespace
 
-void with_pulse(Outage& outage, Action action) {
+void with_pulse(ClaimRunner& runner, Action action) {
   auto running = in_background(std::move(action));
   for (Uptime due = now().uptime + pulse_interval; !has_ended(running);
        sleep_for(Background::poll_interval)) {
-    if (now().uptime >= due) due = beat(outage);
+    if (now().uptime >= due) due = beat(runner);
   }
   running.get();
 }

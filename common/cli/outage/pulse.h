@@ -5,13 +5,13 @@
 
 #include <set>
 
-#include "common/cli/outage/outage.h"
 #include "common/runner/background.h"
+#include "common/runner/claim_runner.h"
 
 namespace sharedio {
 
-// Renews the outage's seal for as long as the action runs, which must not use the outage.
-void with_pulse(Outage& outage, Action action);
+// Renews the seal for as long as the action runs, which must not use the runner.
+void with_pulse(ClaimRunner& runner, Action action);
 
 struct Pulses {
   Names live;                  // The hosts with a command that runs, or may.

@@ -1,8 +1,6 @@
 // sharedio purge: for a rollback. It needs no configuration and no daemon.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "common/cli/changing.h"
 #include "common/cli/registry.h"
 #include "common/core/backfill.h"
@@ -17,13 +15,6 @@ struct PurgeOptions {
   bool dry_run = false;
 };
 
-// The record with what the node was before any of ours.
-Record flattened(Record record) {
-  while (const auto inner = parse_record(record.earlier.reason)) record.earlier = inner->earlier;
-  if (record.cause == Cause::request) record.next = NextState::none;
-  return record;
-}
-
 int purge(const PurgeOptions& options) {
   const SlurmView view = read_slurm({.all_nodes = true, .reservations = true});
   Changes changes;
@@ -32,17 +23,21 @@ int purge(const PurgeOptions& options) {
       if (!options.dry_run) say("Removing our claims from the Comment of " + node.name);
       changes.push_back(drop_claims(node.name, node.claims));
     }
-    const auto record = record_of(node);
+    auto record = record_of(node);
+    if (!record && !node.hold.empty())
+      changes.push_back({.kind = Change::Kind::note_hold, .node = node.name, .hold = ""});
     if (!record) continue;
     say(fmt::format("{} from {}: {}", options.dry_run ? "Would remove" : "Removing", node.name,
-                    record->text));
+                    record->text.empty() ? name_of(record->cause) : record->text));
     if (record->off)
       say(node.name + " was powered off for its host's reboot: power it on yourself.");
     // Without us, the reboot that we asked Slurm for would kill the clients' jobs.
     if (record->cause == Cause::request && node.reboot_requested) {
       changes.push_back({.kind = Change::Kind::cancel_reboot, .node = node.name});
     }
-    std::ranges::copy(undo_record(node, flattened(*record)), std::back_inserter(changes));
+    record->earlier = beneath(*record);
+    if (record->cause == Cause::request) record->next = NextState::none;
+    append(changes, undo_record(node, *record));
   }
   for (const auto& reservation : view.reservations.value()) {
     if (!is_our_reservation(reservation)) continue;

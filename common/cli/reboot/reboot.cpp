@@ -12,7 +12,6 @@
 #include "common/os/interrupt.h"
 #include "common/os/machine.h"
 #include "common/roll/ledger.h"
-#include "common/roll/roll_record.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
@@ -89,7 +88,7 @@ int reboot(const RebootOptions& options) {
       {.all_nodes = true, .jobs = options.dry_run, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);
   if (named.empty()) throw InputError(printable(join(options.nodes, " "), 200) + " has no nodes");
-  const auto trays = outages_for(site.trays_of(named), named);
+  const auto trays = adapter_groups(site.trays_of(named), named);
   const Names members = members_of(trays, view);
   const RollRules rules = rules_from(options, trays.size(), view.settings.value());
   const Changes enrolment = enrol(members, view, now().wall);

@@ -189,7 +189,7 @@ class Roll {
       moves_ = decide_roll(facts, memories_, round);
     }
     for (std::size_t i = 0; i < moves_.size(); ++i) {
-      remember(facts[i], moves_[i], round.now, memories_[i]);
+      remember(moves_[i], round.now, memories_[i]);
     }
   }
 
@@ -249,9 +249,9 @@ class Roll {
     for (std::size_t i = 0; i < moves_.size(); ++i) {
       add_kills(moves_[i]);
       if (!moves_[i].changes.empty()) writing.push_back(i);
-      for (const auto& change : moves_[i].changes) {
-        if (!change.reason.empty()) touched.push_back(change.node);
-      }
+      const bool holds_nodes = std::ranges::any_of(
+          moves_[i].changes, [](const Change& change) { return change.reservation.empty(); });
+      if (holds_nodes) std::ranges::copy(trays_[i].nodes(), std::back_inserter(touched));
     }
     Names errors(writing.size());
     in_parallel(writing.size(), [&](std::size_t k) {
@@ -269,7 +269,7 @@ class Roll {
     if (error.empty()) return;
     // A reboot that Slurm has not taken is not one that it has lost.
     if (std::ranges::count(moves_[i].changes, Change::Kind::reboot, &Change::kind) > 0)
-      memory.records.clear();
+      memory.asked.clear();
     if (memory.refusals == 1) progress_.note(trays_[i].host + ": " + error);
     if (memory.state == reserved && memory.refusals > 1) memory.no_backfill = true;
     if (memory.refusals >= max_refusals) memory.refusal = error;

@@ -16,40 +16,34 @@ char* c_text(const std::string& text) {
   return text.empty() ? nullptr : const_cast<char*>(text.c_str());
 }
 
-void update_node(const Change& change, std::uint32_t state) {
-  update_node_msg_t message;
-  slurm_init_update_node_msg(&message);
-  message.node_names = c_text(change.node);
-  message.node_state = state;
-  message.reason = c_text(change.reason);
-  if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
-}
-
 // Slurm has no compare-and-set, so the Comment is read at the last moment, and never leaves here.
-void update_claims(const Change& change) {
+std::optional<std::string> changed_comment(const Change& change) {
   node_info_msg_t* loaded = nullptr;
   if (slurm_load_node_single(&loaded, c_text(change.node), SHOW_ALL | SHOW_FUTURE) !=
       SLURM_SUCCESS) {
     throw_slurm_error("read node " + change.node);
   }
   const Owned<node_info_msg_t> nodes(loaded, slurm_free_node_info_msg);
-  const char* before = nodes->record_count > 0 ? nodes->node_array[0].comment : nullptr;
-  Comment comment = parse_comment(before != nullptr ? before : "");
-  comment.claims = claims_after(change, comment.claims);
-  std::string after = format_comment(comment);
+  const char* found = nodes->record_count > 0 ? nodes->node_array[0].comment : nullptr;
+  const std::string before = found != nullptr ? found : "";
+  std::string after = format_comment(comment_after(change, parse_comment(before)));
+  return after == before ? std::nullopt : std::optional(std::move(after));
+}
 
+void update_node(const Change& change, std::uint32_t state) {
+  auto comment = change.changes_comment() ? changed_comment(change) : std::nullopt;
   update_node_msg_t message;
   slurm_init_update_node_msg(&message);
   message.node_names = c_text(change.node);
-  message.comment = after.data();  // An empty one clears it.
+  message.node_state = state;
+  message.reason = c_text(change.reason);
+  if (comment) message.comment = comment->data();  // An empty one clears it.
   if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
 }
 
 void ask_for_reboot(const Change& change) {
   Names arguments{"reboot"};
   if (change.force) arguments.emplace_back("FORCE");
-  if (change.next == NextState::down) arguments.emplace_back("nextstate=DOWN");
-  if (change.next == NextState::resume) arguments.emplace_back("nextstate=RESUME");
   if (!change.reason.empty()) arguments.push_back("reason=" + change.reason);
   arguments.push_back(change.node);
   scontrol(arguments);
@@ -116,6 +110,9 @@ void apply_change(const Change& change) {
     case resume:
       return update_node(change, NODE_RESUME);
     case set_reason:
+    case put_claims:
+    case drop_claims:
+    case note_hold:
       return update_node(change, NO_VAL);
     case clear_reason:
       for (const auto& node : read_view({.nodes = {change.node}}).nodes) {
@@ -134,9 +131,6 @@ void apply_change(const Change& change) {
       return put_reservation(change);
     case unreserve:
       return delete_reservation(change.reservation);
-    case put_claims:
-    case drop_claims:
-      return update_claims(change);
   }
 }
 

@@ -32,6 +32,7 @@ NextState next_state(std::uint32_t state) {
 Node to_node(const node_info_t& info) {
   const auto base = info.node_state & NODE_STATE_BASE;
   const auto has = [&](std::uint64_t flags) { return (info.node_state & flags) != 0; };
+  Comment comment = parse_comment(text(info.comment));
   return {.name = text(info.name),
           .address = text(info.node_addr),
           .hostname = text(info.node_hostname),
@@ -54,7 +55,8 @@ Node to_node(const node_info_t& info) {
           .boot_time = wall(info.boot_time),
           .slurmd_start = wall(info.slurmd_start_time),
           .features = text(info.features),
-          .claims = parse_comment(text(info.comment)).claims};
+          .hold = std::move(comment.hold),
+          .claims = std::move(comment.claims)};
 }
 
 std::vector<Node> read_nodes(const SlurmQuery& query, const NameSet& wanted) {

@@ -1,4 +1,4 @@
-#include "common/core/record.h"
+#include "common/core/hold.h"
 
 #include <gmock/gmock.h>
 

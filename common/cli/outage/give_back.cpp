@@ -1,0 +1,158 @@
+#include "common/cli/outage/give_back.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/cli/changing.h"
+#include "common/cli/registry.h"
+#include "common/core/drain.h"
+#include "common/core/hostlist.h"
+#include "common/core/node_index.h"
+#include "common/os/interrupt.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+using NameSet = std::set<std::string>;
+
+// Whether the record holds the node for a command that is over.
+bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order) {
+  const auto command = command_in(own);
+  if (!command) return false;
+  if (const Claim* claim = find_claim(claims, command->claim)) return !claim->live();
+  const auto kind = command->cause == Cause::guard   ? ClaimKind::guard
+                    : command->cause == Cause::power ? ClaimKind::power
+                    : command->cause == Cause::roll  ? ClaimKind::roll
+                                                     : ClaimKind::service;
+  return order.ends({.kind = kind, .id = command->claim});
+}
+
+// What is left to us. `daemon` is the node's, if that has answered.
+Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
+                  const GiveBack& order) {
+  auto own = record_of(node);
+  if (!own) return {};
+  // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its link.
+  const bool sleeps = daemon == nullptr && node.powered_down && !node.allocated && !own->off;
+  if (!is_left_over(*own, claims, order))
+    return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
+  if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
+  own->earlier = beneath(*own);
+  if (own->cause == Cause::request) return {put_record(node, *own)};
+  if (const auto wanted = claimed_record(node, claims)) return converge(node, wanted);
+  if (sleeps || (order.untouched && daemon == nullptr)) return undo_record(node, *own);
+  Record record = released(node, *own);
+  record.next = own->next;
+  return {put_record(node, record)};
+}
+
+// Returns the nodes that had a claim or a record to end.
+NameSet end_claims(const GiveBack& order) {
+  const Settings& settings = config().settings;
+  const auto trays = adapter_groups(config().trays_of(order.nodes), order.nodes);
+  const NameSet named(order.nodes.begin(), order.nodes.end());
+  SlurmView view = read_slurm({.nodes = nodes_of(trays)});
+  TrayClaims claims = gather_claims(settings, trays, view);
+  TrayClaims ended;
+  Changes changes;
+  NameSet given;
+  for (const auto& tray : trays) {
+    Names nodes = tray.nodes();
+    std::erase_if(nodes, [&](const auto& node) { return !named.contains(node); });
+    Claims& held = claims.at(tray.host);
+    const Claims ends = ending(held, [&](const Claim& claim) {
+      return order.ends(claim) &&
+             std::ranges::any_of(nodes, [&](auto& node) { return claim.covers(node); });
+    });
+    held = without_lapsed(merged(held, ends), now().wall);
+    std::ranges::copy_if(held, std::back_inserter(ended[tray.host]), std::not_fn(&Claim::live));
+    if (ends.empty()) continue;
+    changes.push_back(put_claims(tray.host, ends));
+    given.insert(nodes.begin(), nodes.end());
+  }
+  apply_changes(changes, order.dry_run);
+
+  std::map<std::string, Peer> daemons;
+  if (!order.dry_run) {
+    daemons = deliver_claims(settings, trays, ended, view);
+    view = read_slurm({.nodes = order.nodes});
+  }
+  const NodeIndex nodes = index_nodes(view);
+  changes.clear();
+  for (const auto& tray : trays) {
+    for (const auto& name : tray.nodes()) {
+      if (!named.contains(name) || !nodes.contains(name)) continue;
+      const Node& node = *nodes.at(name);
+      const auto own = record_of(node);
+      const Changes rest = hand_over(node, claims.at(tray.host),
+                                     daemons.contains(name) ? &daemons.at(name) : nullptr, order);
+      if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))
+        given.insert(name);
+      append(changes, rest);
+    }
+  }
+  apply_changes(changes, order.dry_run);
+  if (!changes.empty() && !order.dry_run) hint(settings, nodes_of(trays), view);
+  return given;
+}
+
+// A node that we hold for another cause is passed over.
+bool await_return(NameSet awaited, Duration limit) {
+  const Uptime give_up = now().uptime + limit;
+  for (Duration pause = 100ms; !awaited.empty(); pause = std::min<Duration>(pause * 2, 1s)) {
+    const Names names(awaited.begin(), awaited.end());
+    const auto trays = adapter_groups(config().trays_of(names), names);
+    const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
+    const NodeIndex nodes = index_nodes(view);
+    Names lines;
+    for (const auto& tray : trays) {
+      for (const auto& name : tray.nodes()) {
+        const auto own = awaited.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
+        if (!own) continue;
+        const Claim* claim = find_claim(nodes.at(tray.host)->claims, own->claim);
+        if (own->cause == Cause::released || own->cause == Cause::link ||
+            (is_commands(own->cause) && claim != nullptr && !claim->live())) {
+          lines.push_back(
+              fmt::format("{} is not back yet, and will return by itself: {}", name, own->text));
+        } else {
+          say(fmt::format("{} stays drained: {}", name, own->text));
+          awaited.erase(name);
+        }
+      }
+    }
+    if (lines.empty()) break;
+    if (now().uptime >= give_up || interrupted()) {
+      for (const auto& line : lines) say(line);
+      return false;
+    }
+    pause_for(pause);
+  }
+  if (!awaited.empty())
+    say("Released " + compress_hostlist({awaited.begin(), awaited.end()}) + ".");
+  return true;
+}
+
+}  // namespace
+
+GivenBack give_back(const GiveBack& order) {
+  GivenBack result;
+  // A crash of slurmctld may lose the end of a claim that no daemon has heard of.
+  for (bool again = true; again;) {
+    const WallTime began = now().wall;
+    const NameSet given = end_claims(order);
+    result.any = result.any || !given.empty();
+    if (order.dry_run) break;
+    if (order.wait) result.returned = await_return(given, *order.wait);
+    again = !interrupted() &&
+            read_slurm({.settings = true}).settings.value().controller_started > began;
+  }
+  return result;
+}
+
+}  // namespace sharedio

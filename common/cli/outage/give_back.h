@@ -1,0 +1,23 @@
+// Giving nodes back: their claims end, and each node's daemon undoes its drain once its link is good.
+#pragma once
+
+#include "common/runner/tray_claims.h"
+
+namespace sharedio {
+
+struct GiveBack {
+  Names nodes;
+  ClaimFilter ends;  // A record whose claim is gone, or that has none, is judged by its cause.
+  bool untouched = false;  // Nothing has been reset, so a node with no daemon is undrained at once.
+  bool dry_run = false;
+  std::optional<Duration> wait;  // For the nodes to return. It says which have not, and why.
+};
+
+struct GivenBack {
+  bool any = false;       // There was something to give back.
+  bool returned = true;   // All in time.
+};
+
+GivenBack give_back(const GiveBack& order);
+
+}  // namespace sharedio

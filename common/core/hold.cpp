@@ -1,0 +1,122 @@
+#include "common/core/hold.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace sharedio {
+namespace {
+
+struct Hold {
+  Record record;
+  bool shown = true;
+  // What the node had when this was written. A new reason may have come with a new one of these.
+  bool had_reboot = false;
+  bool was_down = false;
+};
+
+bool has_reboot(const Node& node) { return node.reboot_requested || node.reboot_issued; }
+bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
+
+std::optional<Hold> parse_hold(std::string_view word) {
+  if (word.empty()) return std::nullopt;
+  const auto fields = split(word.substr(word.find(':') + 1), ',');
+  const auto record = record_from(fields);
+  if (!record) return std::nullopt;
+  Hold hold{.record = *record, .shown = word.starts_with("shown:")};
+  for (const auto field : fields) {
+    if (field.starts_with("was=")) hold.record.earlier.reason = unescaped(field.substr(4));
+    hold.had_reboot = hold.had_reboot || field == "had_reboot";
+    hold.was_down = hold.was_down || field == "was_down";
+  }
+  return hold;
+}
+
+// From 24.11 at the latest, each registration of an INVAL node writes why over any other reason.
+bool shows_why_invalid(const Node& node) {
+  static constexpr std::array beginnings{"Low RealMemory",        "Low TmpDisk",
+                                         "Low socket",            "Low CPUs",
+                                         "gres/",                 "CoreSpec ",
+                                         "Could not unpack ",     
+                                         "RestrictedCoresPerGPU", "Reported active features"};
+  return node.invalid && std::ranges::any_of(beginnings, [&](const char* beginning) {
+           return node.reason.starts_with(beginning);
+         });
+}
+
+// Another's reason is a drain of theirs, unless it came with a reboot or a DOWN.
+Record under_other_reason(const Node& node, Hold hold) {
+  Record& record = hold.record;
+  Earlier& earlier = record.earlier;
+  const std::string reason = without_reboot_marks(node.reason);
+  const bool is_new_reboot = !hold.had_reboot && (node.reboot_requested || reason != node.reason);
+  if (reason.empty()) {
+    // Slurm replaces a whole reason that has its mark already.
+    earlier.reason = with_reboot_marks(without_reboot_marks(earlier.reason), node.reason);
+    return record;
+  }
+  earlier.reason = node.reason;
+  if (is_new_reboot && hold.shown) return record;
+  earlier.down = is_set_down(node) && !reboot_timed_out(node);
+  // The reboot of a request would end a DOWN, which therefore counts as a drain.
+  if (earlier.down && !hold.was_down && hold.shown && record.cause != Cause::request) return record;
+  earlier.drain = node.drain || (earlier.drain && !node.fail);
+  earlier.fail = node.fail;
+  // A drain that came after a request must outlast its reboot.
+  if (record.next == NextState::resume && !shows_why_invalid(node)) record.next = NextState::none;
+  return record;
+}
+
+std::optional<Record> from_comment(const Node& node) {
+  auto hold = parse_hold(node.hold);
+  if (!hold) return std::nullopt;
+  const bool is_out = node.drained() || reboot_timed_out(node);
+  if (!hold->shown && !is_out) {
+    if (is_set_down(node) && !is_down_for_absence(node) && !parse_record(node.reason)) {
+      hold->record.earlier.reason = node.reason;
+      hold->record.earlier.down = true;
+    }
+    return hold->record;
+  }
+  // ASAP drains only a node that is open.
+  if (!is_out || (hold->shown && node.asap_drain && has_reboot(node) && !hold->had_reboot))
+    return std::nullopt;
+  return under_other_reason(node, std::move(*hold));
+}
+
+}  // namespace
+
+std::string format_hold(const Node& node, const Record& record, bool shown) {
+  Record kept = record;
+  // Only the reason says that we have asked for a reboot, since `scontrol reboot` sets no Comment.
+  if (kept.stage == Stage::asked) kept.stage = Stage::waiting;
+  Names fields = fields_of(kept);
+  if (has_reboot(node)) fields.emplace_back("had_reboot");
+  if (is_set_down(node)) fields.emplace_back("was_down");
+  if (!record.earlier.reason.empty()) fields.push_back("was=" + escaped(record.earlier.reason));
+  return fmt::format("{}:{}", shown ? "shown" : "lifted", join(fields, ","));
+}
+
+std::optional<Record> record_of(const Node& node) {
+  // A reboot's end or timeout erases the drain, but leaves the node DOWN with a mark on our text.
+  const bool left_down = is_set_down(node) && !node.reason.ends_with(']');
+  // From 24.11 Slurm can leave the text on a node that was resumed.
+  auto record = node.drained() || left_down ? parse_record(node.reason) : std::nullopt;
+  if (!record) return from_comment(node);
+  // A reboot with a next state has erased the earlier drain along with ours.
+  if (!node.drained() && !reboot_timed_out(node)) record->earlier.drain = false;
+  return record;
+}
+
+std::optional<Record> lifted_record(const Node& node) {
+  const auto hold = parse_hold(node.hold);
+  return hold && !record_of(node) ? std::optional(hold->record) : std::nullopt;
+}
+
+bool is_down_for_absence(const Node& node) {
+  return node.down &&
+         (node.reason == "Node unexpectedly rebooted" || node.reason == "Not responding");
+}
+
+}  // namespace sharedio

@@ -1,0 +1,28 @@
+// Whose drain a node has. Admins and Slurm write the reason too, so each update with which we drain
+// a node also puts the record into its Comment:
+//
+//   [sio2 shown:host_reset,drain,was=bad+dimm]
+//
+// Slurm saves or loses both together. So `shown` on an open node means that somebody has lifted the
+// drain, and never that a crash has lost it. If we lift it ourselves for a moment, the same update
+// turns `shown` into `lifted`.
+#pragma once
+
+#include "common/core/record.h"
+
+namespace sharedio {
+
+// The Comment's word for this record, on the node as it is now.
+std::string format_hold(const Node& node, const Record& record, bool shown = true);
+
+// The record that is in force, with whatever others have put in its reason's place as what lies
+// beneath it. Its text is empty unless the reason shows it.
+std::optional<Record> record_of(const Node& node);
+
+// The record whose drain somebody else has lifted.
+std::optional<Record> lifted_record(const Node& node);
+
+// Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
+bool is_down_for_absence(const Node& node);
+
+}  // namespace sharedio

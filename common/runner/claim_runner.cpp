@@ -1,0 +1,231 @@
+#include "common/runner/claim_runner.h"
+
+#include <algorithm>
+
+#include "common/core/drain.h"
+#include "common/os/machine.h"
+#include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+// A guard that is killed while it waits leaves a drain for no longer than this.
+constexpr std::chrono::seconds guard_lease = 60s;
+
+}  // namespace
+
+ClaimRunner::ClaimRunner(const Config& config, const Names& nodes, ClaimKind kind, std::string text,
+                         bool force)
+    : settings_(config.settings),
+      trays_(adapter_groups(config.trays_of(nodes), nodes)),
+      nodes_(nodes.begin(), nodes.end()),
+      force_(force),
+      claim_{.kind = kind, .id = new_claim_id(), .text = std::move(text)} {}
+
+Claim ClaimRunner::claim_on(const Tray& tray) const {
+  Claim claim = claim_;
+  claim.nodes = tray.nodes();
+  if (std::erase_if(claim.nodes, [&](const auto& node) { return !nodes_.contains(node); }) == 0)
+    claim.nodes.clear();
+  return claim;
+}
+
+void ClaimRunner::call_daemons(Call call) {
+  std::map<std::string, Look> looks;
+  for (const auto& tray : trays_) {
+    looks[tray.host] = {.peers = tray.nodes(),
+                        .call = call,
+                        .claims = claim_.n > 0 ? Claims{claim_on(tray)} : Claims()};
+  }
+  called_ = call_peers_of(looks, settings_, addresses_);
+}
+
+bool ClaimRunner::is_old(const std::string& host) const {
+  if (!called_ || !called_->contains(host)) return false;
+  const auto& peers = called_->at(host).peers;
+  return peers.contains(host) && !peers.at(host).claims;
+}
+
+Names ClaimRunner::old_hosts() const {
+  Names hosts;
+  for (const auto& tray : trays_) {
+    if (tray.shares_adapter() && is_old(tray.host)) hosts.push_back(tray.host);
+  }
+  return hosts;
+}
+
+// Somebody else may have ended the claim.
+void ClaimRunner::take_in(const NodeIndex& nodes) {
+  for (const auto& tray : trays_) {
+    const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);
+    if (shown == nullptr || shown->live() || shown->n < claim_.n) continue;
+    claim_.n = shown->n;
+    claim_.stage = shown->stage;
+  }
+}
+
+void ClaimRunner::move_to(ClaimStage stage) {
+  claim_ = moved(claim_, stage, now().wall);
+  const bool lapses = stage == ClaimStage::waiting && claim_.kind == ClaimKind::guard;
+  claim_.until = lapses ? claim_.at + guard_lease : WallTime{};
+  as_moved_ = claim_;
+}
+
+void ClaimRunner::write_claim() {
+  Changes changes;
+  for (const auto& tray : trays_) changes.push_back(put_claims(tray.host, {claim_on(tray)}));
+  change_slurm(changes);
+}
+
+Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
+  auto wanted = claimed_record(node, claims);
+  auto own = record_of(node);
+  if (!own) return converge(node, wanted);
+  const auto command = command_in(*own);
+  // Only a service replaces the record of a command of 0.1.0, which is all that such a command has.
+  if (command && command->claim.empty() && is_outage(command->cause) &&
+      claim_.kind != ClaimKind::service) {
+    return node.drained() ? Changes() : converge(node, command);
+  }
+  if (own->cause != Cause::request) return converge(node, wanted);
+  // A request stays on top, and its daemon shows the claim afterwards. 0.1.0 has to find it beneath.
+  if (!is_old(node.name) || !wanted) return {};
+  wanted->earlier = beneath(*own);
+  own->earlier = {.reason = format_record(*wanted), .drain = true};
+  own->next = NextState::none;
+  return show_record(node, *own);
+}
+
+Changes ClaimRunner::plan(const SlurmView& view) {
+  const NodeIndex nodes = index_nodes(view);
+  take_in(nodes);
+  const WallTime time = now().wall;
+  if (!claim_.live() || (claim_.until != WallTime{} && claim_.until < time + guard_lease / 2))
+    move_to(ClaimStage::waiting);
+  Changes changes;
+  for (const auto& tray : trays_) {
+    const Claims& shown = nodes.at(tray.host)->claims;
+    const Claim* copy = find_claim(shown, claim_.id);
+    if (copy == nullptr || copy->n < as_moved_.n)
+      changes.push_back(put_claims(tray.host, {claim_on(tray)}));
+    const Claims claims = without_lapsed(merged(shown, {claim_on(tray)}), time);
+    for (const auto& name : tray.nodes()) {
+      if (nodes_.contains(name)) append(changes, drain(*nodes.at(name), claims));
+    }
+  }
+  return changes;
+}
+
+bool ClaimRunner::hold(const SlurmView& view) {
+  addresses_.nodes = view.nodes;
+  if (!called_) call_daemons(Call::status);
+  const Changes changes = plan(view);
+  change_slurm(changes);
+  if (!changes.empty()) call_daemons(Call::hint);
+  return std::ranges::all_of(view.nodes, [&](const Node& node) {
+    return !nodes_.contains(node.name) || (node.drained() && record_of(node));
+  });
+}
+
+bool ClaimRunner::seal(const SlurmView& view, bool empty) {
+  const NodeIndex nodes = index_nodes(view);
+  const SlurmSettings& settings = view.settings.value();
+  const bool settled = now().wall >= settings.controller_started + settings.resume_timeout;
+  std::set<SealStep> steps;
+  obstacles_.clear();
+  for (const auto& tray : trays_) {
+    const Node& host = *nodes.at(tray.host);
+    Result called = called_.value().at(tray.host);
+    // 0.1.0 stores no seal, but refuses launches once it has read its record. And where no adapter
+    // of another node is at stake, a silent daemon is no cause to wait.
+    if (force_ || is_old(tray.host) || !tray.shares_adapter() || !nodes_.contains(tray.host))
+      called.refused.push_back(tray.host);
+    std::erase_if(called.peers, [](const auto& peer) { return !peer.second.claims; });
+    SaveWatch& watch = watches_[tray.host];
+    watch.observe(as_moved_, host, settings, now().uptime);
+    const Next next = advance(as_moved_, {.tray = tray,
+                                          .peers = called.peers,
+                                          .refused = called.refused,
+                                          .host = host,
+                                          .empty = empty,
+                                          .saved = now().uptime >= watch.saved_at(),
+                                          .settled = settled || is_old(tray.host)});
+    steps.insert(next.step);
+    if (!next.why.empty()) obstacles_.push_back(next.why);
+  }
+
+  // The trays are sealed together, or none is.
+  const bool acts = steps == std::set{SealStep::act};
+  const bool seals = steps == std::set{SealStep::seal};
+  const bool unseals = steps.contains(SealStep::unseal);
+  const bool beats = claim_.has_pulse() && now().wall >= claim_.at + pulse_interval;
+  waits_ = empty && !acts && !seals;
+  if (seals || unseals) {
+    move_to(seals ? ClaimStage::sealed : ClaimStage::waiting);
+  } else if (beats) {
+    claim_ = moved(claim_, ClaimStage::sealed, now().wall);
+  }
+  if (seals || unseals || beats) write_claim();
+  if (!acts && (empty || unseals)) call_daemons(Call::status);
+  return acts;
+}
+
+bool ClaimRunner::renew() {
+  const SlurmView view = read_slurm({.nodes = nodes_to_read()});
+  take_in(index_nodes(view));
+  if (!claim_.sealed()) return false;
+  claim_ = moved(claim_, claim_.stage, now().wall);
+  write_claim();
+  return true;
+}
+
+// `power off --force` may have acted while Slurm was away, and so without a seal.
+void ClaimRunner::leave(std::string text) {
+  if (claim_.n == 0) move_to(ClaimStage::sealed);
+  claim_.left = true;
+  stay(std::move(text));
+}
+
+void ClaimRunner::fail(std::string text) {
+  if (claim_.live()) claim_.stage = ClaimStage::failed;
+  stay(std::move(text));
+}
+
+void ClaimRunner::stay(std::string text) {
+  const SlurmView view = read_slurm({.nodes = nodes_to_read()});
+  take_in(index_nodes(view));
+  if (!claim_.live()) return;
+  claim_.text = std::move(text);
+  move_to(claim_.stage);
+  hold(view);
+}
+
+void ClaimRunner::end() {
+  if (claim_.n == 0) return;
+  move_to(ClaimStage::ended);
+  // If Slurm fails now, the hosts write it later.
+  call_daemons(Call::hint);
+  write_claim();
+}
+
+void ClaimRunner::supersede(const SlurmView& view) const {
+  const NodeIndex nodes = index_nodes(view);
+  Changes changes;
+  Names hosts;
+  for (const auto& tray : trays_) {
+    const Claim own = claim_on(tray);
+    for (const auto& claim : nodes.at(tray.host)->claims) {
+      if (claim.id != own.id && claim.kind == own.kind && claim.kind != ClaimKind::guard &&
+          claim.live() && !claim.has_pulse() && (own.sealed() || !claim.sealed()) &&
+          (own.nodes.empty() || own.nodes == claim.nodes) && claim.at <= own.at) {
+        changes.push_back(put_claims(tray.host, {moved(claim, ClaimStage::ended, now().wall)}));
+        std::ranges::copy(tray.nodes(), std::back_inserter(hosts));
+      }
+    }
+  }
+  change_slurm(changes);
+  hint(settings_, hosts, view);
+}
+
+}  // namespace sharedio

@@ -1,0 +1,74 @@
+// Drives a command's claim on its trays: `converge` drains their nodes, and `advance` seals them.
+// guard, service and power differ only in what they do once it may act.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "common/core/node_index.h"
+#include "common/core/site_config.h"
+#include "common/protocol/seal.h"
+
+namespace sharedio {
+
+inline constexpr Duration pulse_interval = 3s;
+
+class ClaimRunner {
+ public:
+  // With `force`, a host whose daemon cannot be reached is taken to have none.
+  ClaimRunner(const Config& config, const Names& nodes, ClaimKind kind, std::string text,
+              bool force);
+
+  const Claim& claim() const { return claim_; }
+  bool holds(const std::string& node) const { return nodes_.contains(node); }
+  // The claimed nodes, and the hosts that store their claims.
+  Names nodes_to_read() const { return nodes_of(trays_); }
+
+  // The writes that store the claim and drain its nodes, by a reading of those nodes.
+  Changes plan(const SlurmView& view);
+  // Makes them, and tells the daemons. True if every node was drained already.
+  bool hold(const SlurmView& view);
+  // One step towards the seal, by a reading that has the settings too. True once the command may
+  // act, provided that the reading had the jobs. Otherwise read again.
+  bool seal(const SlurmView& view, bool empty);
+
+  // Sealed or blocked, and not by a job, so the next reading can do without them.
+  bool waits() const { return waits_; }
+  // Whom it waits for. Empty if it only waits for Slurm to save the seal.
+  const Names& obstacles() const { return obstacles_; }
+  // Hosts that run 0.1.0, which knows no claims.
+  Names old_hosts() const;
+
+  // Shows others that the command still runs. False once someone has ended the claim.
+  bool renew();
+  // The command is over and the seal stays: because its work is done, or because it has failed.
+  void leave(std::string text);
+  void fail(std::string text);
+  void end();
+  // Ends the older claims that this one replaces, so that a repeated command adds none.
+  void supersede(const SlurmView& view) const;
+
+ private:
+  Claim claim_on(const Tray& tray) const;
+  void take_in(const NodeIndex& nodes);
+  void move_to(ClaimStage stage);
+  void stay(std::string text);
+  void write_claim();
+  void call_daemons(Call call);
+  bool is_old(const std::string& host) const;
+  Changes drain(const Node& node, const Claims& claims) const;
+
+  Settings settings_;
+  std::vector<Tray> trays_;
+  std::set<std::string> nodes_;
+  bool force_;
+  Claim claim_;
+  Claim as_moved_;  // Without the pulses since.
+  SlurmView addresses_;
+  std::optional<std::map<std::string, Result>> called_;  // By host.
+  std::map<std::string, SaveWatch> watches_;
+  bool waits_ = false;
+  Names obstacles_;
+};
+
+}  // namespace sharedio

@@ -1,0 +1,49 @@
+#include "common/runner/tray_claims.h"
+
+#include "common/core/node_index.h"
+#include "common/os/machine.h"
+#include "common/runner/perform.h"
+
+namespace sharedio {
+
+TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& trays,
+                         const SlurmView& view) {
+  const auto peers =
+      perform(Look{.peers = nodes_of(trays)}, {.settings = settings, .addresses = view}).peers;
+  const NodeIndex nodes = index_nodes(view);
+  TrayClaims claims;
+  for (const auto& tray : trays) {
+    Claims copies;
+    for (const auto& client : tray.clients) {
+      if (!peers.contains(client)) continue;
+      copies = merged(std::move(copies), peers.at(client).claims.value_or(Claims()));
+    }
+    claims[tray.host] =
+        claims_in_force(copies, peers.contains(tray.host) ? &peers.at(tray.host) : nullptr,
+                        nodes.contains(tray.host) ? nodes.at(tray.host) : nullptr);
+  }
+  return claims;
+}
+
+Claims ending(const Claims& claims, const ClaimFilter& filter) {
+  Claims ended;
+  for (const auto& claim : claims) {
+    if (claim.live() && filter(claim)) ended.push_back(moved(claim, ClaimStage::ended, now().wall));
+  }
+  return ended;
+}
+
+std::map<std::string, Peer> deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
+                                           const TrayClaims& claims, const SlurmView& view) {
+  std::map<std::string, Look> looks;
+  for (const auto& tray : trays) {
+    looks[tray.host] = {.peers = tray.nodes(),
+                        .call = Call::hint,
+                        .claims = claims.contains(tray.host) ? claims.at(tray.host) : Claims()};
+  }
+  std::map<std::string, Peer> peers;
+  for (auto& [host, result] : call_peers_of(looks, settings, view)) peers.merge(result.peers);
+  return peers;
+}
+
+}  // namespace sharedio

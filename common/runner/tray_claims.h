@@ -1,0 +1,26 @@
+// The claims of other commands: finding them, and ending them.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "common/core/settings.h"
+#include "common/protocol/seal.h"
+
+namespace sharedio {
+
+using TrayClaims = std::map<std::string, Claims>;  // By the host that stores them.
+using ClaimFilter = std::function<bool(const Claim&)>;
+
+// As far as Slurm or any of the trays' daemons knows them.
+TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& trays,
+                         const SlurmView& view);
+
+// The live ones that pass the filter, ended.
+Claims ending(const Claims& claims, const ClaimFilter& filter);
+
+// Has the trays' daemons store these claims, and read Slurm. Returns what they say of themselves.
+std::map<std::string, Peer> deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
+                                           const TrayClaims& claims, const SlurmView& view);
+
+}  // namespace sharedio
