@@ -24,8 +24,12 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   return node.not_responding ? "Not responding" : "Node unexpectedly rebooted";
 }
 
-Change note_hold(const Node& node, const Record& record) {
-  return {.kind = Kind::note_hold, .node = node.name, .hold = format_hold(node, record)};
+// Slurm stores a Comment whatever has become of the node, so `shown` goes only with a drain. The same
+// drain with the same reason changes nothing else, not even the reason's time.
+Changes note_hold(const Node& node, const Record& record) {
+  Change change = put_record(node, record);
+  change.reason = node.reason;
+  return node.hold == change.hold ? Changes() : Changes{std::move(change)};
 }
 
 int strength_of(const Claim& claim) {
@@ -59,7 +63,7 @@ Changes converge(const Node& node, const std::optional<Record>& wanted) {
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.
   if (node.reboot_issued && node.drained() && own && !own->text.empty() &&
       own->claim == wanted->claim && own->stage == wanted->stage) {
-    return node.hold == format_hold(node, *own) ? Changes() : Changes{note_hold(node, *own)};
+    return note_hold(node, *own);
   }
   return show_record(node, on_top_of(node, *wanted));
 }
@@ -125,8 +129,8 @@ Change put_record(const Node& node, const Record& record) {
 
 Changes show_record(const Node& node, const Record& record) {
   Change change = put_record(node, record);
-  if (!node.drained() || node.reason != change.reason) return {std::move(change)};
-  return node.hold == change.hold ? Changes() : Changes{note_hold(node, record)};
+  const bool is_shown = node.drained() && node.reason == change.reason && node.hold == change.hold;
+  return is_shown ? Changes() : Changes{std::move(change)};
 }
 
 Changes undo_record(const Node& node, const Record& record) {
@@ -162,14 +166,16 @@ Changes resume_under(const Node& node, const Record& record) {
 Changes reboot_under(const Node& node, const Record& record, bool force) {
   Node asked = node;
   asked.reboot_requested = true;
-  return {{.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force},
-          note_hold(asked, record)};
+  Record before = record;
+  if (before.stage == Stage::asked) before.stage = Stage::waiting;
+  return {put_record(asked, before),
+          {.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force}};
 }
 
 Changes clearing(const Node& node, const Change& change) {
   if (node.reason != change.reason || record_of(node)) return {};
   if (parse_record(node.reason)) return undo_record(node, {});
-  return {{.kind = Kind::note_hold, .node = node.name, .hold = ""}};
+  return {{.kind = Kind::drop_hold, .node = node.name, .hold = ""}};
 }
 
 }  // namespace sharedio

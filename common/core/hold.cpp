@@ -57,7 +57,7 @@ Record under_other_reason(const Node& node, Hold hold) {
     return record;
   }
   earlier.reason = node.reason;
-  if (is_new_reboot && hold.shown) return record;
+  if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
   earlier.down = is_set_down(node) && !reboot_timed_out(node);
   // The reboot of a request would end a DOWN, which therefore counts as a drain.
   if (earlier.down && !hold.was_down && hold.shown && record.cause != Cause::request) return record;
@@ -113,6 +113,8 @@ std::optional<Record> lifted_record(const Node& node) {
   const auto hold = parse_hold(node.hold);
   return hold && !record_of(node) ? std::optional(hold->record) : std::nullopt;
 }
+
+bool was_held_in_reboot(const Node& node) { return parse_hold(node.hold).value_or(Hold()).had_reboot; }
 
 bool is_down_for_absence(const Node& node) {
   return node.down &&

@@ -65,8 +65,9 @@ void read_field(Record& record, std::string_view key, std::string_view value) {
   if (key == "job") record.job = parse_number<JobId>(value).value_or(0);
   if (key == "claim") record.claim = boot_tag(value);
   if (key == "port") record.port = value;
-  if (key == "until") {
-    record.until = WallTime(std::chrono::seconds(parse_number<std::uint32_t>(value).value_or(0)));
+  if (key == "until" || key == "since") {
+    (key == "until" ? record.until : record.since) =
+        WallTime(std::chrono::seconds(parse_number<std::uint32_t>(value).value_or(0)));
   }
 }
 
@@ -97,6 +98,7 @@ Names fields_of(const Record& record) {
   add(record.stage != Stage::waiting, "stage", name_of(record.stage));
   add(record.next != NextState::none, "next", next_names.at(static_cast<std::size_t>(record.next)));
   add(!record.boot.empty(), "boot", record.boot);
+  add(record.since != WallTime{}, "since", record.since.time_since_epoch().count());
   add(record.job != 0, "job", record.job);
   add(!record.port.empty() && record.port.find_first_of(" ,[]") == std::string::npos, "port",
       record.port);

@@ -47,6 +47,7 @@ struct Record {
   Stage stage = Stage::waiting;
   NextState next = NextState::none;
   std::string boot;    // The tag of the boot that a request is to end.
+  WallTime since{};    // When it was made, if that boot is not known.
   JobId job = 0;       // The job that triggered the request.
   bool spans = false;  // That job also wants a client.
 

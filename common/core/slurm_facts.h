@@ -124,7 +124,7 @@ struct Change {
     unreserve,
     put_claims,  // Merges them into the Comment as it is at that moment.
     drop_claims,
-    note_hold,
+    drop_hold,
   };
   Kind kind = Kind::drain;
   std::string node;  // A host list for `reserve`.

@@ -10,10 +10,15 @@ namespace {
 bool is_at_gate(Phase phase) { return phase == Phase::looking || phase == Phase::committing; }
 
 // Somebody has lifted the drain that holds this request. 0.1.0 noted no drain in the Comment.
-bool is_lifted(const Node& self, const Record& request) {
+// A gate that took us for dead has stored it under a new name.
+bool is_lifted(const Node& self, const Memory& memory) {
+  const Request& request = memory.request;
   const auto lifted = lifted_record(self);
-  return lifted ? lifted->claim == request.claim && lifted->cause == Cause::request
-                : request.claim.empty() && !self.drained();
+  if (!lifted) return request.record.claim.empty() && !self.drained();
+  return lifted->cause == Cause::request &&
+         (lifted->claim == request.record.claim ||
+          (lifted->boot == memory.boot && !is_ended(memory.claims, lifted->claim) &&
+           !is_at_gate(request.phase)));
 }
 
 void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
@@ -31,7 +36,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   if (!self.boot_awaited() && !erased) return;
 
   const bool joins = request.phase != Phase::offering && !request.record.claim.empty() &&
-                     (erased || !is_lifted(self, request.record));
+                     (erased || !is_lifted(self, memory));
   if (!joins) request = {.record = stored.value_or(request_from(self)), .began = request.began};
   update_request(self, stored, request.record);
   if (request.record.claim.empty()) request.record.claim = new_name(facts, memory, "request");
@@ -107,13 +112,14 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
 void follow_request(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
-  const bool lifted = is_lifted(self, request.record);
+  const bool lifted = is_lifted(self, memory);
   update_request(self, stored, request.record);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
 
   const bool at_gate = is_at_gate(request.phase);
+  const bool was_issued = at_gate || (request.phase == Phase::handing_back && was_held_in_reboot(self));
   const bool may_be_timeout =
-      request.clock_runs || ((at_gate || request.phase == Phase::handing_back) &&
+      request.clock_runs || (was_issued &&
                              may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall));
   // Nothing notes a request that has only just passed the gate.
   const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
@@ -192,12 +198,12 @@ bool is_cancelled(const Facts& facts, const Memory& memory) {
 
 bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& memory) {
   const std::string boot = memory.heard_boot.value_or(memory.boot);
-  if (boot.empty()) return true;
-  if (!request.boot.empty()) return request.boot == boot;
-  if (facts.rules.on_controller) return true;
-  // A gate on the controller has written it, and could not ask us.
+  if (!boot.empty() && !request.boot.empty()) return request.boot == boot;
+  // A gate on the controller has written it, and could not ask the host for its boot.
   const Node& self = facts.self;
-  return self.reason_time >= facts.now.booted() && !self.reason.ends_with("reboot complete");
+  const WallTime booted = facts.rules.on_controller ? self.boot_time : facts.now.booted();
+  if (request.since != WallTime{}) return request.since >= booted;
+  return boot.empty() || (self.reason_time >= booted && !self.reason.ends_with("reboot complete"));
 }
 
 void end_request(Memory& memory, WallTime now) {

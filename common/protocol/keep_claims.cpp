@@ -31,16 +31,27 @@ bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& m
          !self.boot_awaited();
 }
 
+bool names_claim(const Node& node, const Claim& claim) {
+  const auto own = record_of(node);
+  return own && own->claim == claim.id;
+}
+
 // An ended claim is what tells a daemon that its drain is to go, so it outlasts that drain.
 void forget_claims(const Facts& facts, Memory& memory, const auto& is_gone) {
-  std::erase_if(memory.claims, [&](const Claim& claim) {
-    const auto names_it = [&](const Node& node) {
-      return (node.name == facts.rules.node || !facts.rules.borrows_adapter()) &&
-             contains(node.hold, "claim=" + claim.id) && record_of(node);
+  Claims kept;
+  for (auto& claim : memory.claims) {
+    const auto needs_it = [&](const Node& node) {
+      return (node.name == facts.rules.node || keeps_the_store(facts.rules)) &&
+             names_claim(node, claim);
     };
-    return is_gone(claim) && (claim.live() || (claim.id != memory.request.record.claim &&
-                                               std::ranges::none_of(facts.view.nodes, names_it)));
-  });
+    if (!is_gone(claim)) {
+      kept.push_back(claim);
+    } else if (claim.id == memory.request.record.claim ||
+               std::ranges::any_of(facts.view.nodes, needs_it)) {
+      kept.push_back(claim.live() ? moved(claim, ClaimStage::ended, facts.now.wall) : claim);
+    }
+  }
+  memory.claims = std::move(kept);
 }
 
 }  // namespace
@@ -105,7 +116,8 @@ void follow_claims(const Facts& facts, Memory& memory) {
   // Its end was missed. A new claim, though, may have come here before it came to the host.
   forget_claims(facts, memory, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
-           !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id);
+           !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id) &&
+           !names_claim(*host, claim);
   });
 }
 

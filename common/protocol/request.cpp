@@ -21,6 +21,7 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   record.cause = Cause::request;
   record.stage = stage;
   record.boot = memory.heard_boot.value_or(memory.boot);
+  record.since = record.boot.empty() ? memory.gate_time : WallTime{};
   switch (stage) {
     case Stage::waiting:
       record.text = request.obstacle.empty()
@@ -180,7 +181,8 @@ Decision on_empty(const Facts& facts, Memory& memory) {
     request.entered = facts.now.uptime;
     return Look{};
   }
-  if (self.reboot_issued) return std::nullopt;
+  // The gate on the controller leaves a stored request to the host's daemon.
+  if (self.reboot_issued || facts.rules.on_controller) return std::nullopt;
   if (self.reboot_requested) return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }

@@ -140,7 +140,6 @@ void keep_claim(const TrayRound& at, Move& move) {
       continue;
     }
     wanted->next = at.round.rules.next == NextState::down ? NextState::down : NextState::none;
-    if (!node.drained()) append(changes, converge(node, wanted));
     append(changes, reboot_under(node, on_top_of(node, *wanted)));
   }
   append(changes, move.changes);

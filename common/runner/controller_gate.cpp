@@ -38,6 +38,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     request->claim = id;
     request->stage = stage;
     request->boot = boot;
+    request->since = boot.empty() ? called : WallTime{};
     request->text = cannot_reboot(name, cause);
     change_slurm(hand_back(*node, *request, settings));
   });

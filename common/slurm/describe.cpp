@@ -38,8 +38,8 @@ std::string describe(const Change& change) {
       return fmt::format("reserve {} from {}", change.node, local_time(change.start));
     case unreserve:
       return "delete reservation " + change.reservation;
-    case note_hold:
-      return fmt::format("note in the Comment of {} whose drain it has", change.node);
+    case drop_hold:
+      return fmt::format("remove our lifted drain from the Comment of {}", change.node);
     case put_claims:
       return fmt::format("note in the Comment of {}: {}", change.node,
                          format_comment({.claims = change.claims}));

@@ -57,7 +57,7 @@ Task World::run_daemon(int node) {
     }
     if (const auto* wanted = std::get_if<Look>(&step)) {
       co_await look(node, *wanted, result, seen);
-      if (result.view) referee.on_reading(node, seen[node]);
+      if (result.view) referee.on_reading(node, *result.view->find(name(node)), seen[node]);
     } else if (const auto* changes = std::get_if<Write>(&step)) {
       co_await write(writer, changes->changes, result.error);
     } else if (const auto* power = std::get_if<Power>(&step)) {
@@ -165,6 +165,7 @@ Task World::run_gate(int node) {
     shut_down(node, true);
     co_return;
   }
+  referee.on_gate(host);
   tell(host, [](Agent& agent, Now now) { agent.on_gate(now); });
   while (machine.agent) {
     if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;

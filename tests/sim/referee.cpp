@@ -44,34 +44,29 @@ void Referee::drop_wishes(int node, Race race) {
   account.outcome.reset();
 }
 
-const Memory& Referee::memory_of(int node) const {
-  const Machine& machine = world_.machines[node];
-  return machine.agent ? machine.agent->memory() : machine.cache;
-}
-
-// On a node that we have drained, a drain and a reboot between two readings leave the very state
-// that a reboot with a reason does.
-bool Referee::hides_behind_request(int node) const {
+// Slurm keeps one reason. On a node that we hold, an admin's drain and a reboot or a DOWN with a
+// reason differ only in whether that flag has come since we last wrote the node. If a second command
+// comes before we have read the first, or the flag goes again, Slurm has lost the difference.
+void Referee::note_replaced_reason(int node) {
   const Node& now = world_.slurm.nodes[node];
-  const Phase phase = request_of(node).phase;
-  const bool is_ours = phase == Phase::waiting || phase == Phase::handing_back ||
-                       (accounts_[node].unread_command != 0 && now.next == NextState::none);
-  return is_ours && wants_reboot(now) && !record_of(now);
+  Account& account = accounts_[node];
+  if (!now.drained() || now.hold.empty() || parse_record(now.reason)) return;
+  const bool has_reboot = now.reboot_requested || without_reboot_marks(now.reason) != now.reason;
+  const bool has_new_flag = (has_reboot && !contains(now.hold, ",had_reboot")) ||
+                            (now.down && !now.reboot_issued && !contains(now.hold, ",was_down"));
+  const bool is_drain = account.standing && account.standing->drain;
+  if (has_new_flag && is_drain) drop_wishes(node, Race::lost_by_slurm);
+  if (!has_new_flag && !std::exchange(account.may_stay_drained, true)) forgive(Race::lost_by_slurm);
 }
 
-// The reason was all that marked the drain as ours, and may have been all that held a request.
-void Referee::on_reason_replaced(int node, const Node& before) {
+void Referee::on_reason_replaced(int node, const Node& before, bool sets_down) {
   Account& account = accounts_[node];
-  if (!before.drain) return;
-  if (!std::exchange(account.may_stay_drained, true)) forgive(Race::overwritten);
-  const Machine& machine = world_.machines[node];
-  account.may_stay_down |=
-      before.down || machine.stopping || !machine.slurmd || machine.must_register;
-  const Request& request = request_of(node);
-  const bool daemon_has_it =
-      request.phase != Phase::none && request.phase != Phase::pending && request.record.job == 0;
-  if (!stored_request(before) || daemon_has_it) return;
-  if (std::exchange(account.reboot_owed, false)) forgive(Race::overwritten);
+  if (!before.drain || account.may_stay_drained) return;
+  // Another write to the Comment has taken our note of the drain with it.
+  if (!before.hold.starts_with("shown:")) forgive(Race::overwritten);
+  // The reboot of a request would end a DOWN, so we keep that as a drain.
+  account.may_stay_drained =
+      !before.hold.starts_with("shown:") || (sets_down && stored_request(before));
 }
 
 void Referee::on_request(int node, const Node& before, const std::string& reason) {
@@ -81,7 +76,8 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   const bool joins = account.reboot_allowed || before.powering_up ||
                      !world_.machines[node].slurmd || world_.machines[node].stopping;
   ++account.version;
-  if (!reason.empty()) on_reason_replaced(node, before);
+  if (!reason.empty()) on_reason_replaced(node, before, false);
+  account.taken &= account.reboot_owed;
   account.reboot_owed = account.reboot_allowed = true;
   account.cancelling = false;
   account.may_stay_down |= ends_down;
@@ -90,8 +86,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   auto& standing = account.standing;
   if (standing && (!standing->drain || now.next != NextState::none)) standing.reset();
   if (standing && !reason.empty()) standing->reason = reason;
-  if (hides_behind_request(node)) drop_wishes(node, Race::overwritten);
-  if (record_of(before)) account.unread_command = account.version;
+  note_replaced_reason(node);
 
   account.outcome.reset();
   if (joins || account.in_repair || is_commands(before)) return;
@@ -112,6 +107,11 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.reboot_owed = false;
     account.cancelling = account.reboot_allowed;
     account.cancel_version = account.version;
+    const auto request = stored_request(before);
+    account.plain_cancel = request && request->job == 0 && before.hold.starts_with("shown:") &&
+                           !before.boot_awaited() && !before.down && !now.drained();
+    account.taken = false;
+    note_replaced_reason(node);
     account.in_repair = false;
     // The boot that follows is one that Slurm no longer expects.
     account.may_stay_down |=
@@ -120,15 +120,13 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
   }
   const bool drains = change.kind == Kind::drain;
   (drains ? account.may_stay_drained : account.may_stay_down) = true;
-  on_reason_replaced(node, before);
-  if (drains && record_of(before) && !wants_reboot(before))
-    account.unread_command = account.version;
+  if (!drains) on_reason_replaced(node, before, true);
   // Slurm alone would end these too.
   const bool ends = drains ? now.next != NextState::none || account.ends_down
                            : account.reboot_allowed || wants_reboot(now) || now.powering_up ||
                                  world_.slurm.settings.return_to_service == 2;
   if (!ends) account.standing = {change.reason, drains, !drains};
-  if (hides_behind_request(node)) drop_wishes(node, Race::overwritten);
+  note_replaced_reason(node);
 }
 
 void Referee::on_reconfigure() {
@@ -161,6 +159,7 @@ void Referee::on_slurms_move(int node, const Node& before) {
   account.switched_off &= !world_.machines[node].slurmd || world_.machines[node].stopping;
   if (!differs(before, now)) return;
   ++account.version;
+  note_replaced_reason(node);
   if (now.invalid) {
     account.may_stay_drained = true;
     account.outcome.reset();
@@ -178,16 +177,8 @@ void Referee::on_slurms_move(int node, const Node& before) {
     forgive(Race::lost_by_slurm);
   }
   // A second reboot replaces a reason that the first has marked.
-  if (now.reason == "reboot issued") {
+  if (now.reason == "reboot issued" && !now.hold.starts_with("shown:"))
     drop_wishes(node, Race::lost_by_slurm);
-    if (record_of(before) && !std::exchange(account.may_stay_drained, true))
-      forgive(Race::lost_by_slurm);
-  }
-  // The return from a reboot erases a service that the daemon has yet to read.
-  if (account.in_repair && before.drained() && !now.drained() && !memory_of(node).outage) {
-    account.in_repair = false;
-    forgive(Race::lost_by_slurm);
-  }
   if (before.boot_awaited() && reboot_timed_out(now)) {
     // Nothing stops the clock of a reboot that a job has triggered, so its timeout is ours to undo.
     if (before.powering_up && node == host && !world_.is_troubled) return;
@@ -207,21 +198,20 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     if (!differs(before[node], now)) continue;
     drop_wishes(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
+    // Slurm waits for ever for a node that it has forgotten was back. The manual says to restart slurmd.
+    if (now.invalid && now.reboot_issued) world_.machines[node].must_register |= world_.machines[node].slurmd;
     account.in_repair = false;
     const auto stored = stored_request(now);
     const bool holds_request = wants_reboot(now) || stored;
-    const Request& request = request_of(node);
     const Machine& machine = world_.machines[node];
     const bool boots = !machine.powered || machine.stopping;
-    const bool daemon_has_it = request.phase != Phase::none && request.phase != Phase::pending &&
-                               !account.job_wants_reboot && !boots;
+    const bool is_ours = account.taken && !account.job_wants_reboot && !boots;
     // Neither a request from before the last boot nor a job's can stand for an admin's later one.
-    const bool served = stored && ((!stored->boot.empty() && stored->boot != machine.cache.boot) ||
+    const bool served = stored && ((!stored->boot.empty() && stored->boot != fmt::format("b{}", machine.boots)) ||
                                    boots || (stored->job != 0 && !wants_reboot(now)));
     // Slurm sends a reboot once, and the gate may have come and gone.
-    const bool sent =
-        now.reboot_issued && !stored && machine.refusing_gates == 0 && !memory_of(node).gate_called;
-    const bool lost = account.reboot_owed && (!holds_request || served || sent) && !daemon_has_it;
+    const bool sent = now.reboot_issued && !stored;
+    const bool lost = account.reboot_owed && (!holds_request || served || sent) && !is_ours;
     const bool repeated = holds_request && !account.reboot_allowed;
     if (lost || repeated) forgive(Race::lost_by_slurm);
     account.reboot_owed &= !lost;
@@ -239,23 +229,17 @@ void Referee::on_reboot_for_job(int node) {
 
 void Referee::on_reboot_lost(int node) {
   world_.is_troubled = accounts_[node].reboot_missed = true;
-  const bool daemon_has_it = request_of(node).phase != Phase::none;
-  if (daemon_has_it && contains(world_.slurm.nodes[node].reason, "stage=asked")) return;
+  if (accounts_[node].taken && stored_request(world_.slurm.nodes[node])) return;
   if (std::exchange(accounts_[node].reboot_owed, false)) forgive(Race::lost_by_slurm);
 }
 
-// A cancel binds once the daemon has read it, unless a write of its own could explain what it read.
-void Referee::on_reading(int node, Version seen) {
+// A cancel binds once the daemon has read it.
+void Referee::on_reading(int node, const Node& shown, Version seen) {
   Account& account = accounts_[node];
-  if (seen.by_others >= account.unread_command) account.unread_command = 0;
-  if (node != host || !account.cancelling || seen.by_others != account.cancel_version) return;
-  const Memory& memory = world_.machines[host].agent.value().memory();
-  const Request& request = memory.request;
-  const bool is_plain = request.phase == Phase::waiting && !request.clock_runs &&
-                        request.record.job == 0 && !memory.gate_called &&
-                        world_.machines[host].refusing_gates == 0 &&
-                        world_.slurm.settings.controller_started < request.stored;
-  if (is_plain && !world_.slurm.nodes[host].drained()) {
+  const bool is_current = seen.by_others == account.version;
+  account.taken |= is_current && stored_request(shown).has_value();
+  if (node == host && account.cancelling && account.plain_cancel &&
+      seen.by_others == account.cancel_version && !world_.slurm.nodes[host].drained()) {
     account.cancelling = account.reboot_allowed = false;
   }
 }
@@ -335,20 +319,14 @@ void Referee::on_power_off(int node, bool by_us) {
   accounts_[node].switched_off = world_.machines[node].stays_off;
   // Any boot serves a request, though one that Slurm still holds may fire as well.
   accounts_[node].reboot_owed = false;
-  // Whatever the daemon has yet to write to Slurm is lost with the boot.
+  accounts_[node].taken = false;
+  // Slurm has drained the node for a job that it refused, and the node alone knew that.
   const Node& now = world_.slurm.nodes[node];
-  const bool hands_back = world_.machines[node].refusing_gates > 0;
-  if (!record_of(now) && !wants_reboot(now) &&
-      (request_of(node).phase != Phase::none || hands_back)) {
-    drop_wishes(node, Race::lost_with_boot);
-    if (hands_back && !std::exchange(accounts_[node].may_stay_down, true))
-      forgive(Race::lost_with_boot);
-  }
   const std::string reason = without_reboot_marks(now.reason);
   if (now.drain && (reason == prolog_error || reason == "resumed")) {
     accounts_[node].may_stay_drained = true;
     accounts_[node].outcome.reset();
-    forgive(Race::lost_with_boot);
+    forgive(Race::lost_by_slurm);
   }
   for (int client = 1; node == host && by_us && client < world_.size(); ++client)
     check_jobs_on(client);

@@ -1,12 +1,13 @@
 // The four guarantees. The referee keeps its own account of what admins have asked for, and holds
-// the world to it. It forgives only the races that docs/development/simulation.md states, and
+// the world to it. It knows what Slurm shows, who reads and writes that, what the hardware does and
+// which faults were injected, but nothing that a daemon remembers. It forgives only the races that docs/development/simulation.md states, and
 // counts each.
 #pragma once
 
 #include <array>
+#include <optional>
 #include <stdexcept>
 
-#include "common/protocol/memory.h"
 #include "tests/sim/controller.h"
 #include "tests/sim/version.h"
 
@@ -19,9 +20,8 @@ struct Writer;
 
 enum class Actor { us, admin, slurm };
 
-enum class Race { overwritten, late_cancel, lost_by_slurm, lost_with_boot };
-inline constexpr std::array race_names{"overwritten", "late_cancel", "lost_by_slurm",
-                                       "lost_with_boot"};
+enum class Race { overwritten, late_cancel, lost_by_slurm };
+inline constexpr std::array race_names{"overwritten", "late_cancel", "lost_by_slurm"};
 
 struct Tally {
   long resets = 0;
@@ -57,8 +57,9 @@ class Referee {
   void on_restart(const std::vector<NodeRecord>& before);
   void on_reboot_for_job(int node);
   void on_reboot_lost(int node);
+  void on_gate(int node) { accounts_[node].taken = true; }
 
-  void on_reading(int node, Version seen);
+  void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
   void on_comment(int node, const Change& change, const Writer& writer);
   void on_reservation(const Change& change, const Writer& writer);
@@ -92,8 +93,8 @@ class Referee {
     bool reboot_missed = false;  // One that Slurm sent did not arrive.
     bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
     int cancel_version = 0;
-    int unread_command =
-        0;  // The version of a drain or reboot on top of our drain, until the daemon reads it.
+    bool plain_cancel = false;  // It has lifted the drain of a request that only waited.
+    bool taken = false;         // A program on the node has taken the request over from Slurm.
     std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
     std::optional<Wish> outcome;   // What Slurm alone would make of the request.
     bool may_stay_drained = false;
@@ -106,10 +107,8 @@ class Referee {
 
   void forgive(Race race);
   void drop_wishes(int node, Race race);
-  void on_reason_replaced(int node, const Node& before);
-  const Memory& memory_of(int node) const;
-  const Request& request_of(int node) const { return memory_of(node).request; }
-  bool hides_behind_request(int node) const;
+  void on_reason_replaced(int node, const Node& before, bool sets_down);
+  void note_replaced_reason(int node);
   void on_commands_write(int node, const Change& change, const Program& program);
   bool is_guarded() const;
   bool has_run_power() const;

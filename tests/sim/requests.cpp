@@ -54,7 +54,7 @@ bool World::apply(const Writer& writer, const Change& change, const Node& fresh)
       node.claims = std::move(after.claims);
     }
   }
-  if (!change.claims.empty() || change.kind == Change::Kind::note_hold) {
+  if (!change.claims.empty() || change.kind == Change::Kind::drop_hold) {
     referee.on_comment(index_of(change.node), change, writer);
   } else if (!change.reservation.empty()) {
     tell_story("{} {} {}", writer.name, change.start == WallTime{} ? "deletes" : "reserves",

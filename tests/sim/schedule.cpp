@@ -144,9 +144,12 @@ class Schedule {
   // A command that fails says what is left to do. One that succeeds must leave nothing.
   // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine keeps it.
   Task sharedio(std::string line) {
+    const bool is_remedy = line.ends_with(" ALL");
     const Program& program = world_.sharedio(line);
     co_await world_.await_exit(program);
-    if (program.status != exit_ok) needs_remedy_ = true;
+    // `service end` also ends a power-off, and switches nothing on.
+    if (program.status != exit_ok || (program.is("service", "end") && used_.at(1) && !is_remedy))
+      needs_remedy_ = true;
   }
 
   Task use_sharedio() {

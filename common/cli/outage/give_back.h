@@ -9,6 +9,7 @@ struct GiveBack {
   Names nodes;
   ClaimFilter ends;  // A record whose claim is gone, or that has none, is judged by its cause.
   bool untouched = false;  // Nothing has been reset, so a node with no daemon is undrained at once.
+  bool booting = false;    // They have just been switched on, whatever Slurm shows.
   bool dry_run = false;
   std::optional<Duration> wait;  // For the nodes to return. It says which have not, and why.
 };

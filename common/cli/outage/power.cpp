@@ -197,6 +197,7 @@ class PowerCommand {
       };
       const GivenBack given = give_back({.nodes = started,
                                          .ends = is_power,
+ .booting = true,
                                          .dry_run = options_.dry_run,
                                          .wait = config().settings.host_boot_time});
       ok_ = ok_ && given.returned;

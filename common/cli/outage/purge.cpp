@@ -25,7 +25,7 @@ int purge(const PurgeOptions& options) {
     }
     auto record = record_of(node);
     if (!record && !node.hold.empty())
-      changes.push_back({.kind = Change::Kind::note_hold, .node = node.name, .hold = ""});
+      changes.push_back({.kind = Change::Kind::drop_hold, .node = node.name, .hold = ""});
     if (!record) continue;
     say(fmt::format("{} from {}: {}", options.dry_run ? "Would remove" : "Removing", node.name,
                     record->text.empty() ? name_of(record->cause) : record->text));

@@ -112,7 +112,7 @@ void apply_change(const Change& change) {
     case set_reason:
     case put_claims:
     case drop_claims:
-    case note_hold:
+    case drop_hold:
       return update_node(change, NO_VAL);
     case clear_reason:
       for (const auto& node : read_view({.nodes = {change.node}}).nodes) {
