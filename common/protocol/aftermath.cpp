@@ -121,8 +121,10 @@ Decision decide_aftermath(const Facts& facts, Memory& memory) {
       if (!is_from_this_boot(*request, facts, memory)) {
         if (auto step = settle(facts, memory, *request)) return step;
       } else {
-        return Write{
-            {put_record(self, released(*request, self.name + "'s reboot is cancelled"))}};
+        const Record record = released(*request, self.name + "'s reboot is cancelled");
+        // Slurm may have taken the reboot that we had asked for just as it was cancelled.
+        const bool is_asked = repeats_request(self) && !self.invalid;
+        return Write{is_asked ? resume_under(self, record) : Changes{put_record(self, record)}};
       }
     }
     // A gate on the controller may be at work, and needs the clients drained.

@@ -82,8 +82,8 @@ void Agent::done(Result result, Now now) {
 
 // For the gate on the controller. Any boot of the host serves the request.
 void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
-  const std::string known = memory_.heard_boot.value_or("");
-  memory_.heard_boot = host ? host->boot : known;
+  const std::string known = memory_.heard_boot.value_or(memory_.request.record.boot);
+  memory_.heard_boot = host && !host->boot.empty() ? host->boot : known;
   if (!known.empty() && memory_.heard_boot != known) end_request(memory_, now.wall);
 }
 
@@ -187,6 +187,14 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
       if (std::exchange(record.off, false)) queued_.push_back(put_record(client, record));
     }
   }
+  // The record is the last write of a hand-back.
+  if (write != nullptr && request.phase == Phase::handing_back) {
+    const auto record = parse_record(write->changes.back().reason);
+    if ((record && record->cause == Cause::request && record->stage == request.record.stage) ||
+        write->changes.back().kind == Change::Kind::end_power_up) {
+      request.phase = request.record.stage == Stage::failed ? Phase::failed : Phase::waiting;
+    }
+  }
 }
 
 Decision Agent::decide(const Result& reading, Now now) {
@@ -251,7 +259,9 @@ Decision Agent::decide(const Result& reading, Now now) {
     informed_ = (informed_ || facts.called) && !opens;
     // An idle host does not read Slurm, and so may not know of its own request.
     const Peer* host = facts.peer(rules_.tray.host);
-    if (memory_.host_has_request && host != nullptr && host->phase == Phase::none)
+    const Node* record = view.find(rules_.tray.host);
+    const bool has_leftover = record != nullptr && lifted_record(*record);
+    if ((memory_.host_has_request || has_leftover) && host != nullptr && host->phase == Phase::none)
       owes_hint_ = true;
   }
   link_first_ = false;

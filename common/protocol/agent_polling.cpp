@@ -47,7 +47,8 @@ Look Agent::plan_round(Now now) {
   // Until a request is in the Comment, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
                    memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
-                   phase == Phase::handing_back || (phase == Phase::reserved && !request.saved);
+                   phase == Phase::handing_back || phase == Phase::asked ||
+(phase != Phase::none && retry_ != Duration{}) || (phase == Phase::reserved && !request.saved);
 
   Look look{.query = query};
   if (rules_.borrows_adapter()) {

@@ -25,11 +25,8 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   const Node& self = facts.self;
   Request& request = memory.request;
   if (request.phase == Phase::resetting) return;
-  // The controller lost the news of our boot, and repeats a reboot that has happened.
-  if (const auto old = stored_request(self);
-      old && !is_from_this_boot(*old, facts, memory) && repeats_request(self)) {
-    return;
-  }
+  // This is the reboot that we asked for, and it has happened or has been cancelled since.
+  if (stored_request(self) && !stored && repeats_request(self)) return;
   const bool erased = facts.rules.on_controller ? reboot_timed_out(self)
                                                 : may_be_erased(self, facts.settings,
                                                                 memory.gate_time, facts.now.wall);
@@ -46,6 +43,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   if (request.began == WallTime{}) request.began = facts.now.wall;
   request.phase = self.boot_awaited() ? Phase::looking : Phase::handing_back;
   request.entered = facts.now.uptime;
+  request.stored = memory.gate_time;
   request.record.stage = Stage::waiting;
 }
 
@@ -71,6 +69,7 @@ void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stor
   if (stored) {
     request = {.phase = phase_of(stored->stage), .record = *stored, .began = self.reason_time};
     request.started = request.phase == Phase::resetting;
+    request.stored = self.reason_time;
   } else if (fires_when_empty && !facts.rules.dependants().empty() && !stored_request(self)) {
     request = {.phase = Phase::pending, .began = self.reason_time};
   } else if (own_reservation(facts, memory) != nullptr && !memory.cancelled) {
@@ -93,13 +92,10 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
     if (facts.now.uptime - request.entered > patience && self.reboot_issued && !self.invalid)
       request.phase = Phase::handing_back;
-  } else if (request.phase == Phase::handing_back) {
-    // Slurm keeps the reboot of an INVAL host, and that of a job.
-    const bool stays =
-        self.invalid || (!self.reboot_issued && !facts.settings.power_saving);
-    if (stays && stored && stored->stage == request.record.stage)
-      request.phase = phase_of(stored->stage);
-  } else if (self.reboot_issued) {
+    return;
+  }
+  if (request.phase == Phase::handing_back) return;
+  if (self.reboot_issued) {
     // On an INVAL host, this is still the reboot that has failed.
     if (!self.invalid || request.phase != Phase::failed) stand_in_for_gate(facts, memory, stored);
   } else if (!stored) {
@@ -117,10 +113,12 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
 
   const bool at_gate = is_at_gate(request.phase);
-  const bool was_issued = at_gate || (request.phase == Phase::handing_back && was_held_in_reboot(self));
   const bool may_be_timeout =
-      request.clock_runs || (was_issued &&
-                             may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall));
+      request.clock_runs ||
+      (at_gate ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
+               : was_held_in_reboot(self) &&
+                     may_have_timed_out(facts.settings, request.stored, facts.now.wall));
+  if (stored && !self.reboot_requested) request.stored = facts.now.wall;
   // Nothing notes a request that has only just passed the gate.
   const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
                         facts.settings.controller_started < memory.gate_time;
@@ -226,7 +224,8 @@ void follow_slurm(const Facts& facts, Memory& memory) {
   if (request.phase != Phase::none && is_cancelled(facts, memory))
     end_request(memory, facts.now.wall);
   if (std::exchange(memory.gate_called, false)) take_from_gate(facts, memory, stored);
-  if (is_other_gates(facts, memory)) return end_request(memory, facts.now.wall);
+  const bool is_served = facts.rules.on_controller && facts.self.boot_time > memory.gate_time;
+  if (is_served || is_other_gates(facts, memory)) return end_request(memory, facts.now.wall);
 
   switch (request.phase) {
     case Phase::none:

@@ -18,9 +18,8 @@ struct Request {
   WallTime began{};
   Uptime entered{};  // When it last began to look, or to offer.
 
-  // When its reservation was made, and whether Slurm has had the time to save it.
-  WallTime stored{};
-  bool saved = false;
+  WallTime stored{};   // When its record was last seen to wait, or its reservation was made.
+  bool saved = false;  // Slurm has had the time to save that reservation.
 
   bool clock_runs = false;  // The host is POWERING_UP, and the timeout will erase our drain.
   bool clients_off = false;

@@ -20,7 +20,7 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   const std::string& node = facts.rules.node;
   record.cause = Cause::request;
   record.stage = stage;
-  record.boot = memory.heard_boot.value_or(memory.boot);
+  record.boot = memory.heard_boot.value_or(facts.rules.on_controller ? record.boot : memory.boot);
   record.since = record.boot.empty() ? memory.gate_time : WallTime{};
   switch (stage) {
     case Stage::waiting:
@@ -47,7 +47,7 @@ Decision store(const Facts& facts, Memory& memory) {
   // Nothing stops that clock, so a boot that it runs out on is late through our doing.
   request.record.cycled = self.powering_up;
   const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
-  Changes changes = hand_back(self, restate(facts, memory, stage), facts.settings);
+  Changes changes = hand_back(self, restate(facts, memory, stage), facts.settings.power_saving && (facts.rules.on_controller || self.reboot_issued));
   if (!changes.empty()) return Write{changes};
   request.phase = stage == Stage::failed ? Phase::failed : Phase::waiting;
   return Look{};
@@ -181,8 +181,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
     request.entered = facts.now.uptime;
     return Look{};
   }
-  // The gate on the controller leaves a stored request to the host's daemon.
-  if (self.reboot_issued || facts.rules.on_controller) return std::nullopt;
+  if (self.reboot_issued) return std::nullopt;
   if (self.reboot_requested) return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }
@@ -286,13 +285,21 @@ Record host_reset_record(const std::string& host, const std::string& client) {
 
 Decision decide_request(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
+  // The gate on the controller leaves a stored request to the host's daemon.
+  const auto is_left = [&] {
+    return facts.rules.on_controller &&
+           (request.phase == Phase::waiting || request.phase == Phase::asked ||
+            request.phase == Phase::failed || request.phase == Phase::pending ||
+            (request.phase == Phase::none && !memory.gate_called));
+  };
+  if (is_left()) return std::nullopt;
   // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
   const bool idle = request.phase == Phase::none || request.phase == Phase::pending;
   if (!idle && request.phase != Phase::resetting && is_our_prolog_error(facts.self, memory)) {
     return Write{{{.kind = Change::Kind::undrain, .node = facts.self.name, .reason = "resumed"}}};
   }
   follow_slurm(facts, memory);
-  if (request.phase == Phase::none) return std::nullopt;
+  if (request.phase == Phase::none || is_left()) return std::nullopt;
   // The same drain, if the request has already taken it in.
   if (request.record.earlier.reason == prolog_error && memory.refused >= memory.gate_time &&
       memory.refused != WallTime{}) {

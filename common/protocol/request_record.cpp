@@ -98,14 +98,13 @@ bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gat
            may_have_timed_out(settings, gate_time, now)));
 }
 
-Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings) {
+Changes hand_back(const Node& node, const Record& request, bool ends_power_up) {
   // Nothing but RESUME clears REBOOT_ISSUED. It also marks the node as not responding until slurmd
   // has registered again, which keeps jobs off it until the drain that follows.
   const bool resumes = (node.reboot_issued || has_timed_out(node)) && !node.invalid;
   // From 26.05 a POWERING_UP node is also REBOOT_ISSUED, and RESUME is refused until it is drained.
   Changes changes = node.powering_up || !resumes ? show_record(node, request) : Changes();
-  // With power saving a timeout would mark the running node as off. Without, Slurm refuses this.
-  if (node.powering_up && settings.power_saving)
+  if (node.powering_up && ends_power_up)
     changes.push_back({.kind = Change::Kind::end_power_up, .node = node.name});
   if (resumes) append(changes, resume_under(node, request));
   return changes;

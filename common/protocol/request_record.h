@@ -23,8 +23,9 @@ bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gat
                    WallTime now);
 
 // Takes an issued reboot away from Slurm, which stops the ResumeTimeout clock, and stores it as the
-// record.
-Changes hand_back(const Node& node, const Record& request, const SlurmSettings& settings);
+// record. With power saving a timeout would mark a POWERING_UP node as off, so the gate that Slurm
+// has called for it ends its power-up. Without, Slurm refuses that.
+Changes hand_back(const Node& node, const Record& request, bool ends_power_up);
 
 // The text of a request that a fault holds up.
 std::string cannot_reboot(const std::string& node, const std::string& cause);

@@ -49,13 +49,17 @@ Move pass(const TrayRound& at) {
     const Node& node = *facts.node;
     Record record = on_top_of(node, {.cause = Cause::roll, .cycled = true});
     record.earlier.reason = without_reboot_marks(record.earlier.reason);
-    if (rules.next == NextState::down || record.next == NextState::down) {
+    if (rules.next == NextState::down) {
       append(move.changes, leave_down(node, record, rules));
       continue;
     }
     if (rules.next == NextState::resume && !record.earlier.fail) record.earlier = {};
     const auto text = node.name + " has rebooted, and returns once its link is good";
-    move.changes.push_back(put_record(node, released(record, text)));
+    // An admin's own reboot of the node may have asked for DOWN.
+    const NextState next = record.next;
+    record = released(record, text);
+    record.next = next;
+    move.changes.push_back(put_record(node, record));
   }
   return move;
 }

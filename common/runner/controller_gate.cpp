@@ -40,7 +40,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     request->boot = boot;
     request->since = boot.empty() ? called : WallTime{};
     request->text = cannot_reboot(name, cause);
-    change_slurm(hand_back(*node, *request, settings));
+    change_slurm(hand_back(*node, *request, settings.power_saving));
   });
 }
 

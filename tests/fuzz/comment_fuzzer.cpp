@@ -6,7 +6,7 @@ void sharedio::fuzz(std::string_view input) {
   const Comment found = parse_comment(input);
   require(!found.claims.empty() || found.site == input);
   const Claim seal{.id = "zzzzzzzzzzzzzzzz", .n = INT32_MAX, .stage = ClaimStage::sealed};
-  const Comment again = parse_comment(format_comment({found.site, merged(found.claims, {seal})}));
+  const Comment again = parse_comment(format_comment({found.site, found.hold, merged(found.claims, {seal})}));
   require(again.site == found.site && find_claim(again.claims, seal.id) != nullptr);
   for (const auto& claim : found.claims) require(parse_claim(format_claim(claim)) == claim);
 }

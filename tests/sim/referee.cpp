@@ -149,7 +149,7 @@ void Referee::on_reconfigure() {
 
 // A node that crashes, or that cannot boot in time, may end DOWN as it would with Slurm alone.
 void Referee::on_fault(int node) {
-  accounts_[node].may_stay_down = true;
+  accounts_[node].may_stay_down = accounts_[node].has_crashed = true;
   if (accounts_[node].outcome && !accounts_[node].outcome->down) accounts_[node].outcome.reset();
 }
 
@@ -295,10 +295,10 @@ void Referee::on_reset(int node) {
     host_goes_down_ = true;
     if (flashes_ > 0) fail(1, node, "the host reboots in a flash");
     ++tally.resets;
-    // Slurm wakes it while it boots for `power on`, or for a call that Slurm has given up on.
-    const bool is_started_twice = world_.slurm.nodes[node].powering_up &&
-                                  !world_.machines[node].slurmd &&
-                                  (has_run_power() || account.wake_timed_out);
+    // Slurm wakes it while it boots, and would have run ResumeCommand without us too.
+    const bool is_started_twice =
+        world_.slurm.nodes[node].powering_up && !world_.machines[node].slurmd &&
+        (has_run_power() || account.wake_timed_out || account.has_crashed);
     if (!account.reboot_allowed && !is_started_twice) fail(2, node, "a reboot that nobody wants");
     if (account.cancelling) forgive(Race::late_cancel);
   }
@@ -310,7 +310,8 @@ void Referee::on_reset(int node) {
 // Any boot serves a reboot that was issued while the node was off.
 void Referee::on_boot(int node) {
   const Node& now = world_.slurm.nodes[node];
-  if (now.reboot_issued || contains(now.reason, "marks=it") || reboot_timed_out(now))
+  if (now.reboot_issued || contains(now.reason, "marks=it") || reboot_timed_out(now) ||
+ stored_request(now))
     accounts_[node].reboot_owed = false;
 }
 

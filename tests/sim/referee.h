@@ -101,6 +101,7 @@ class Referee {
     bool may_stay_down = false;
     bool in_repair = false;
     bool wake_timed_out = false;
+    bool has_crashed = false;
     bool switched_off = false;  // Since its last registration.
     std::optional<int> boots_before_roll;
   };

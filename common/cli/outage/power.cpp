@@ -46,6 +46,17 @@ void restate_power(const Names& nodes,
   change_slurm(changes);
 }
 
+// Slurm marks a node DOWN that boots while it counts as powered down. With this record, the node's
+// daemon undoes that.
+void excuse_boots(const Names& nodes) {
+  Changes changes;
+  for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+    if (node.powered_down && !node.allocated && !node.down && !record_of(node))
+      append(changes, converge(node, released(node, {.cycled = true})));
+  }
+  change_slurm(changes);
+}
+
 class PowerCommand {
  public:
   explicit PowerCommand(const PowerOptions& options) : options_(options) {}
@@ -180,6 +191,7 @@ class PowerCommand {
         if (!options_.force) pulses = take_pulses(whole_trays(nodes), {ClaimKind::power});
         if (!pulses.live.empty()) return;
         restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
+        excuse_boots(nodes);
       });
     }
     if (!pulses.live.empty()) {

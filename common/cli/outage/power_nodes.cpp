@@ -53,7 +53,8 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
   const NodeIndex index = view ? index_nodes(*view) : NodeIndex();
   const auto went_off = [&](const std::string& client) {
     const auto record = index.contains(client) ? record_of(*index.at(client)) : std::nullopt;
-    return !view || (record && command_in(*record));
+    const auto command = record ? command_in(*record) : std::nullopt;
+    return !view || (command && is_outage(command->cause));
   };
   Names nodes;
   std::ranges::copy_if(with_dependants(named), std::back_inserter(nodes),

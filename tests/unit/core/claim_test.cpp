@@ -11,21 +11,21 @@ const Claim seal{ClaimKind::reboot, "7f3a", 1, ClaimStage::sealed, WallTime(1798
 const Claim seals_end = moved(seal, ClaimStage::ended, WallTime(1798349009s));
 
 TEST(Comment, HasTheStoredFormat) {
-  EXPECT_EQ(format_comment({"rack 12", {seal}}),
+  EXPECT_EQ(format_comment({.site = "rack 12", .claims = {seal}}),
             "rack 12 [sio2 reboot:id=7f3a,n=1,sealed,at=1798349000,boot=29f5]");
 }
 
 TEST(Comment, GivesTheSitesTextBackByteForByte) {
   for (const char* site : {"", " ", "a ", "]", "[sio2 ", "[sio2 x]", "\xff\n[a] b"}) {
     EXPECT_EQ(parse_comment(site).site, site);
-    const Comment comment = parse_comment(format_comment({site, {seal}}));
+    const Comment comment = parse_comment(format_comment({.site = site, .claims = {seal}}));
     EXPECT_EQ(comment.claims, Claims{seal}) << site;
-    EXPECT_EQ(format_comment({comment.site, {}}), site);
+    EXPECT_EQ(format_comment({.site = comment.site}), site);
   }
 }
 
 TEST(Comment, KeepsWhatAScriptHasAppended) {
-  const Comment comment = parse_comment(format_comment({"a", {seal}}) + ", b");
+  const Comment comment = parse_comment(format_comment({.site = "a", .claims = {seal}}) + ", b");
   EXPECT_EQ(comment.site, "a, b");
   EXPECT_EQ(comment.claims, Claims{seal});
 }

@@ -8,7 +8,7 @@ namespace {
 const Record service{.cause = Cause::service, .text = "n002 out for repair"};
 
 Node drained_with(const Record& record) {
-  return {.name = "n002", .drain = true, .reason = format_record(record)};
+  return {.name = "n002", .drain = true, .reason = format_record(record), .hold = format_hold({}, record)};
 }
 
 TEST(Clearing, SparesADrainThatCameAfterTheReading) {
@@ -34,32 +34,78 @@ TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
     const Record record = on_top_of(found, {.cause = Cause::service, .text = "t", .cycled = true});
     Node drained = found;
     drained.drain = !found.fail;
-    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason}})) << story;
+    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason, .hold = ""}})) << story;
   }
 }
 
-TEST(Drain, AnOutageGoesUnderAWaitingRequestAndComesOutAgain) {
-  const Record request{.cause = Cause::request, .earlier = {.reason = "dimm", .drain = true}};
-  const Record both = begin_outage(drained_with(request), service);
-  EXPECT_EQ(both.cause, Cause::request);
-  EXPECT_EQ(outage_in(both).value().text, service.text);
-  EXPECT_EQ(end_outage("n002", both), request);
+TEST(Hold, AReasonThatIsNotOursIsADrainUnlessItCameWithARebootOrADown) {
+  const struct {
+    const char* story;
+    void (*command)(Node&);
+    Earlier beneath;
+  } scenarios[] = {
+      {"a drain", [](Node&) {}, {.reason = "theirs", .drain = true}},
+      {"a reboot", [](Node& node) { node.reboot_requested = true; }, {.reason = "theirs"}},
+      {"a DOWN", [](Node& node) { node.down = true; }, {.reason = "theirs", .down = true}},
+      {"a reboot that is over",
+       [](Node& node) { node.reason += " : reboot issued"; },
+       {.reason = "theirs : reboot issued"}},
+  };
+  for (const auto& [story, command, beneath] : scenarios) {
+    Node node = drained_with(service);
+    node.reason = "theirs";
+    command(node);
+    EXPECT_EQ(record_of(node).value().earlier, beneath) << story;
+    EXPECT_EQ(record_of(node).value().cause, Cause::service) << story;
+  }
 }
 
-TEST(Drain, AnAdminsNewDrainKeepsTheOutageOnTopOfIt) {
-  Record request = with_outage({.cause = Cause::request}, service);
-  const Earlier admins{.reason = "dimm", .drain = true};
-  set_beneath(request, admins);
-  EXPECT_EQ(outage_in(request).value().earlier, admins);
+TEST(Hold, ADrainOfANodeThatHadItsRebootAlreadyIsTheAdmins) {
+  Node node{.name = "n002", .drain = true, .reboot_requested = true, .reason = "dimm"};
+  node.hold = format_hold(node, service);
+  EXPECT_TRUE(record_of(node).value().earlier.drain);
 }
 
-TEST(Drain, AnOutageOutlastsAnAsapRebootThatWasPendingBeforeIt) {
+TEST(Hold, TellsAnAdminsResumeFromOurOwn) {
+  const Record request{.cause = Cause::request, .earlier = {.reason = "a, b] c", .drain = true}};
+  const Node resumed{.name = "n002", .hold = drained_with(request).hold};
+  EXPECT_FALSE(record_of(resumed));
+  EXPECT_EQ(lifted_record(resumed), request);
+
+  const Change first = resume_under(drained_with(request), request).front();
+  const Node cut_off{.name = "n002", .hold = first.hold.value()};
+  EXPECT_EQ(record_of(cut_off), request);
+  EXPECT_FALSE(lifted_record(cut_off));
+}
+
+TEST(Hold, AnAdminsDrainOfAnInvalidHostOutlastsItsReboot) {
+  for (const auto& [reason, next] : {std::pair("Low RealMemory (reported:1)", NextState::resume),
+                                     std::pair("Low water in the loop", NextState::none)}) {
+    Node node = drained_with({.cause = Cause::request, .next = NextState::resume});
+    node.invalid = true;
+    node.reason = reason;
+    EXPECT_EQ(record_of(node).value().next, next) << reason;
+  }
+}
+
+TEST(Converge, WritesNothingOnceTheNodeShowsWhatIsWanted) {
+  EXPECT_EQ(converge(drained_with(service), service), Changes());
+  EXPECT_EQ(converge({.name = "n002"}, std::nullopt), Changes());
+}
+
+TEST(Converge, NotesItsDrainOnlyTogetherWithTheDrain) {
   Node node = drained_with(service);
-  node.reboot_issued = node.asap_drain = true;
-  node.next = NextState::resume;
-  const Record request = request_from(node);
-  EXPECT_TRUE(outage_in(request));
-  EXPECT_EQ(request.next, NextState::none);
+  node.hold.clear();  // A script has replaced the Comment.
+  EXPECT_EQ(converge(node, service), Changes{put_record(node, service)});
+}
+
+TEST(Converge, TheStrongestClaimGivesTheReason) {
+  const auto claim = [](ClaimKind kind, const char* id, Names nodes) {
+    return Claim{.kind = kind, .id = id, .stage = ClaimStage::waiting, .nodes = std::move(nodes), .text = id};
+  };
+  const Claims claims{claim(ClaimKind::roll, "a", {}), claim(ClaimKind::service, "b", {"n002"})};
+  EXPECT_EQ(claimed_record({.name = "n001"}, claims).value().text, "roll due: n001 a");
+  EXPECT_EQ(claimed_record({.name = "n002"}, claims).value().text, "repair: n002 b");
 }
 
 TEST(Drain, ADrainThatTheRebootEndsIsNotPutBack) {

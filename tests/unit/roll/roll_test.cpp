@@ -4,7 +4,6 @@
 
 #include "common/core/backfill.h"
 #include "common/roll/forecast.h"
-#include "common/roll/roll_record.h"
 #include "tests/unit/roll/site.h"
 
 namespace sharedio {
@@ -122,15 +121,15 @@ TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
   for (const bool passes : {true, false}) {
     Site site(1, {.has_check = true});
     ASSERT_EQ(site.round(), "draining");
-    EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+    EXPECT_EQ(seal_on(site.node("h0").claims, "h0"), nullptr);
     for (int i = 0; i < 20; ++i, site.settle(), site.now += site.rules.lease / 4) {
       site.round();
-      EXPECT_NE(seal_in(without_lapsed(site.node("h0").claims, site.now + 10s)), nullptr);
+      EXPECT_NE(seal_on(without_lapsed(site.node("h0").claims, site.now + 10s), "h0"), nullptr);
     }
     EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
     site.memories[0].check_error = passes ? "" : "wrong kernel";
     EXPECT_EQ(site.round(), passes ? "returning" : "failed");
-    EXPECT_EQ(seal_in(without_lapsed(site.node("h0").claims, site.now + 24h)) == nullptr, passes);
+    EXPECT_EQ(seal_on(without_lapsed(site.node("h0").claims, site.now + 24h), "h0") == nullptr, passes);
   }
 }
 
@@ -144,7 +143,7 @@ TEST(Roll, AFailedTrayThatIsResumedIsCheckedAgainByTheNextCommand) {
   EXPECT_EQ(site.rounds(3), "checking");
   site.memories[0].check_error = "";
   EXPECT_EQ(site.rounds(3), "done");
-  EXPECT_EQ(seal_in(site.node("h0").claims), nullptr);
+  EXPECT_EQ(seal_on(site.node("h0").claims, "h0"), nullptr);
   EXPECT_EQ(site.reboots["h0"], 1);
 }
 
@@ -186,7 +185,7 @@ TEST(Roll, AResumeDoesNotStandInForTheCheck) {
   ASSERT_EQ(site.rounds(3), "checking");
   site.apply({{.kind = Change::Kind::undrain, .node = "h0"}, {.node = "c0", .reason = "dimm"}});
   EXPECT_EQ(site.rounds(3), "checking");
-  EXPECT_EQ(earlier_rate(record_of(site.node("h0")).value()), 400);
+  EXPECT_TRUE(contains(site.node("h0").reason, "(was 400 Gb/s)"));
   site.memories[0].check_error = "";
   EXPECT_EQ(site.rounds(3), "done");
   EXPECT_FALSE(site.node("h0").drain);
@@ -234,7 +233,7 @@ TEST(Roll, WithRandomJobsAndRestartsEachNodeRebootsOnceWithinTheLimit) {
       site.round();
       std::size_t out = 0;
       for (const auto& tray : survey(site.trays, site.view)) {
-        out += tray.nodes.front().roll ? 1 : 0;
+        out += std::ranges::count_if(tray.nodes.front().node->claims, &Claim::live);
         ASSERT_TRUE(tray.jobs.empty() || !tray.nodes.front().reboots());
       }
       ASSERT_LE(out, site.rules.max_trays);

@@ -43,10 +43,9 @@ struct Site {
         continue;
       }
       Node& target = node(change.node);
-      if (change.kind == put_claims) {
-        target.claims = claims_after(change, target.claims);
-        continue;
-      }
+      const Comment comment = comment_after(change, {.hold = target.hold, .claims = target.claims});
+      std::tie(target.hold, target.claims) = std::tie(comment.hold, comment.claims);
+      if (change.kind == put_claims) continue;
       target.reason = change.reason;
       target.reason_time = now;
       target.drain = change.kind == drain || (target.drain && change.kind != undrain);
@@ -72,6 +71,7 @@ struct Site {
       if (!record || record->cause != Cause::released) continue;
       target.drain = record->earlier.drain;
       target.reason = record->earlier.reason;
+      target.hold.clear();
     }
   }
 
@@ -81,7 +81,7 @@ struct Site {
     moves = decide_roll(facts, memories, {rules, links, now});
     Names states;
     for (std::size_t i = 0; i < moves.size(); ++i) {
-      remember(facts[i], moves[i], now, memories[i]);
+      remember(moves[i], now, memories[i]);
       apply(moves[i].changes);
       states.emplace_back(name_of(moves[i].state));
     }
