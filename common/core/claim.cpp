@@ -19,6 +19,11 @@ bool is_tag(std::string_view text) {
          text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
+double read_rate(std::string_view text) {
+  const double rate = parse_number<double>(text).value_or(0);
+  return rate > 0 && rate < 1e9 ? rate : 0;
+}
+
 // If an admin ends a claim just as its owner seals it again, the end stands.
 auto age_of(const Claim& claim) { return std::tie(claim.n, claim.stage, claim.at); }
 
@@ -93,7 +98,7 @@ std::string format_claim(const Claim& claim) {
   if (claim.until != WallTime{})
     word += fmt::format(",until={}", claim.until.time_since_epoch().count());
   for (const auto& node : claim.nodes) word += ",node=" + escaped(node);
-  for (const double rate : claim.rates) word += fmt::format(",rate={:g}", rate);
+  for (const double rate : claim.rates) word += fmt::format(",rate={}", rate);
   if (!claim.text.empty()) word += ",text=" + escaped(claim.text);
   return word;
 }
@@ -120,7 +125,7 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "off") claim.off = number;
     if (key == "waiting") claim.stage = ClaimStage::waiting;
     if (key == "node") claim.nodes.push_back(unescaped(value));
-    if (key == "rate") claim.rates.push_back(parse_number<double>(value).value_or(0));
+    if (key == "rate") claim.rates.push_back(read_rate(value));
     if (key == "text") claim.text = unescaped(value);
     if (key == "failed") claim.stage = ClaimStage::failed;
     if (key == "ended") claim.stage = ClaimStage::ended;

@@ -24,14 +24,6 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   return node.not_responding ? "Not responding" : "Node unexpectedly rebooted";
 }
 
-// Slurm stores a Comment whatever has become of the node, so `shown` goes only with a drain. The same
-// drain with the same reason changes nothing else, not even the reason's time.
-Changes note_hold(const Node& node, const Record& record) {
-  Change change = put_record(node, record);
-  change.reason = node.reason;
-  return node.hold == change.hold ? Changes() : Changes{std::move(change)};
-}
-
 int strength_of(const Claim& claim) {
   constexpr std::array by_kind{0, 2, 4, 3, 1, 5};
   return by_kind.at(static_cast<std::size_t>(claim.kind));
@@ -63,7 +55,7 @@ Changes converge(const Node& node, const std::optional<Record>& wanted) {
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.
   if (node.reboot_issued && node.drained() && own && !own->text.empty() &&
       own->claim == wanted->claim && own->stage == wanted->stage) {
-    return note_hold(node, *own);
+    return {};
   }
   return show_record(node, on_top_of(node, *wanted));
 }
@@ -174,7 +166,9 @@ Changes reboot_under(const Node& node, const Record& record, bool force) {
 
 Changes clearing(const Node& node, const Change& change) {
   if (node.reason != change.reason || record_of(node)) return {};
-  if (parse_record(node.reason)) return undo_record(node, {});
+  // The note stays for now: if the node is drained just before this, it says whose drain that is.
+  if (parse_record(node.reason))
+    return {{.kind = Kind::set_reason, .node = node.name, .reason = reason_to_give_back(node, {})}};
   return {{.kind = Kind::drop_hold, .node = node.name, .hold = ""}};
 }
 

@@ -27,7 +27,8 @@ Record released(const Node& node, Record record);
 
 // `wanted`, carrying what it replaces: the node's own state, or what our present record carries.
 Record on_top_of(const Node& node, Record wanted);
-// Drains the node with the record as its reason. A node that was FAIL stays so.
+// Drains the node with the record as its reason. A node that was FAIL stays so. Slurm stores a
+// Comment even if it refuses the state, so nothing else may write `shown`.
 Change put_record(const Node& node, const Record& record);
 // The same, unless the node shows it already.
 Changes show_record(const Node& node, const Record& record);

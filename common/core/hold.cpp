@@ -56,6 +56,7 @@ Record under_other_reason(const Node& node, Hold hold) {
     earlier.reason = with_reboot_marks(without_reboot_marks(earlier.reason), node.reason);
     return record;
   }
+  if (reason == "resumed") return record;  // Our own word, written late.
   earlier.reason = node.reason;
   if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
   earlier.down = is_set_down(node) && !reboot_timed_out(node);

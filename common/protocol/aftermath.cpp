@@ -12,7 +12,7 @@ using Kind = Change::Kind;
 // A request from an earlier boot has been served, whether that boot was ours or a crash.
 Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   const Node& self = facts.self;
-  if (request.job != 0) {
+  if (request.job != 0 && !is_ended(memory.claims, request.claim)) {
     memory.request = {.phase = Phase::offering,
                       .record = request,
                       .began = facts.now.wall,

@@ -106,7 +106,8 @@ void Agent::schedule(Now now) {
     // A client that missed our hints would keep its drain for ever.
     const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
       const auto record = record_of(node);
-      if (!record || record->cause != Cause::host_reset || node.name == rules_.node) return false;
+      const bool remains = record ? record->cause == Cause::host_reset : !node.hold.empty();
+      if (!remains || node.name == rules_.node) return false;
       return !partners_[node.name].peer || partners_[node.name].missed_hint;
     });
     if (drains_remain && request.phase == Phase::none && !woken_) {

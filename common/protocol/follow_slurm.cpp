@@ -27,9 +27,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   if (request.phase == Phase::resetting) return;
   // This is the reboot that we asked for, and it has happened or has been cancelled since.
   if (stored_request(self) && !stored && repeats_request(self)) return;
-  const bool erased = facts.rules.on_controller ? reboot_timed_out(self)
-                                                : may_be_erased(self, facts.settings,
-                                                                memory.gate_time, facts.now.wall);
+  const bool erased = may_be_erased(self, facts.settings, memory.gate_time, facts.now.wall);
   if (!self.boot_awaited() && !erased) return;
 
   const bool joins = request.phase != Phase::offering && !request.record.claim.empty() &&
@@ -123,11 +121,11 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
   const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
                         facts.settings.controller_started < memory.gate_time;
   const bool has_failed = request.record.stage == Stage::failed;
-  if (reboot_timed_out(self) && !self.invalid && !self.reboot_requested) {
-    request.phase = Phase::handing_back;
-  } else if (stored && stored->stage == Stage::asked && !self.reboot_requested) {
-    // Slurm sets the reason and the flag together, so only `cancel_reboot` or a timeout parts them.
-    if (!self.down) return end_request(memory, facts.now.wall);
+  const bool was_asked = stored && stored->stage == Stage::asked && !self.reboot_requested;
+  if (was_asked && stored->claim.empty() && !self.down) {
+    // `cancel_reboot` leaves the drain of a reboot with a next state, which 0.1.0 asked for.
+    end_request(memory, facts.now.wall);
+  } else if (was_asked || (reboot_timed_out(self) && !self.invalid && !self.reboot_requested)) {
     request.phase = Phase::handing_back;
   } else if (stored && (request.phase != Phase::handing_back || !has_failed ||
                         stored->stage == Stage::failed)) {

@@ -88,6 +88,8 @@ std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
   if (auto record = unclaimed_command(facts, memory, own)) return record;
   if (memory.promise || memory.host_has_request) return host_record(facts);
   if (own && own->off) return while_settling(facts.self, *own);
+  // A node that is to go DOWN needs no link.
+  if (own && own->next == NextState::down) return std::nullopt;
   if (facts.now.uptime < memory.link.stable_at(facts.rules.link_stable_time)) {
     if (own && memory.link.up) return while_settling(facts.self, *own);
     // Every port is down for a while at boot. A drain then would also hide an unexpected reboot.
@@ -153,6 +155,25 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   return Write{undo_record(self, record)};
 }
 
+// Slurm drains a node whose prolog has refused a job. That drain is ours too, also once somebody has
+// taken it for an admin's, and has put our record on top.
+std::optional<Record> without_our_refusal(const Facts& facts, const Memory& memory,
+                                          std::optional<Record> own) {
+  const Node& self = facts.self;
+  if (is_our_prolog_error(self, memory)) {
+    const auto cut_off = record_of({.name = self.name, .hold = self.hold});
+    return released(cut_off.value_or(memory.erased.value_or(Record())),
+                    self.name + " refused a job, and returns shortly");
+  }
+  const std::string reason = own ? without_reboot_marks(own->earlier.reason) : "";
+  if ((reason != prolog_error && reason != "resumed") || !own->earlier.drain || own->text.empty() ||
+      facts.now.wall > memory.refused + refusal_echo) {
+    return std::nullopt;
+  }
+  own->earlier = {};
+  return own;
+}
+
 }  // namespace
 
 bool is_our_prolog_error(const Node& self, const Memory& memory) {
@@ -177,10 +198,8 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
-  if (is_our_prolog_error(self, memory)) {
-    const Record refused = released({}, self.name + " refused a job, and returns shortly");
-    return Write{{put_record(self, memory.erased.value_or(refused))}};
-  }
+  if (const auto record = without_our_refusal(facts, memory, own))
+    return Write{{put_record(self, *record)}};
   if (self.drained() || self.powering_up || (self.down && !is_down_for_absence(self)))
     memory.erased.reset();
   if (memory.erased) return Write{{put_record(self, *memory.erased)}};

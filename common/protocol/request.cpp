@@ -182,7 +182,8 @@ Decision on_empty(const Facts& facts, Memory& memory) {
     return Look{};
   }
   if (self.reboot_issued) return std::nullopt;
-  if (self.reboot_requested) return keep_record(facts, memory, Stage::waiting);
+  // Slurm ignores the reboot of a node that it takes for powered down.
+  if (self.reboot_requested || (self.powered_down && !is_stranded(facts))) return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }
 

@@ -9,11 +9,13 @@
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
 #include "common/protocol/agent.h"
+#include "common/protocol/request.h"
 #include "common/runner/background.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/shared_reading.h"
 #include "common/runner/site_command.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -92,7 +94,7 @@ class Lockstep {
     Step step = agent.next(time);
     if (const auto* sleep = std::get_if<Sleep>(&step)) {
       wake = std::min(wake, sleep->until);
-      return clock_runs(agent.memory()) || shows_own_seal(agent);
+      return clock_runs(agent.memory()) || own_claim(agent.memory()).sealed() || shows_own_seal(agent);
     }
     member.step = std::move(step);
     return true;
@@ -118,16 +120,19 @@ class Lockstep {
 
   void leave(const Names& hosts) {
     const SlurmView known = addresses(hosts);
-    Names to_hint;
+    std::vector<Tray> trays;
+    TrayClaims ended;
     for (const auto& host : hosts) {
       const Agent& agent = members_.at(host).agent;
       if (const Memory& memory = agent.memory(); !memory.request.started) {
-        std::ranges::copy(agent.rules().tray.nodes(), std::back_inserter(to_hint));
+        trays.push_back(agent.rules().tray);
+        // The daemons have stored our seal, and a crash of the controller may lose its end.
+        if (const Claim own = own_claim(memory); own.n > 0 && !own.live()) ended[host] = {own};
         ok_ = ok_ && memory.request.phase != Phase::failed && !clock_runs(memory);
       }
       members_.erase(host);
     }
-    if (!to_hint.empty()) hint(settings_, to_hint, known);
+    if (!trays.empty()) deliver_claims(settings_, trays, ended, known);
   }
 
   SlurmView addresses(const Names& hosts) const {

@@ -63,8 +63,12 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
         return true;
       return !node.powered_down && !node.powering_up && !node.not_responding;
     });
-    const bool cold =
-        tray.shares_adapter() && !host_runs && presence.at(tray.host) != Presence::runs;
+    const auto is_starting = [&] {
+      return !wanted.contains(tray.host) && nodes.at(tray.host)->powering_up &&
+             presence.at(tray.host) == Presence::refuses;
+    };
+    const bool cold = tray.shares_adapter() && !host_runs &&
+                      presence.at(tray.host) != Presence::runs && !is_starting();
     if (cold) plan.cold.push_back(tray.host);
     for (const auto& name : tray.nodes()) {
       if (!wanted.contains(name)) continue;

@@ -1,5 +1,6 @@
 """No job starts on a sealed tray, whoever resumes a node and whichever daemon is dead."""
 
+import re
 import signal
 import subprocess
 
@@ -152,7 +153,7 @@ def test_a_seal_that_a_script_overwrites_is_written_again(cluster):
     assert is_sealed_once()
     eventually(is_sealed_once, "a later command's claim to replace the first")
     cluster.scontrol("update", "nodename=n002", "comment=inventory 7")
-    eventually(lambda: "7 [sio2 service:" in cluster.node("n002").comment, "the seal")
+    eventually(lambda: re.search(r"7 \[sio2 .*,sealed,", cluster.node("n002").comment), "the seal")
     cluster.sharedio("service", "end", "n002")
     cluster.await_at_work("n001", "n002")
     eventually(lambda: cluster.node("n002").comment == "inventory 7", "the ended claim to go")
@@ -167,7 +168,7 @@ def test_a_tray_that_is_out_for_repair_starts_no_job_without_its_daemons(cluster
     await_held(cluster, job, node)
     for machine in cluster.machines.values():
         machine.start_daemon()
-    cluster.await_node(node, "DRAIN", reason="until: sharedio service end n002")
+    cluster.await_node(node, "DRAIN", reason="out for repair, by root: fan")
     cluster.sharedio("service", "end", "n001")
     assert job.await_end() == "COMPLETED"
     await_rest(cluster)

@@ -109,7 +109,8 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.cancel_version = account.version;
     const auto request = stored_request(before);
     account.plain_cancel = request && request->job == 0 && before.hold.starts_with("shown:") &&
-                           !before.boot_awaited() && !before.down && !now.drained();
+                           !contains(before.hold, ",had_reboot") && !before.boot_awaited() &&
+!before.down && !now.drained();
     account.taken = false;
     note_replaced_reason(node);
     account.in_repair = false;
@@ -181,7 +182,10 @@ void Referee::on_slurms_move(int node, const Node& before) {
     drop_wishes(node, Race::lost_by_slurm);
   if (before.boot_awaited() && reboot_timed_out(now)) {
     // Nothing stops the clock of a reboot that a job has triggered, so its timeout is ours to undo.
-    if (before.powering_up && node == host && !world_.is_troubled) return;
+    // With ReturnToService=2 the node takes jobs again before anyone can read that.
+    const bool returns = world_.slurm.settings.return_to_service == 2;
+    if (before.powering_up && node == host && !world_.is_troubled)
+      return returns ? drop_wishes(node, Race::lost_by_slurm) : void();
     if (!world_.is_troubled && !account.switched_off && !has_run_power())
       fail(4, node, "ResumeTimeout passes with no fault to explain it");
     account.may_stay_down = true;
@@ -261,7 +265,7 @@ void Referee::on_write(int node, const Change& change, const Node& before, const
   if (write_overtaken_) {
     drop_wishes(node, Race::overwritten);
     account.cancel_version = 0;
-    account.may_stay_drained |= now.drain && !record_of(now);
+    account.may_stay_drained |= now.drain && !parse_record(now.reason);
     account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
     account.in_repair = false;
     const bool drops =

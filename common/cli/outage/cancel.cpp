@@ -38,6 +38,19 @@ Earlier without_roll(const Record& record) {
   return command && command->cause == Cause::roll ? beneath(record) : record.earlier;
 }
 
+// Slurm takes any drain off a node whose plain reboot is cancelled.
+Changes cancel_reboot(const Node& node) {
+  const Change cancel{.kind = Kind::cancel_reboot, .node = node.name};
+  const auto own = record_of(node);
+  if (own && !own->text.empty()) {
+    Changes changes = resume_under(node, *own);
+    changes.front().kind = Kind::cancel_reboot;
+    return changes;
+  }
+  if (own || !node.drain || node.next != NextState::none) return {cancel};
+  return {cancel, {.kind = Kind::drain, .node = node.name, .reason = node.reason}};
+}
+
 class Canceller {
  public:
   Canceller(const CancelOptions& options, const Names& named, SlurmView view)
@@ -195,9 +208,7 @@ class Canceller {
   void withdraw(const Node& node, bool cancels_reboot, Changes& changes) const {
     auto record = record_of(node);
     const Json* status = status_of(node.name);
-    if (cancels_reboot && node.reboot_requested) {
-      changes.push_back({.kind = Kind::cancel_reboot, .node = node.name});
-    }
+    if (cancels_reboot && node.reboot_requested) append(changes, cancel_reboot(node));
     // Its RebootCommand succeeded and did nothing.
     if (!record && status != nullptr && reboot_timed_out(node) &&
         !status->at("request").is_null()) {

@@ -52,9 +52,16 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
   const std::unordered_set<std::string> wanted(named.begin(), named.end());
   const NodeIndex index = view ? index_nodes(*view) : NodeIndex();
   const auto went_off = [&](const std::string& client) {
-    const auto record = index.contains(client) ? record_of(*index.at(client)) : std::nullopt;
+    if (!view) return true;
+    const std::string host = config().tray_of(client).host;
+    if (!index.contains(client) || !index.contains(host)) return false;
+    const auto is_power = [&](const Claim& claim) {
+      return claim.kind == ClaimKind::power && claim.live() && claim.covers(client);
+    };
+    const auto record = record_of(*index.at(client));
     const auto command = record ? command_in(*record) : std::nullopt;
-    return !view || (command && is_outage(command->cause));
+    return std::ranges::any_of(index.at(host)->claims, is_power) ||
+           (command && is_outage(command->cause));
   };
   Names nodes;
   std::ranges::copy_if(with_dependants(named), std::back_inserter(nodes),

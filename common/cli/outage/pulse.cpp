@@ -42,19 +42,19 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
     WallTime time{};
   };
   std::map<std::string, Sighting> first_seen;  // By id.
-  for (;; pause_for(pulse_interval / 3)) {
+  for (Pulses pulses;; pause_for(pulse_interval / 3)) {
     const SlurmView view = read_slurm({.nodes = nodes, .settings = true});
     const WallTime time = now().wall;
-    Pulses pulses;
     bool is_sure = true;
     for (const auto& node : view.nodes) {
       for (const auto& claim : node.claims) {
+        if (claim.left || claim.stage == ClaimStage::failed) pulses.dead.insert(claim.id);
         if (!claim.has_pulse() || !kinds.contains(claim.kind)) continue;
         const auto first = first_seen.try_emplace(claim.id, Sighting{claim.n, time}).first->second;
         const WallTime since = std::max(first.time, view.settings.value().controller_started);
         if (claim.n != first.n || interrupted()) {
           pulses.live.push_back(node.name);
-        } else if (time >= since + pulse_patience) {
+        } else if (time >= since + pulse_patience || pulses.dead.contains(claim.id)) {
           pulses.dead.insert(claim.id);
         } else {
           is_sure = false;

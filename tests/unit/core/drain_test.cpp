@@ -12,7 +12,7 @@ Node drained_with(const Record& record) {
 }
 
 TEST(Clearing, SparesADrainThatCameAfterTheReading) {
-  const Change clear{.kind = Change::Kind::clear_reason, .node = "n", .reason = "sharedio: old"};
+  const Change clear{.kind = Change::Kind::clear_reason, .node = "n", .reason = format_record(service)};
   EXPECT_EQ(clearing({.name = "n", .reason = clear.reason}, clear).at(0).reason, "resumed");
   EXPECT_EQ(clearing({.name = "n", .drain = true, .reason = "bad dimm"}, clear), Changes());
 }
