@@ -82,7 +82,7 @@ void Agent::done(Result result, Now now) {
 
 // For the gate on the controller. Any boot of the host serves the request.
 void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
-  const std::string known = memory_.heard_boot.value_or(memory_.request.record.boot);
+  const std::string known = memory_.heard_boot.value_or("");
   memory_.heard_boot = host && !host->boot.empty() ? host->boot : known;
   if (!known.empty() && memory_.heard_boot != known) end_request(memory_, now.wall);
 }
@@ -93,6 +93,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     Partner& partner = partners_[name];
     partner.peer.reset();
     if (look.call != Call::status) partner.missed_hint = answer == result.peers.end();
+    if (partner.missed_hint && look.call == Call::hint && rules_.borrows_adapter()) owes_hint_ = true;
     if (answer == result.peers.end()) continue;
     partner.peer = answer->second;
     partner.heard = now.wall;
@@ -193,6 +194,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
     if ((record && record->cause == Cause::request && record->stage == request.record.stage) ||
         write->changes.back().kind == Change::Kind::end_power_up) {
       request.phase = request.record.stage == Stage::failed ? Phase::failed : Phase::waiting;
+      request.stored = now.wall;
     }
   }
 }
@@ -260,9 +262,12 @@ Decision Agent::decide(const Result& reading, Now now) {
     // An idle host does not read Slurm, and so may not know of its own request.
     const Peer* host = facts.peer(rules_.tray.host);
     const Node* record = view.find(rules_.tray.host);
-    const bool has_leftover = record != nullptr && lifted_record(*record);
-    if ((memory_.host_has_request || has_leftover) && host != nullptr && host->phase == Phase::none)
+    const bool has_ours = record != nullptr && (!record->hold.empty() || !record->claims.empty());
+    if (host != nullptr ? host->phase == Phase::none &&
+                              (memory_.host_has_request || (has_ours && lifted_record(*record)))
+                        : has_ours && facts.called) {
       owes_hint_ = true;
+    }
   }
   link_first_ = false;
   return decision;

@@ -118,6 +118,16 @@ void Agent::on_gate(Now now) {
   wake();
 }
 
+void Agent::on_handed_back(const Record& request, Now now) {
+  if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot) return;
+  memory_.gate_called = memory_.cancelled = false;
+  memory_.request = {.phase = request.stage == Stage::failed ? Phase::failed : Phase::waiting,
+                     .record = request,
+                     .began = now.wall};
+  outdated_ = true;
+  wake();
+}
+
 void Agent::on_hint() {
   if (memory_.request.phase == Phase::waiting) lists_all_jobs_ = true;
   wake();

@@ -38,8 +38,9 @@ Look Agent::plan_round(Now now) {
   SlurmQuery query{.nodes = rules_.tray.nodes()};
   const Node* self = view_.find(rules_.node);
   const Claim claim = own_claim(memory_);
-  const bool jobs_can_wait = (phase == Phase::committing && request.seal_unheard) ||
-                             (phase == Phase::waiting && blocker_of(claim, memory_.claims));
+  const bool jobs_can_wait =
+      (phase == Phase::committing && request.seal_unheard) ||
+      (phase == Phase::waiting && (rules_.on_controller || blocker_of(claim, memory_.claims)));
   query.jobs = ((needs_jobs(phase, rules_.backfill) && !jobs_can_wait) ||
                 (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
@@ -47,7 +48,7 @@ Look Agent::plan_round(Now now) {
   // Until a request is in the Comment, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
                    memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
-                   phase == Phase::handing_back || phase == Phase::asked ||
+                   phase == Phase::handing_back || phase == Phase::asked || rules_.on_controller ||
 (phase != Phase::none && retry_ != Duration{}) || (phase == Phase::reserved && !request.saved);
 
   Look look{.query = query};
@@ -106,7 +107,7 @@ void Agent::schedule(Now now) {
     // A client that missed our hints would keep its drain for ever.
     const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
       const auto record = record_of(node);
-      const bool remains = record ? record->cause == Cause::host_reset : !node.hold.empty();
+      const bool remains = record ? record->cause == Cause::host_reset || record->cause == Cause::released : !node.hold.empty();
       if (!remains || node.name == rules_.node) return false;
       return !partners_[node.name].peer || partners_[node.name].missed_hint;
     });

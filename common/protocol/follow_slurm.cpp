@@ -10,15 +10,10 @@ namespace {
 bool is_at_gate(Phase phase) { return phase == Phase::looking || phase == Phase::committing; }
 
 // Somebody has lifted the drain that holds this request. 0.1.0 noted no drain in the Comment.
-// A gate that took us for dead has stored it under a new name.
-bool is_lifted(const Node& self, const Memory& memory) {
-  const Request& request = memory.request;
+bool is_lifted(const Node& self, const Record& request) {
   const auto lifted = lifted_record(self);
-  if (!lifted) return request.record.claim.empty() && !self.drained();
-  return lifted->cause == Cause::request &&
-         (lifted->claim == request.record.claim ||
-          (lifted->boot == memory.boot && !is_ended(memory.claims, lifted->claim) &&
-           !is_at_gate(request.phase)));
+  return lifted ? lifted->claim == request.claim && lifted->cause == Cause::request
+                : request.claim.empty() && !self.drained();
 }
 
 void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
@@ -31,7 +26,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   if (!self.boot_awaited() && !erased) return;
 
   const bool joins = request.phase != Phase::offering && !request.record.claim.empty() &&
-                     (erased || !is_lifted(self, memory));
+                     (erased || !is_lifted(self, request.record));
   if (!joins) request = {.record = stored.value_or(request_from(self)), .began = request.began};
   update_request(self, stored, request.record);
   if (request.record.claim.empty()) request.record.claim = new_name(facts, memory, "request");
@@ -42,6 +37,7 @@ void take_from_gate(const Facts& facts, Memory& memory, const std::optional<Reco
   request.phase = self.boot_awaited() ? Phase::looking : Phase::handing_back;
   request.entered = facts.now.uptime;
   request.stored = memory.gate_time;
+  request.saved = false;
   request.record.stage = Stage::waiting;
 }
 
@@ -106,14 +102,14 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
 void follow_request(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
-  const bool lifted = is_lifted(self, memory);
+  const bool lifted = is_lifted(self, request.record);
   update_request(self, stored, request.record);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
 
   const bool at_gate = is_at_gate(request.phase);
   const bool may_be_timeout =
       request.clock_runs ||
-      (at_gate ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
+      (at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time) ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
                : was_held_in_reboot(self) &&
                      may_have_timed_out(facts.settings, request.stored, facts.now.wall));
   if (stored && !self.reboot_requested) request.stored = facts.now.wall;
@@ -137,6 +133,23 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
     end_request(memory, facts.now.wall);
   } else {
     request.phase = self.reboot_requested && !has_failed ? Phase::pending : Phase::handing_back;
+  }
+}
+
+// The gate on the controller leaves a request to the host's daemon once Slurm has saved it, or that
+// daemon has carried on.
+void see_saved(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
+  const Node& self = facts.self;
+  Request& request = memory.request;
+  if (request.saved) return;
+  const bool waits = stored && !self.reboot_requested && !self.reboot_issued;
+  if (facts.settings.controller_started < request.stored) {
+    request.saved = !waits || facts.now.wall >= request.stored + state_save_delay;
+  } else if (waits || self.reboot_requested || is_lifted(self, request.record)) {
+    request.saved = true;
+  } else {
+    update_request(self, stored, request.record);
+    request.phase = Phase::handing_back;
   }
 }
 
@@ -225,6 +238,11 @@ void follow_slurm(const Facts& facts, Memory& memory) {
   const bool is_served = facts.rules.on_controller && facts.self.boot_time > memory.gate_time;
   if (is_served || is_other_gates(facts, memory)) return end_request(memory, facts.now.wall);
 
+  if (facts.rules.on_controller && !is_at_gate(request.phase) && request.phase != Phase::handing_back) {
+    if (request.phase == Phase::waiting || request.phase == Phase::failed) see_saved(facts, memory, stored);
+    return;
+  }
+
   switch (request.phase) {
     case Phase::none:
       return adopt(facts, memory, stored);
@@ -240,7 +258,7 @@ void follow_slurm(const Facts& facts, Memory& memory) {
       return;
     default:
       follow_request(facts, memory, stored);
-      if (request.phase == Phase::none) adopt(facts, memory, std::nullopt);
+      if (request.phase == Phase::none && !facts.rules.on_controller) adopt(facts, memory, std::nullopt);
   }
 }
 

@@ -19,7 +19,7 @@ struct Request {
   Uptime entered{};  // When it last began to look, or to offer.
 
   WallTime stored{};   // When its record was last seen to wait, or its reservation was made.
-  bool saved = false;  // Slurm has had the time to save that reservation.
+  bool saved = false;  // Slurm has had the time to save that.
 
   bool clock_runs = false;  // The host is POWERING_UP, and the timeout will erase our drain.
   bool clients_off = false;

@@ -20,7 +20,7 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   const std::string& node = facts.rules.node;
   record.cause = Cause::request;
   record.stage = stage;
-  record.boot = memory.heard_boot.value_or(facts.rules.on_controller ? record.boot : memory.boot);
+  record.boot = memory.heard_boot.value_or(memory.boot);
   record.since = record.boot.empty() ? memory.gate_time : WallTime{};
   switch (stage) {
     case Stage::waiting:
@@ -286,21 +286,17 @@ Record host_reset_record(const std::string& host, const std::string& client) {
 
 Decision decide_request(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
-  // The gate on the controller leaves a stored request to the host's daemon.
-  const auto is_left = [&] {
-    return facts.rules.on_controller &&
-           (request.phase == Phase::waiting || request.phase == Phase::asked ||
-            request.phase == Phase::failed || request.phase == Phase::pending ||
-            (request.phase == Phase::none && !memory.gate_called));
-  };
-  if (is_left()) return std::nullopt;
+  // Only the host can say whether a request that it has stored is still to be served.
+  if (facts.rules.on_controller && !memory.heard_boot && stored_request(facts.self)) return Look{};
   // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
   const bool idle = request.phase == Phase::none || request.phase == Phase::pending;
   if (!idle && request.phase != Phase::resetting && is_our_prolog_error(facts.self, memory)) {
     return Write{{{.kind = Change::Kind::undrain, .node = facts.self.name, .reason = "resumed"}}};
   }
   follow_slurm(facts, memory);
-  if (request.phase == Phase::none || is_left()) return std::nullopt;
+  const bool is_daemons = request.phase == Phase::waiting || request.phase == Phase::asked ||
+                          request.phase == Phase::failed || request.phase == Phase::pending;
+  if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons)) return std::nullopt;
   // The same drain, if the request has already taken it in.
   if (request.record.earlier.reason == prolog_error && memory.refused >= memory.gate_time &&
       memory.refused != WallTime{}) {

@@ -40,6 +40,21 @@ WallTime load_refusal(const std::string& path) {
              : WallTime{};
 }
 
+void journal_request(const std::string& path, const Record& request) {
+  try {
+    std::filesystem::create_directories(std::filesystem::path(path).parent_path());
+    replace_file(path, format_record(request));
+  } catch (const std::exception& error) {
+    log("only Slurm will have this request: {}", error.what());
+  }
+}
+
+std::optional<Record> take_journal(const std::string& path) {
+  const auto text = read_attribute(path);
+  std::error_code ignored;
+  return text && std::filesystem::remove(path, ignored) ? parse_record(*text) : std::nullopt;
+}
+
 void save_memory(const std::string& path, const Memory& memory) {
   replace_file(path, json_text(memory) + "\n");
 }

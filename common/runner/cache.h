@@ -11,6 +11,11 @@ namespace sharedio {
 Memory load_memory(const std::string& path, const std::string& boot);
 // When the prolog last refused a job, which it may have done with no daemon to tell.
 WallTime load_refusal(const std::string& path);
+// A gate that finds no daemon leaves its request here, since a crash of slurmctld may lose it. The
+// daemon takes it once.
+void journal_request(const std::string& path, const Record& request);
+std::optional<Record> take_journal(const std::string& path);
+
 void save_memory(const std::string& path, const Memory& memory);
 
 }  // namespace sharedio

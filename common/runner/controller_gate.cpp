@@ -18,7 +18,7 @@ namespace {
 
 // Returns once the node's record holds the request.
 void refuse_reboot(const std::string& name, const std::string& cause, Stage stage,
-                   const std::string& boot) {
+                   const std::string& boot, const std::function<void(const Record&)>& journal) {
   const WallTime called = now().wall;
   const std::string id = new_claim_id();
   // Kept across attempts, since a crash of the controller may erase what the first has read.
@@ -40,6 +40,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     request->boot = boot;
     request->since = boot.empty() ? called : WallTime{};
     request->text = cannot_reboot(name, cause);
+    if (journal) journal(*request);
     change_slurm(hand_back(*node, *request, settings.power_saving));
   });
 }
@@ -47,9 +48,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
 }  // namespace
 
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
-                    const std::string& boot) {
+                    const std::string& boot, const std::function<void(const Record&)>& journal) {
   log("not rebooting {}: {}", compress_hostlist(nodes), cause);
-  in_parallel(nodes.size(), [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, boot); });
+  in_parallel(nodes.size(), [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, boot, journal); });
 }
 
 bool gate_from_controller(const std::string& config_path, const Names& nodes, const Names& features,

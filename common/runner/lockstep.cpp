@@ -94,7 +94,10 @@ class Lockstep {
     Step step = agent.next(time);
     if (const auto* sleep = std::get_if<Sleep>(&step)) {
       wake = std::min(wake, sleep->until);
-      return clock_runs(agent.memory()) || own_claim(agent.memory()).sealed() || shows_own_seal(agent);
+      const Request& request = agent.memory().request;
+      const bool is_unsaved =
+          (request.phase == Phase::waiting || request.phase == Phase::failed) && !request.saved;
+      return clock_runs(agent.memory()) || is_unsaved || own_claim(agent.memory()).sealed() || shows_own_seal(agent);
     }
     member.step = std::move(step);
     return true;

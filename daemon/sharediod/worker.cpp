@@ -3,10 +3,11 @@
 #include <thread>
 
 #include "common/core/hostlist.h"
-#include "common/ipc/gate_lock.h"
+#include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
+#include "common/runner/cache.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
@@ -39,7 +40,9 @@ class Worker {
     }
     if (result.error != last_error_ && !result.error.empty() && !skipped_) log_line(result.error);
     if (result.view || !result.error.empty()) last_error_ = result.error;
+    const auto journal = take_journal(journal_path);
     shared_.change([&](State& state) {
+      if (journal) state.agent.on_handed_back(*journal, now());
       log_silence(state, step, result);
       state.agent.done(std::move(result), now());
     });
@@ -119,7 +122,6 @@ class Worker {
 }  // namespace
 
 void work(SharedState& shared) {
-  await_gates();
   Worker worker(shared);
   for (;;) worker.take_step();
 }

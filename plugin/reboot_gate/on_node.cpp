@@ -7,7 +7,6 @@
 #include "common/config/config.h"
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
-#include "common/ipc/gate_lock.h"
 #include "common/ipc/json.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -52,8 +51,8 @@ std::string node_name(const Config* config) {
 }
 
 int refuse(const std::string& node, const std::string& cause, Stage stage) {
-  const Descriptor lock = lock_for_gate();
-  refuse_reboots({node}, cause, stage, boot_tag(boot_id()));
+  refuse_reboots({node}, cause, stage, boot_tag(boot_id()),
+                 [](const Record& request) { journal_request(journal_path, request); });
   std::string ignored;
   try_to([] { return ask_daemon({{"op", "hint"}}, quick_deadline); }, ignored);
   return exit_fault;

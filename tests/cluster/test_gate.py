@@ -66,28 +66,17 @@ def test_without_a_daemon_the_request_is_handed_back(cluster, how):
     assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
 
 
-def is_waited_for(lock):
-    file = os.fstat(lock.fileno())
-    name = f" {os.major(file.st_dev):02x}:{os.minor(file.st_dev):02x}:{file.st_ino} "
-    locks = Path("/proc/locks").read_text().splitlines()
-    return any("->" in line and name in line for line in locks)
-
-
-def test_a_starting_daemon_waits_for_a_gate_that_hands_back(cluster):
+def test_a_request_that_met_no_daemon_outlasts_a_crash_of_the_controller(cluster):
     host = cluster["n002"]
     host.stop_daemon()
-    cluster.scontrol("reboot", "n002")
+    cluster.note_state()
+    cluster.scontrol("reboot", "nextstate=DOWN", "reason=fw", "n002")
     cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="does not answer")
-    with open(f"/proc/{host.init}/root/run/sharedio/gate.lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        host.start_daemon()
-        eventually(lambda: is_waited_for(lock), "the daemon to wait")
-        # A client that reads Slurm meanwhile finds the request there, and does not wait.
-        cluster["n001"].stop_daemon()
-        cluster["n001"].start_daemon()
-        cluster.await_node("n001", "DRAIN", reason="n002 is to reboot")
-        assert host.status()["request"] is None
-    await_one_reboot(cluster)
+    cluster.crash_to_noted_state()
+    assert "sharedio" not in cluster.node("n002").reason
+    host.start_daemon()
+    await_one_reboot(cluster, at_work=["n001"])
+    assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
 
 
 @pytest.mark.parametrize("how", ["dead", "stopped"])

@@ -8,7 +8,6 @@ namespace sharedio::sim {
 namespace {
 
 constexpr Duration call_deadline = 1500ms;
-constexpr Duration gate_lock_poll = 20ms;
 
 constexpr std::array call_names{"status", "hint", "prepare"};
 
@@ -40,7 +39,6 @@ void World::kill_daemon(int node) {
 Task World::run_daemon(int node) {
   Machine& machine = machines[node];
   Agent& agent = machine.agent.value();
-  while (machine.refusing_gates > 0) co_await clock.sleep(gate_lock_poll);  // The gate's lock.
   Versions seen{};
   const Writer writer{name(node), seen};
   for (;;) {
@@ -71,6 +69,8 @@ Task World::run_daemon(int node) {
       shut_down(node, true);
       co_await clock.sleep(5ms);
     }
+    if (const auto journal = std::exchange(machine.journal, std::nullopt))
+      agent.on_handed_back(*journal, now_on(node));
     agent.done(std::move(result), now_on(node));
   }
 }
@@ -171,13 +171,12 @@ Task World::run_gate(int node) {
     if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;
     co_await clock.sleep(200ms);
   }
-  ++machine.refusing_gates;
   const Program& refusal = start_program({"sharedio-reboot"}, host, [this] {
-    refuse_reboots({name(host)}, "no daemon", Stage::waiting, machines[host].cache.boot);
+    refuse_reboots({name(host)}, "no daemon", Stage::waiting, machines[host].cache.boot,
+ [this](const Record& request) { machines[host].journal = request; });
     return exit_ok;
   });
   co_await await_exit(refusal);
-  --machine.refusing_gates;
   tell(host, [](Agent& agent, Now) { agent.on_hint(); });
 }
 

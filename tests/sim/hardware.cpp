@@ -186,7 +186,7 @@ Task World::boot(int node) {
   referee.on_boot(node);
   machine.powered = true;
   machine.stopping = machine.lacks_adapter = false;
-  machine.refusing_gates = 0;
+  machine.journal.reset();
   machine.booted = clock.now();
   machine.cache = {.boot = fmt::format("b{}", ++machine.boots)};
   for (int other = 0; other < size(); ++other) {

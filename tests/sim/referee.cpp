@@ -108,7 +108,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.cancelling = account.reboot_allowed;
     account.cancel_version = account.version;
     const auto request = stored_request(before);
-    account.plain_cancel = request && request->job == 0 && before.hold.starts_with("shown:") &&
+    account.plain_cancel = request && request->job == 0 && !account.at_gate && before.hold.starts_with("shown:") &&
                            !contains(before.hold, ",had_reboot") && !before.boot_awaited() &&
 !before.down && !now.drained();
     account.taken = false;
@@ -261,6 +261,7 @@ void Referee::on_write(int node, const Change& change, const Node& before, const
     on_commands_write(node, change, *writer.program);
   } else {
     ++account.daemons_writes;
+    account.at_gate &= !stored_request(now) || wants_reboot(now);
   }
   if (write_overtaken_) {
     drop_wishes(node, Race::overwritten);
@@ -328,7 +329,7 @@ void Referee::on_power_off(int node, bool by_us) {
   // Slurm has drained the node for a job that it refused, and the node alone knew that.
   const Node& now = world_.slurm.nodes[node];
   const std::string reason = without_reboot_marks(now.reason);
-  if (now.drain && (reason == prolog_error || reason == "resumed")) {
+  if (now.drain && (contains(reason, prolog_error) || contains(reason, "resumed"))) {
     accounts_[node].may_stay_drained = true;
     accounts_[node].outcome.reset();
     forgive(Race::lost_by_slurm);

@@ -57,7 +57,7 @@ class Referee {
   void on_restart(const std::vector<NodeRecord>& before);
   void on_reboot_for_job(int node);
   void on_reboot_lost(int node);
-  void on_gate(int node) { accounts_[node].taken = true; }
+  void on_gate(int node) { accounts_[node].taken = accounts_[node].at_gate = true; }
 
   void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
@@ -94,6 +94,7 @@ class Referee {
     bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
     int cancel_version = 0;
     bool plain_cancel = false;  // It has lifted the drain of a request that only waited.
+    bool at_gate = false;       // The gate has run, and has not handed the request back.
     bool taken = false;         // A program on the node has taken the request over from Slurm.
     std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
     std::optional<Wish> outcome;   // What Slurm alone would make of the request.

@@ -61,10 +61,10 @@ struct Machine {
   Duration booted = -100s;
   WallTime slurmd_start{};
   bool must_register = false;
-  int refusing_gates = 0;
 
   std::optional<Agent> agent;
   Memory cache;
+  std::optional<Record> journal;
   bool asleep = false;
   Process* daemon = nullptr;
   std::vector<Process*> gates;
