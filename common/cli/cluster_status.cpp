@@ -143,7 +143,8 @@ class ClusterReading {
     if (!record || record->text.empty()) return {};
     Json out{
         {"cause", name_of(record->cause)}, {"text", record->text}, {"since", node.reason_time}};
-    if (command_in(*record) || claimed_record(node, claims_on(tray, node))) out["jobs"] = jobs_on(tray.nodes());
+    if (command_in(*record) || claimed_record(node, claims_on(tray, node)))
+      out["jobs"] = jobs_on(tray.nodes());
     if (record->cause == Cause::service)
       out["safe_to_pull"] = out["jobs"].empty() && is_sealed_for_repair(tray);
     return out;

@@ -1,6 +1,6 @@
-// A claim is anything that wants a tray empty. While it lives its nodes are drained, and while it is
-// sealed no job may start on them. A tray's claims are stored in its host's Slurm Comment, in one
-// bracket after the site's own text:
+// A claim is anything that wants a tray empty. While it lives its nodes are drained, and while it
+// is sealed no job may start on them. A tray's claims are stored in its host's Slurm Comment, in
+// one bracket after the site's own text:
 //
 //   rack 12 [sio2 reboot:id=29f5334f,n=1,sealed,at=1798349000,boot=29f5334f]
 //
@@ -45,7 +45,8 @@ struct Claim {
   double rate_of(std::string_view node) const;
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
   bool has_pulse() const {
-    return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) && !left;
+    return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) &&
+           !left;
   }
   bool operator==(const Claim&) const = default;
 };

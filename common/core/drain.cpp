@@ -160,8 +160,9 @@ Changes reboot_under(const Node& node, const Record& record, bool force) {
   asked.reboot_requested = true;
   Record before = record;
   if (before.stage == Stage::asked) before.stage = Stage::waiting;
-  return {put_record(asked, before),
-          {.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force}};
+  return {
+      put_record(asked, before),
+      {.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force}};
 }
 
 Changes clearing(const Node& node, const Change& change) {

@@ -36,7 +36,8 @@ Changes show_record(const Node& node, const Record& record);
 Changes undo_record(const Node& node, const Record& record);
 // Only RESUME ends a DOWN or an issued reboot. The Comment keeps the record until it is put back.
 Changes resume_under(const Node& node, const Record& record);
-// Asks Slurm to reboot a node that we have drained. With no next state, the drain outlasts the boot.
+// Asks Slurm to reboot a node that we have drained. With no next state, the drain outlasts the
+// boot.
 Changes reboot_under(const Node& node, const Record& record, bool force = false);
 
 // The write that `clear_reason` comes to, on the node as it is at that moment. None if anyone has

@@ -35,11 +35,15 @@ std::optional<Hold> parse_hold(std::string_view word) {
 
 // From 24.11 at the latest, each registration of an INVAL node writes why over any other reason.
 bool shows_why_invalid(const Node& node) {
-  static constexpr std::array beginnings{"Low RealMemory",        "Low TmpDisk",
-                                         "Low socket",            "Low CPUs",
-                                         "gres/",                 "CoreSpec ",
-                                         "Could not unpack ",     
-                                         "RestrictedCoresPerGPU", "Reported active features"};
+  static constexpr std::array beginnings{"Low RealMemory",
+                                         "Low TmpDisk",
+                                         "Low socket",
+                                         "Low CPUs",
+                                         "gres/",
+                                         "CoreSpec ",
+                                         "Could not unpack ",
+                                         "RestrictedCoresPerGPU",
+                                         "Reported active features"};
   return node.invalid && std::ranges::any_of(beginnings, [&](const char* beginning) {
            return node.reason.starts_with(beginning);
          });
@@ -115,7 +119,9 @@ std::optional<Record> lifted_record(const Node& node) {
   return hold && !record_of(node) ? std::optional(hold->record) : std::nullopt;
 }
 
-bool was_held_in_reboot(const Node& node) { return parse_hold(node.hold).value_or(Hold()).had_reboot; }
+bool was_held_in_reboot(const Node& node) {
+  return parse_hold(node.hold).value_or(Hold()).had_reboot;
+}
 
 bool is_down_for_absence(const Node& node) {
   return node.down &&

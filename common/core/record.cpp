@@ -196,7 +196,11 @@ std::string without_slurms_marks(std::string text) {
 }
 
 bool reboot_timed_out(const Node& node) {
-  return node.down && !node.reboot_issued && node.reason.ends_with("reboot timed out");
+  // With ReturnToService=2, the node's next report counts as its return, and keeps a next state
+  // DOWN.
+  return node.down && !node.reboot_issued &&
+         (node.reason.ends_with("reboot timed out") ||
+          node.reason.ends_with("reboot timed out : reboot complete"));
 }
 
 std::string boot_tag(std::string_view boot_id) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "common/core/link.h"
 #include "common/core/hold.h"
+#include "common/core/link.h"
 
 namespace sharedio {
 namespace {

@@ -93,7 +93,8 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     Partner& partner = partners_[name];
     partner.peer.reset();
     if (look.call != Call::status) partner.missed_hint = answer == result.peers.end();
-    if (partner.missed_hint && look.call == Call::hint && rules_.borrows_adapter()) owes_hint_ = true;
+    if (partner.missed_hint && look.call == Call::hint && rules_.borrows_adapter())
+      owes_hint_ = true;
     if (answer == result.peers.end()) continue;
     partner.peer = answer->second;
     partner.heard = now.wall;

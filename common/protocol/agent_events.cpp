@@ -171,6 +171,8 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
 
 void Agent::on_slurmd_start() {
   hears_launches_ = hears_launches_ || (has_read_ && !memory_.registered);
+  // The host may now do without the job table.
+  if (rules_.borrows_adapter()) heartbeat_ = {};
   // Our drain can go as soon as it has registered.
   if (const Node* self = view_.find(rules_.node); self != nullptr && record_of(*self)) wake();
 }
@@ -181,8 +183,7 @@ void Agent::on_launch(JobId job, Now now) {
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
   // Our drain should have kept it away. A lost link waits for its slot all the same.
-  if (memory_.promise || memory_.host_has_request || memory_.is_claimed())
-    wake();
+  if (memory_.promise || memory_.host_has_request || memory_.is_claimed()) wake();
   if (!memory_.link.up) due_ = std::min(due_, link_slot_);
 }
 
@@ -258,6 +259,7 @@ Peer Agent::describe(Now now) const {
        !view_.find(rules_.node)->drained());
   const bool announced = memory_.gate_called && request.phase != Phase::resetting;
   return {.boot = memory_.boot,
+          .booted = now.booted(),
           .phase = announced      ? Phase::looking
                    : lets_jobs_in ? Phase::reserved
                                   : request.phase,

@@ -49,7 +49,8 @@ Look Agent::plan_round(Now now) {
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
                    memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
                    phase == Phase::handing_back || phase == Phase::asked || rules_.on_controller ||
-(phase != Phase::none && retry_ != Duration{}) || (phase == Phase::reserved && !request.saved);
+                   (phase != Phase::none && retry_ != Duration{}) ||
+                   (phase == Phase::reserved && !request.saved);
 
   Look look{.query = query};
   if (rules_.borrows_adapter()) {
@@ -107,7 +108,9 @@ void Agent::schedule(Now now) {
     // A client that missed our hints would keep its drain for ever.
     const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
       const auto record = record_of(node);
-      const bool remains = record ? record->cause == Cause::host_reset || record->cause == Cause::released : !node.hold.empty();
+      const bool remains =
+          record ? record->cause == Cause::host_reset || record->cause == Cause::released
+                 : !node.hold.empty();
       if (!remains || node.name == rules_.node) return false;
       return !partners_[node.name].peer || partners_[node.name].missed_hint;
     });

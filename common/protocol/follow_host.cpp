@@ -16,8 +16,9 @@ bool is_rebooting(const Node& host) { return host.boot_awaited() && !host.invali
 bool reset_is_over_or_off(const Promise& promise, const Node& host, const Peer* peer) {
   if (peer == nullptr) return !is_rebooting(host) && host.boot_time > promise.given;
   if (is_committed(peer->phase)) return false;
-  const bool rebooted =
-      promise.host_boot.empty() ? is_coming_up(*peer) || host.boot_time > promise.given : peer->boot != promise.host_boot;
+  const bool rebooted = promise.host_boot.empty()
+                            ? is_coming_up(*peer) || host.boot_time > promise.given
+                            : peer->boot != promise.host_boot;
   // With the gate on the controller, the host's daemon does not know that a reset is coming.
   const bool daemon_decides = peer->phase == Phase::looking || peer->phase == Phase::waiting ||
                               (peer->cancelled && !promise.host_boot.empty());

@@ -109,9 +109,10 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
   const bool at_gate = is_at_gate(request.phase);
   const bool may_be_timeout =
       request.clock_runs ||
-      (at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time) ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
-               : was_held_in_reboot(self) &&
-                     may_have_timed_out(facts.settings, request.stored, facts.now.wall));
+      (at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time)
+           ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
+           : was_held_in_reboot(self) &&
+                 may_have_timed_out(facts.settings, request.stored, facts.now.wall));
   if (stored && !self.reboot_requested) request.stored = facts.now.wall;
   // Nothing notes a request that has only just passed the gate.
   const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
@@ -143,7 +144,11 @@ void see_saved(const Facts& facts, Memory& memory, const std::optional<Record>& 
   Request& request = memory.request;
   if (request.saved) return;
   const bool waits = stored && !self.reboot_requested && !self.reboot_issued;
-  if (facts.settings.controller_started < request.stored) {
+  // The daemon has drained the host by a reading from before our write.
+  const auto own = record_of(self);
+  const bool overwritten =
+      own && !stored && own->cause != Cause::request && own->cause != Cause::released;
+  if (facts.settings.controller_started < request.stored && !overwritten) {
     request.saved = !waits || facts.now.wall >= request.stored + state_save_delay;
   } else if (waits || self.reboot_requested || is_lifted(self, request.record)) {
     request.saved = true;
@@ -160,7 +165,8 @@ void follow_pending(const Facts& facts, Memory& memory, const std::optional<Reco
       (reboot_timed_out(self) && !self.reboot_requested)) {
     stand_in_for_gate(facts, memory, stored);
   }
-  if (memory.request.phase != Phase::pending || self.reboot_requested || self.boot_awaited()) return;
+  if (memory.request.phase != Phase::pending || self.reboot_requested || self.boot_awaited())
+    return;
   // The gate on the controller may have handed it back.
   if (stored) return adopt(facts, memory, stored);
   end_request(memory, facts.now.wall);
@@ -228,18 +234,23 @@ void end_request(Memory& memory, WallTime now) {
 void follow_slurm(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   auto stored = stored_request(facts.self);
-  if (stored && (!is_from_this_boot(*stored, facts, memory) ||
-                 is_ended(memory.claims, stored->claim))) {
+  if (stored &&
+      (!is_from_this_boot(*stored, facts, memory) || is_ended(memory.claims, stored->claim))) {
     stored.reset();
   }
   if (request.phase != Phase::none && is_cancelled(facts, memory))
     end_request(memory, facts.now.wall);
   if (std::exchange(memory.gate_called, false)) take_from_gate(facts, memory, stored);
-  const bool is_served = facts.rules.on_controller && facts.self.boot_time > memory.gate_time;
+  const Peer* host = facts.peer(facts.rules.node);
+  const bool is_served =
+      facts.rules.on_controller && (facts.self.boot_time > memory.gate_time ||
+                                    (host != nullptr && host->booted > memory.gate_time));
   if (is_served || is_other_gates(facts, memory)) return end_request(memory, facts.now.wall);
 
-  if (facts.rules.on_controller && !is_at_gate(request.phase) && request.phase != Phase::handing_back) {
-    if (request.phase == Phase::waiting || request.phase == Phase::failed) see_saved(facts, memory, stored);
+  if (facts.rules.on_controller && !is_at_gate(request.phase) &&
+      request.phase != Phase::handing_back) {
+    if (request.phase == Phase::waiting || request.phase == Phase::failed)
+      see_saved(facts, memory, stored);
     return;
   }
 
@@ -258,7 +269,8 @@ void follow_slurm(const Facts& facts, Memory& memory) {
       return;
     default:
       follow_request(facts, memory, stored);
-      if (request.phase == Phase::none && !facts.rules.on_controller) adopt(facts, memory, std::nullopt);
+      if (request.phase == Phase::none && !facts.rules.on_controller)
+        adopt(facts, memory, std::nullopt);
   }
 }
 

@@ -155,8 +155,8 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   return Write{undo_record(self, record)};
 }
 
-// Slurm drains a node whose prolog has refused a job. That drain is ours too, also once somebody has
-// taken it for an admin's, and has put our record on top.
+// Slurm drains a node whose prolog has refused a job. That drain is ours too, also once somebody
+// has taken it for an admin's, and has put our record on top.
 std::optional<Record> without_our_refusal(const Facts& facts, const Memory& memory,
                                           std::optional<Record> own) {
   const Node& self = facts.self;

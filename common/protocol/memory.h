@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
-#include "common/core/link.h"
 #include "common/core/hold.h"
+#include "common/core/link.h"
 #include "common/protocol/seal.h"
 
 namespace sharedio {

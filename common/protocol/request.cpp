@@ -47,7 +47,9 @@ Decision store(const Facts& facts, Memory& memory) {
   // Nothing stops that clock, so a boot that it runs out on is late through our doing.
   request.record.cycled = self.powering_up;
   const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
-  Changes changes = hand_back(self, restate(facts, memory, stage), facts.settings.power_saving && (facts.rules.on_controller || self.reboot_issued));
+  Changes changes =
+      hand_back(self, restate(facts, memory, stage),
+                facts.settings.power_saving && (facts.rules.on_controller || self.reboot_issued));
   if (!changes.empty()) return Write{changes};
   request.phase = stage == Stage::failed ? Phase::failed : Phase::waiting;
   return Look{};
@@ -166,8 +168,10 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   const bool misses_outcome =
       record.next == NextState::down
           ? self.next == NextState::resume ||
-                (self.next == NextState::none && stored_request(self).value_or(Record()).next != record.next)
-          : record.next == NextState::none && record.earlier.drain && self.next == NextState::resume;
+                (self.next == NextState::none &&
+                 stored_request(self).value_or(Record()).next != record.next)
+          : record.next == NextState::none && record.earlier.drain &&
+                self.next == NextState::resume;
   if (self.reboot_issued && misses_outcome && !self.invalid) return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || self.powering_up) {
@@ -183,7 +187,8 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   }
   if (self.reboot_issued) return std::nullopt;
   // Slurm ignores the reboot of a node that it takes for powered down.
-  if (self.reboot_requested || (self.powered_down && !is_stranded(facts))) return keep_record(facts, memory, Stage::waiting);
+  if (self.reboot_requested || (self.powered_down && !is_stranded(facts)))
+    return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }
 
@@ -296,7 +301,8 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   follow_slurm(facts, memory);
   const bool is_daemons = request.phase == Phase::waiting || request.phase == Phase::asked ||
                           request.phase == Phase::failed || request.phase == Phase::pending;
-  if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons)) return std::nullopt;
+  if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons))
+    return std::nullopt;
   // The same drain, if the request has already taken it in.
   if (request.record.earlier.reason == prolog_error && memory.refused >= memory.gate_time &&
       memory.refused != WallTime{}) {

@@ -29,10 +29,11 @@ bool repeats_request(const Node& node) {
 }
 
 Record request_from(const Node& node) {
-  Record request{
-      .cause = Cause::request,
-      .earlier = {.reason = node.reason, .drain = node.drain && !node.asap_drain, .fail = node.fail},
-      .next = node.next};
+  Record request{.cause = Cause::request,
+                 .earlier = {.reason = node.reason,
+                             .drain = node.drain && !node.asap_drain,
+                             .fail = node.fail},
+                 .next = node.next};
   Earlier& earlier = request.earlier;
   if (const auto own = record_of(node)) {
     // A command of 0.1.0 has only its record, which must outlast the reboot.

@@ -35,6 +35,7 @@ inline bool is_committed(Phase phase) {
 // What one daemon tells another about itself.
 struct Peer {
   std::string boot;
+  WallTime booted{};
   Phase phase = Phase::none;
   bool registered = false;  // slurmd has reported to Slurm in this boot.
   std::optional<Duration> link_up_for;

@@ -137,9 +137,9 @@ Move follow_reboot(const TrayRound& at) {
     } else if (!facts.rebooted && tray.began) {
       // After a resume or a crash of the controller, nothing shows that a node is shutting down.
       const auto asked = memory.asked.find(name);
-      const bool is_awaited = facts.boot_is_unknown() ||
-                              (asked != memory.asked.end() &&
-                               round.now < asked->second + round.rules.resume_timeout);
+      const bool is_awaited =
+          facts.boot_is_unknown() ||
+          (asked != memory.asked.end() && round.now < asked->second + round.rules.resume_timeout);
       if (memory.state == TrayState::failed && !fault) fault = Fault{memory.detail};
       if (is_awaited) move.detail = name + " to boot";
       if (!is_awaited) move.to_reboot.push_back(name);

@@ -25,10 +25,10 @@ void drop_reservation(const TrayFacts& tray, Changes& changes) {
 
 Claim waiting_claim(const TrayFacts& tray, const RollRules& rules) {
   const Job* job = tray.last_job();
-  const auto text = job == nullptr
-                        ? fmt::format("waits until {} is empty", compress_hostlist(tray.names))
-                        : fmt::format("waits for job {} on {}", job->id,
-                                      compress_hostlist(job->nodes));
+  const auto text =
+      job == nullptr
+          ? fmt::format("waits until {} is empty", compress_hostlist(tray.names))
+          : fmt::format("waits for job {} on {}", job->id, compress_hostlist(job->nodes));
   Claim claim{.stage = ClaimStage::waiting, .text = with_reason(text, rules)};
   // A client that has gone DOWN meanwhile is left as it is.
   for (const auto& facts : tray.nodes) {

@@ -131,7 +131,8 @@ void keep_claim(const TrayRound& at, Move& move) {
     const Node& node = *facts.node;
     if (facts.has_request() || std::ranges::count(verdict, node.name, &Change::node) > 0) continue;
     auto wanted = claimed_record(node, known);
-    if (!wanted && facts.top && facts.top->cause == Cause::roll) append(changes, release(at, facts));
+    if (!wanted && facts.top && facts.top->cause == Cause::roll)
+      append(changes, release(at, facts));
     if (!wanted || wanted->cause != Cause::roll) continue;
     if (!contains(move.to_reboot, node.name)) {
       // Slurm's mark for a timeout stays in sight.

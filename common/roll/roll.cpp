@@ -42,7 +42,8 @@ std::optional<Move> settle(const TrayRound& at) {
   if (served && (!tray.began || !any_node(tray, is_due))) {
     const bool held = any_node(tray, [&](const NodeFacts& node) {
       // An undrained node takes no job until slurmd has reported again.
-      if (at.memory.state == returning && node.node->not_responding && !node.node->down) return true;
+      if (at.memory.state == returning && node.node->not_responding && !node.node->down)
+        return true;
       return node.top && (node.top->cause == Cause::roll ||
                           (node.top->cause == Cause::released &&
                            at.round.now < node.node->reason_time + return_patience));
@@ -163,7 +164,8 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
     keep_claim(rounds[i], moves[i]);
     if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began) continue;
     for (const auto& node : trays[i].nodes) {
-      if (!node.unfit.empty() && !node.rebooted && !(rounds[i].holds(node) && rounds[i].claim->sealed()))
+      if (!node.unfit.empty() && !node.rebooted &&
+          !(rounds[i].holds(node) && rounds[i].claim->sealed()))
         moves[i].left_out.push_back(node.unfit);
     }
   }

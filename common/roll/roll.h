@@ -63,21 +63,21 @@ struct TrayMemory {
   int refusals = 0;          // Of our last writes, in a row.
   std::string refusal;       // Slurm has refused our drain or reboot, again and again.
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
-  std::optional<Claim> claim;               // As last written, which Slurm may lose.
-  std::map<std::string, WallTime> asked;    // When it last asked for each node's reboot.
+  std::optional<Claim> claim;              // As last written, which Slurm may lose.
+  std::map<std::string, WallTime> asked;   // When it last asked for each node's reboot.
 };
 
 struct Move {
   TrayState state = TrayState::queued;
-  std::string detail;  // What it waits for, or what went wrong.
-  WallTime until{};    // When that wait ends, if that is known.
-  Names left_out;      // Why these clients get no reboot, though their host does.
+  std::string detail;          // What it waits for, or what went wrong.
+  WallTime until{};            // When that wait ends, if that is known.
+  Names left_out;              // Why these clients get no reboot, though their host does.
   std::optional<Claim> claim;  // The tray's claim after these changes, if it has ever had one.
   Changes changes;
   std::vector<Job> victims;  // For --force.
   Names to_reboot;
-  Names to_ask;              // Decide again, with the reports of these nodes.
-  Names to_check;            // The site's check is due on these.
+  Names to_ask;    // Decide again, with the reports of these nodes.
+  Names to_check;  // The site's check is due on these.
 };
 
 struct RollRound {

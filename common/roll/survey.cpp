@@ -19,8 +19,8 @@ WallTime end_of(const Job& job) { return job.end == WallTime{} ? WallTime::max()
 
 std::string why_taken(const NodeFacts& facts, const Claims& claims) {
   const Node& node = *facts.node;
-  for (const auto& command : {claimed_record(node, claims),
-                              facts.top ? command_in(*facts.top) : std::nullopt}) {
+  for (const auto& command :
+       {claimed_record(node, claims), facts.top ? command_in(*facts.top) : std::nullopt}) {
     if (command && is_outage(command->cause) && !is_ended(claims, command->claim))
       return command->text.empty() ? node.name + " is claimed" : command->text;
   }

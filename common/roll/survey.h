@@ -12,11 +12,11 @@ namespace sharedio {
 
 struct NodeFacts {
   const Node* node = nullptr;
-  std::optional<Record> top;   // The record that is in force.
-  bool rebooted = false;       // Since the roll began.
-  std::string unfit;           // Why it cannot be rebooted: "n002 is DOWN (bad dimm)".
-  bool is_taken = false;       // That is because of another command, or of power saving.
-  WallTime free_at{};          // When its own jobs must have ended.
+  std::optional<Record> top;  // The record that is in force.
+  bool rebooted = false;      // Since the roll began.
+  std::string unfit;          // Why it cannot be rebooted: "n002 is DOWN (bad dimm)".
+  bool is_taken = false;      // That is because of another command, or of power saving.
+  WallTime free_at{};         // When its own jobs must have ended.
 
   // Slurm forgets the boot time on UNDRAIN and RESUME, until slurmd has reported again.
   bool boot_is_unknown() const { return unfit.empty() && node->boot_time == WallTime{}; }

@@ -89,7 +89,8 @@ Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
     return node.drained() ? Changes() : converge(node, command);
   }
   if (own->cause != Cause::request) return converge(node, wanted);
-  // A request stays on top, and its daemon shows the claim afterwards. 0.1.0 has to find it beneath.
+  // A request stays on top, and its daemon shows the claim afterwards. 0.1.0 has to find it
+  // beneath.
   if (!is_old(node.name) || !wanted) return {};
   wanted->earlier = beneath(*own);
   own->earlier = {.reason = format_record(*wanted), .drain = true};

@@ -30,6 +30,8 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     const SlurmSettings& settings = view.settings.value();
     auto stored = stored_request(*node);
     const bool is_cut_off = stored && !node->drained();
+    // An earlier attempt has come through, and an admin has cancelled since.
+    if (const auto lifted = lifted_record(*node); lifted && lifted->claim == id) return;
     if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, settings, called, now().wall))
       return;
     if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
@@ -50,7 +52,8 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
                     const std::string& boot, const std::function<void(const Record&)>& journal) {
   log("not rebooting {}: {}", compress_hostlist(nodes), cause);
-  in_parallel(nodes.size(), [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, boot, journal); });
+  in_parallel(nodes.size(),
+              [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, boot, journal); });
 }
 
 bool gate_from_controller(const std::string& config_path, const Names& nodes, const Names& features,

@@ -17,10 +17,10 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
                           RebootBy by);
 
 // Takes the reboots that Slurm has issued for these nodes back, and stores them with the cause.
-// At Stage::waiting a node's daemon carries on by itself. At Stage::failed an admin must. `journal` gets
-// each request before Slurm does.
+// At Stage::waiting a node's daemon carries on by itself. At Stage::failed an admin must. `journal`
+// gets each request before Slurm does.
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
                     const std::string& boot,
- const std::function<void(const Record&)>& journal = nullptr);
+                    const std::function<void(const Record&)>& journal = nullptr);
 
 }  // namespace sharedio

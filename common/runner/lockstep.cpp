@@ -97,7 +97,8 @@ class Lockstep {
       const Request& request = agent.memory().request;
       const bool is_unsaved =
           (request.phase == Phase::waiting || request.phase == Phase::failed) && !request.saved;
-      return clock_runs(agent.memory()) || is_unsaved || own_claim(agent.memory()).sealed() || shows_own_seal(agent);
+      return clock_runs(agent.memory()) || is_unsaved || own_claim(agent.memory()).sealed() ||
+             shows_own_seal(agent);
     }
     member.step = std::move(step);
     return true;

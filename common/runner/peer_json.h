@@ -16,7 +16,7 @@ inline void from_json(const Json& in, Phase& phase) {
 }
 
 SHAREDIO_JSON(Tray, host, clients, adapter, policy)
-SHAREDIO_JSON(Peer, boot, phase, registered, link_up_for, busy, cancelled, began, obstacles,
+SHAREDIO_JSON(Peer, boot, booted, phase, registered, link_up_for, busy, cancelled, began, obstacles,
               acknowledged, claims, informed, jobs, tray)
 
 }  // namespace sharedio

@@ -28,8 +28,8 @@ constexpr std::size_t max_notices = 256;
 
 bool reset_is_planned(const Memory& memory) {
   const Phase phase = memory.request.phase;
-  return memory.promise || memory.host_has_request || memory.host_going_down || memory.is_claimed() ||
-         phase == Phase::committing || phase == Phase::resetting;
+  return memory.promise || memory.host_has_request || memory.host_going_down ||
+         memory.is_claimed() || phase == Phase::committing || phase == Phase::resetting;
 }
 
 Moment moment_of(const State& state) {

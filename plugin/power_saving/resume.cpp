@@ -136,8 +136,10 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
         // Slurm sets no reason where there is one, such as that of our last undrain.
         const bool for_the_boot = host.reason == "Node unexpectedly rebooted" ||
                                   host.reason == earlier.at(host.name)->reason;
-        if (!host.down || !for_the_boot || host.powered_down || host.reboot_requested ||
-            host.reboot_issued || record_of(host)) {
+        const auto own = record_of(host);
+        if (!host.down || host.powered_down || host.reboot_requested || host.reboot_issued ||
+            (own ? own->cycled || own->earlier.down || own->cause == Cause::request
+                 : !for_the_boot)) {
           continue;
         }
         if (!host.drained()) {

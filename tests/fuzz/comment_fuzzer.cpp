@@ -6,7 +6,8 @@ void sharedio::fuzz(std::string_view input) {
   const Comment found = parse_comment(input);
   require(!found.claims.empty() || !found.hold.empty() || found.site == input);
   const Claim seal{.id = "zzzzzzzzzzzzzzzz", .n = INT32_MAX, .stage = ClaimStage::sealed};
-  const Comment again = parse_comment(format_comment({found.site, found.hold, merged(found.claims, {seal})}));
+  const Comment again =
+      parse_comment(format_comment({found.site, found.hold, merged(found.claims, {seal})}));
   require(again.site == found.site && find_claim(again.claims, seal.id) != nullptr);
   require(again.hold == found.hold && unescaped(escaped(input)) == input);
   // A record that is read from a hold is written as one word, and reads the same.

@@ -173,7 +173,7 @@ Task World::run_gate(int node) {
   }
   const Program& refusal = start_program({"sharedio-reboot"}, host, [this] {
     refuse_reboots({name(host)}, "no daemon", Stage::waiting, machines[host].cache.boot,
- [this](const Record& request) { machines[host].journal = request; });
+                   [this](const Record& request) { machines[host].journal = request; });
     return exit_ok;
   });
   co_await await_exit(refusal);

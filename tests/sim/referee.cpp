@@ -45,8 +45,9 @@ void Referee::drop_wishes(int node, Race race) {
 }
 
 // Slurm keeps one reason. On a node that we hold, an admin's drain and a reboot or a DOWN with a
-// reason differ only in whether that flag has come since we last wrote the node. If a second command
-// comes before we have read the first, or the flag goes again, Slurm has lost the difference.
+// reason differ only in whether that flag has come since we last wrote the node. If a second
+// command comes before we have read the first, or the flag goes again, Slurm has lost the
+// difference.
 void Referee::note_replaced_reason(int node) {
   const Node& now = world_.slurm.nodes[node];
   Account& account = accounts_[node];
@@ -108,9 +109,10 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.cancelling = account.reboot_allowed;
     account.cancel_version = account.version;
     const auto request = stored_request(before);
-    account.plain_cancel = request && request->job == 0 && !account.at_gate && before.hold.starts_with("shown:") &&
+    account.plain_cancel = request && request->job == 0 && !account.at_gate &&
+                           before.hold.starts_with("shown:") &&
                            !contains(before.hold, ",had_reboot") && !before.boot_awaited() &&
-!before.down && !now.drained();
+                           !before.down && !now.drained();
     account.taken = false;
     note_replaced_reason(node);
     account.in_repair = false;
@@ -202,8 +204,10 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     if (!differs(before[node], now)) continue;
     drop_wishes(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
-    // Slurm waits for ever for a node that it has forgotten was back. The manual says to restart slurmd.
-    if (now.invalid && now.reboot_issued) world_.machines[node].must_register |= world_.machines[node].slurmd;
+    // Slurm waits for ever for a node that it has forgotten was back. The manual says to restart
+    // slurmd.
+    if (now.invalid && now.reboot_issued)
+      world_.machines[node].must_register |= world_.machines[node].slurmd;
     account.in_repair = false;
     const auto stored = stored_request(now);
     const bool holds_request = wants_reboot(now) || stored;
@@ -211,8 +215,9 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     const bool boots = !machine.powered || machine.stopping;
     const bool is_ours = account.taken && !account.job_wants_reboot && !boots;
     // Neither a request from before the last boot nor a job's can stand for an admin's later one.
-    const bool served = stored && ((!stored->boot.empty() && stored->boot != fmt::format("b{}", machine.boots)) ||
-                                   boots || (stored->job != 0 && !wants_reboot(now)));
+    const bool served =
+        stored && ((!stored->boot.empty() && stored->boot != fmt::format("b{}", machine.boots)) ||
+                   boots || (stored->job != 0 && !wants_reboot(now)));
     // Slurm sends a reboot once, and the gate may have come and gone.
     const bool sent = now.reboot_issued && !stored;
     const bool lost = account.reboot_owed && (!holds_request || served || sent) && !is_ours;
@@ -316,7 +321,7 @@ void Referee::on_reset(int node) {
 void Referee::on_boot(int node) {
   const Node& now = world_.slurm.nodes[node];
   if (now.reboot_issued || contains(now.reason, "marks=it") || reboot_timed_out(now) ||
- stored_request(now))
+      stored_request(now))
     accounts_[node].reboot_owed = false;
 }
 

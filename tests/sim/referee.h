@@ -1,7 +1,7 @@
 // The four guarantees. The referee keeps its own account of what admins have asked for, and holds
 // the world to it. It knows what Slurm shows, who reads and writes that, what the hardware does and
-// which faults were injected, but nothing that a daemon remembers. It forgives only the races that docs/development/simulation.md states, and
-// counts each.
+// which faults were injected, but nothing that a daemon remembers. It forgives only the races that
+// docs/development/simulation.md states, and counts each.
 #pragma once
 
 #include <array>
@@ -93,9 +93,9 @@ class Referee {
     bool reboot_missed = false;  // One that Slurm sent did not arrive.
     bool cancelling = false;     // An admin has cancelled, and the daemon has yet to see it.
     int cancel_version = 0;
-    bool plain_cancel = false;  // It has lifted the drain of a request that only waited.
-    bool at_gate = false;       // The gate has run, and has not handed the request back.
-    bool taken = false;         // A program on the node has taken the request over from Slurm.
+    bool plain_cancel = false;     // It has lifted the drain of a request that only waited.
+    bool at_gate = false;          // The gate has run, and has not handed the request back.
+    bool taken = false;            // A program on the node has taken the request over from Slurm.
     std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
     std::optional<Wish> outcome;   // What Slurm alone would make of the request.
     bool may_stay_drained = false;

@@ -139,7 +139,8 @@ class Canceller {
     // A daemon that is dead now learns from this that its request has been cancelled.
     for (const auto& name : group.nodes()) {
       const auto request = index_.contains(name) ? stored_request(*index_.at(name)) : std::nullopt;
-      if (!request || request->claim.empty() || !withdraws_reboot(group, *index_.at(name))) continue;
+      if (!request || request->claim.empty() || !withdraws_reboot(group, *index_.at(name)))
+        continue;
       ended = merged(ended, {moved({.id = request->claim}, ClaimStage::ended, now().wall)});
     }
     return ended;

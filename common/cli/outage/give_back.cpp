@@ -38,8 +38,10 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
                   const GiveBack& order) {
   auto own = record_of(node);
   if (!own) return {};
-  // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its link.
-  const bool sleeps = daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off;
+  // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
+  // link.
+  const bool sleeps =
+      daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off;
   if (!is_left_over(*own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};

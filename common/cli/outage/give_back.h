@@ -1,4 +1,5 @@
-// Giving nodes back: their claims end, and each node's daemon undoes its drain once its link is good.
+// Giving nodes back: their claims end, and each node's daemon undoes its drain once its link is
+// good.
 #pragma once
 
 #include "common/runner/tray_claims.h"
@@ -15,8 +16,8 @@ struct GiveBack {
 };
 
 struct GivenBack {
-  bool any = false;       // There was something to give back.
-  bool returned = true;   // All in time.
+  bool any = false;      // There was something to give back.
+  bool returned = true;  // All in time.
 };
 
 GivenBack give_back(const GiveBack& order);

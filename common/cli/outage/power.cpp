@@ -39,8 +39,8 @@ void restate_power(const Names& nodes,
     auto own = record_of(node);
     if (!own || own->cause != Cause::power) continue;
     const std::string text = state(node.name);
-    own->text = fmt::format("{}: {} {}", text.starts_with("failed") ? "failed" : "power", node.name,
-                            text);
+    own->text =
+        fmt::format("{}: {} {}", text.starts_with("failed") ? "failed" : "power", node.name, text);
     append(changes, show_record(node, *own));
   }
   change_slurm(changes);
@@ -51,8 +51,12 @@ void restate_power(const Names& nodes,
 void excuse_boots(const Names& nodes) {
   Changes changes;
   for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
-    if (node.powered_down && !node.allocated && !node.down && !record_of(node))
-      append(changes, converge(node, released(node, {.cycled = true})));
+    if (!node.powered_down || node.allocated || node.down) continue;
+    auto record = record_of(node).value_or(Record());
+    if (record.cycled || record.cause == Cause::request) continue;
+    record = on_top_of(node, record.text.empty() ? released(node, {}) : record);
+    record.cycled = true;
+    append(changes, show_record(node, record));
   }
   change_slurm(changes);
 }
@@ -160,7 +164,8 @@ class PowerCommand {
   // Returns the nodes of the trays in which all went well.
   Names power_off(const Names& nodes) {
     const std::string by = by_whom(options_.reason);
-    ClaimRunner runner(config(), nodes, ClaimKind::power, "awaits power-off, " + by, options_.force);
+    ClaimRunner runner(config(), nodes, ClaimKind::power, "awaits power-off, " + by,
+                       options_.force);
     if (!claim(runner, nodes)) {
       ok_ = false;
       return {};
@@ -209,7 +214,7 @@ class PowerCommand {
       };
       const GivenBack given = give_back({.nodes = started,
                                          .ends = is_power,
- .booting = true,
+                                         .booting = true,
                                          .dry_run = options_.dry_run,
                                          .wait = config().settings.host_boot_time});
       ok_ = ok_ && given.returned;

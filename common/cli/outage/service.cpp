@@ -24,7 +24,7 @@ int start_service(const ServiceOptions& options) {
   const Names nodes = whole_trays(select_nodes(options.nodes));
   const std::string list = compress_hostlist(nodes);
   ClaimRunner runner(config(), nodes, ClaimKind::service,
- "out for repair, " + by_whom(options.reason), options.force);
+                     "out for repair, " + by_whom(options.reason), options.force);
   if (options.no_wait && !options.force) {
     begin_taking_out(runner, options);
     if (!options.dry_run)
@@ -59,10 +59,11 @@ int end_service(const ServiceOptions& options) {
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
                                          : config().settings.host_boot_time;
   catch_interrupts();
-  const GivenBack given = give_back({.nodes = nodes,
-                                     .ends = is_outage,
-                                     .dry_run = options.dry_run,
-                                     .wait = options.no_wait ? std::nullopt : std::optional(limit)});
+  const GivenBack given =
+      give_back({.nodes = nodes,
+                 .ends = is_outage,
+                 .dry_run = options.dry_run,
+                 .wait = options.no_wait ? std::nullopt : std::optional(limit)});
   if (!given.any) say(compress_hostlist(nodes) + " is not out for repair.");
   return given.returned ? exit_ok : exit_fault;
 }

@@ -31,6 +31,7 @@ constexpr Duration shortest_pause = 1s;
 constexpr Duration call_deadline = 3s;
 // The job table is read again after this many times as long as a reading took beyond a cheap one.
 constexpr int table_rest = 250;
+constexpr Duration longest_rest = 5min;
 constexpr Duration cheap_reading = 100ms;
 constexpr int max_refusals = 5;
 constexpr std::size_t max_checks = 32;
@@ -140,7 +141,8 @@ class Roll {
                                  .reservations = true,
                                  .settings = !unsaved_.empty()});
     if (reads_jobs) {
-      table_due_ = start + table_rest * (now().uptime - start - cheap_reading);
+      table_due_ =
+          start + std::min(table_rest * (now().uptime - start - cheap_reading), longest_rest);
     } else {
       view.jobs = jobs_left(view_.jobs.value(), view);
     }

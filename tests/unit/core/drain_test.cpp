@@ -8,11 +8,15 @@ namespace {
 const Record service{.cause = Cause::service, .text = "n002 out for repair"};
 
 Node drained_with(const Record& record) {
-  return {.name = "n002", .drain = true, .reason = format_record(record), .hold = format_hold({}, record)};
+  return {.name = "n002",
+          .drain = true,
+          .reason = format_record(record),
+          .hold = format_hold({}, record)};
 }
 
 TEST(Clearing, SparesADrainThatCameAfterTheReading) {
-  const Change clear{.kind = Change::Kind::clear_reason, .node = "n", .reason = format_record(service)};
+  const Change clear{
+      .kind = Change::Kind::clear_reason, .node = "n", .reason = format_record(service)};
   EXPECT_EQ(clearing({.name = "n", .reason = clear.reason}, clear).at(0).reason, "resumed");
   EXPECT_EQ(clearing({.name = "n", .drain = true, .reason = "bad dimm"}, clear), Changes());
 }
@@ -34,7 +38,8 @@ TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
     const Record record = on_top_of(found, {.cause = Cause::service, .text = "t", .cycled = true});
     Node drained = found;
     drained.drain = !found.fail;
-    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason, .hold = ""}})) << story;
+    EXPECT_EQ(undo_record(drained, record), (Changes{{.kind = kind, .reason = reason, .hold = ""}}))
+        << story;
   }
 }
 
@@ -101,7 +106,11 @@ TEST(Converge, NotesItsDrainOnlyTogetherWithTheDrain) {
 
 TEST(Converge, TheStrongestClaimGivesTheReason) {
   const auto claim = [](ClaimKind kind, const char* id, Names nodes) {
-    return Claim{.kind = kind, .id = id, .stage = ClaimStage::waiting, .nodes = std::move(nodes), .text = id};
+    return Claim{.kind = kind,
+                 .id = id,
+                 .stage = ClaimStage::waiting,
+                 .nodes = std::move(nodes),
+                 .text = id};
   };
   const Claims claims{claim(ClaimKind::roll, "a", {}), claim(ClaimKind::service, "b", {"n002"})};
   EXPECT_EQ(claimed_record({.name = "n001"}, claims).value().text, "roll due: n001 a");

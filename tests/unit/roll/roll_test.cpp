@@ -129,7 +129,8 @@ TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
     EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
     site.memories[0].check_error = passes ? "" : "wrong kernel";
     EXPECT_EQ(site.round(), passes ? "returning" : "failed");
-    EXPECT_EQ(seal_on(without_lapsed(site.node("h0").claims, site.now + 24h), "h0") == nullptr, passes);
+    EXPECT_EQ(seal_on(without_lapsed(site.node("h0").claims, site.now + 24h), "h0") == nullptr,
+              passes);
   }
 }
 
