@@ -5,8 +5,11 @@
 #include "common/cli/registry.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/facts_json.h"
+#include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/runner/patience.h"
+#include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -14,6 +17,20 @@ namespace sharedio {
 void apply_changes(const Changes& changes, bool dry_run) {
   if (!dry_run) return change_slurm(changes);
   for (const auto& change : changes) say("Would " + describe(change));
+}
+
+void despite_absence(const std::function<void()>& action) {
+  const Uptime give_up = now().uptime + slurm_patience;
+  for (int refusals = 0, round = 0;; ++round) {
+    try {
+      return action();
+    } catch (const std::exception& error) {
+      if (perform(Look{.query = SlurmQuery{.settings = true}}, {}).view) ++refusals;
+      if (refusals > 2 || interrupted() || now().uptime > give_up) throw;
+      if (round == 0) log("{}; trying again", error.what());
+    }
+    pause_for(slurm_retry);
+  }
 }
 
 void require_enforce_mode() {

@@ -1,6 +1,7 @@
 // What the commands that change the cluster share.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "common/core/slurm_facts.h"
@@ -12,6 +13,9 @@ inline constexpr std::size_t max_reason = 200;
 
 // Makes the changes, or in a dry run prints them.
 void apply_changes(const Changes& changes, bool dry_run);
+
+// Repeats an action while slurmctld is away, until an interrupt. A refusal soon comes out.
+void despite_absence(const std::function<void()>& action);
 
 // Throws in observe mode, where no daemon would undo a drain of ours.
 void require_enforce_mode();

@@ -165,6 +165,12 @@ Changes reboot_under(const Node& node, const Record& record, bool force) {
       {.kind = Kind::reboot, .node = node.name, .reason = format_record(record), .force = force}};
 }
 
+Changes drop_old_note(const Node& node) {
+  const auto lifted = lifted_record(node);
+  if (!lifted || lifted->cause == Cause::request || parse_record(node.reason)) return {};
+  return {{.kind = Kind::clear_reason, .node = node.name, .reason = node.reason}};
+}
+
 Changes clearing(const Node& node, const Change& change) {
   if (node.reason != change.reason || record_of(node)) return {};
   // The note stays for now: if the node is drained just before this, it says whose drain that is.

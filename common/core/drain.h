@@ -40,6 +40,9 @@ Changes resume_under(const Node& node, const Record& record);
 // boot.
 Changes reboot_under(const Node& node, const Record& record, bool force = false);
 
+// A daemon of 0.1.0 undoes our drain and leaves the note, which would make a later drain look ours.
+Changes drop_old_note(const Node& node);
+
 // The write that `clear_reason` comes to, on the node as it is at that moment. None if anyone has
 // drained it since, whose reason must stay.
 Changes clearing(const Node& node, const Change& change);

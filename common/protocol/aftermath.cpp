@@ -88,6 +88,8 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
+    if (const Peer* peer = facts.peer(name); client != nullptr && peer != nullptr && !peer->claims)
+      append(changes, drop_old_note(*client));
     if (!record) continue;
     // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
     if (record->off && client->powered_down) {

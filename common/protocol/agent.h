@@ -18,7 +18,7 @@ class Agent {
   void on_health(std::string fault);
   void on_gate(Now now);
   // The gate has found us silent, and has stored this request itself.
-  void on_handed_back(const Record& request, Now now);
+  void on_handed_back(const Record& request);
   void on_hint();
   // Their owner has sent these. They are stored before it gets its answer.
   void on_claims(Claims claims, Now now);

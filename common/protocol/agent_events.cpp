@@ -118,12 +118,13 @@ void Agent::on_gate(Now now) {
   wake();
 }
 
-void Agent::on_handed_back(const Record& request, Now now) {
+void Agent::on_handed_back(const Record& request) {
   if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot) return;
   memory_.gate_called = memory_.cancelled = false;
   memory_.request = {.phase = request.stage == Stage::failed ? Phase::failed : Phase::waiting,
                      .record = request,
-                     .began = now.wall};
+                     .began = request.since,
+                     .stored = request.since};
   outdated_ = true;
   wake();
 }
@@ -183,7 +184,7 @@ void Agent::on_launch(JobId job, Now now) {
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
   // Our drain should have kept it away. A lost link waits for its slot all the same.
-  if (memory_.promise || memory_.host_has_request || memory_.is_claimed()) wake();
+  if (memory_.promise || memory_.host_has_request || memory_.is_claimed(rules_.node)) wake();
   if (!memory_.link.up) due_ = std::min(due_, link_slot_);
 }
 
@@ -196,7 +197,7 @@ void Agent::on_refusal(JobId job, Now now) {
 
 void Agent::on_job_end(JobId job, Now now) {
   memory_.jobs.erase(job);
-  if (memory_.request.phase != Phase::none || memory_.outage) wake();
+  if (memory_.request.phase != Phase::none || memory_.is_out(rules_.node)) wake();
   if (!rules_.borrows_adapter()) return;
   const auto& host = partners_[rules_.tray.host].peer;
   owes_hint_ = memory_.host_has_request || (host && host->phase != Phase::none);
@@ -246,8 +247,9 @@ Verdict Agent::may_open(Now now) const {
 }
 
 Verdict Agent::may_launch(Now now) const {
-  if (memory_.sealed && memory_.outage) return {false, memory_.outage->text};
   const Verdict by_claims = sharedio::may_launch(memory_.claims, rules_.tray, rules_.node);
+  if (by_claims.ready && memory_.sealed)
+    return {false, memory_.outage ? memory_.outage->text : rules_.node + " is out for repair"};
   return by_claims.ready ? may_open(now) : by_claims;
 }
 

@@ -45,11 +45,11 @@ Look Agent::plan_round(Now now) {
                 (self != nullptr && is_to_go_down(*self))) &&
                !memory_.gate_called && !jobs_failed_;
   query.reservations = rules_.backfill && !rules_.dependants().empty();
-  // Until a request is in the Comment, only the controller's start tells a crash from a cancel.
+  // Where the Comment lacks a request, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
                    memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
                    phase == Phase::handing_back || phase == Phase::asked || rules_.on_controller ||
-                   (phase != Phase::none && retry_ != Duration{}) ||
+                   (is_stored(phase) && (self == nullptr || !stored_request(*self))) ||
                    (phase == Phase::reserved && !request.saved);
 
   Look look{.query = query};
@@ -86,7 +86,7 @@ bool Agent::has_work(Now now) const {
   const bool link_wanting =
       memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
-         memory_.host_has_request || memory_.is_claimed() || link_wanting ||
+         memory_.host_has_request || memory_.is_claimed(rules_.node) || link_wanting ||
          !health_fault_.empty() ||
          (self != nullptr &&
           (record_of(*self) || (self->boot_awaited() && !self->invalid) || !memory_.registered));
@@ -112,7 +112,8 @@ void Agent::schedule(Now now) {
           record ? record->cause == Cause::host_reset || record->cause == Cause::released
                  : !node.hold.empty();
       if (!remains || node.name == rules_.node) return false;
-      return !partners_[node.name].peer || partners_[node.name].missed_hint;
+      const Partner& partner = partners_[node.name];
+      return !partner.peer || partner.missed_hint || !partner.peer->claims;
     });
     if (drains_remain && request.phase == Phase::none && !woken_) {
       hinted_phase_ = Phase::waiting;

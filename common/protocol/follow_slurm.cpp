@@ -113,10 +113,13 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
            ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
            : was_held_in_reboot(self) &&
                  may_have_timed_out(facts.settings, request.stored, facts.now.wall));
+  const WallTime last_seen = request.stored;
   if (stored && !self.reboot_requested) request.stored = facts.now.wall;
-  // Nothing notes a request that has only just passed the gate.
-  const bool vanished = at_gate && !self.drained() && !self.down && !self.reboot_requested &&
-                        facts.settings.controller_started < memory.gate_time;
+  // Nothing notes a request that has only just passed the gate, or that `purge` has removed.
+  const bool vanished =
+      request.phase != Phase::handing_back && !self.drained() && !self.down &&
+      !self.reboot_requested &&
+      facts.settings.controller_started < (at_gate ? memory.gate_time : last_seen);
   const bool has_failed = request.record.stage == Stage::failed;
   const bool was_asked = stored && stored->stage == Stage::asked && !self.reboot_requested;
   if (was_asked && stored->claim.empty() && !self.down) {

@@ -28,7 +28,11 @@ void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<R
   }
   if (memory.outage && has_lapsed(*memory.outage, facts.now.wall)) memory.outage.reset();
   const bool closed_and_empty = own && !facts.self.allocated && !facts.self.completing;
-  memory.sealed = memory.outage && (memory.sealed || closed_and_empty);
+  // It does that for any service, since `--no-wait` leaves no command to seal the tray.
+  const bool in_repair = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
+    return claim.kind == ClaimKind::service && claim.live() && claim.covers(facts.self.name);
+  });
+  memory.sealed = (memory.outage || in_repair) && (memory.sealed || closed_and_empty);
 }
 
 // A roll of 0.1.0, or a command whose claim has gone with a Comment that a script has replaced.

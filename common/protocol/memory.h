@@ -67,15 +67,24 @@ struct Memory {
   bool host_going_down = false;
 
   std::optional<Record> outage;  // That of a command of 0.1.0, which has no claim.
-  bool sealed = false;           // In that outage and empty, so launches are refused.
+  bool sealed = false;           // Empty in that outage or in a service, so launches are refused.
 
-  // What a RESUME has taken off the node, until the write that puts it back has gone through.
+  // The record to put on a host whose reboot a resume has made Slurm forget.
   std::optional<Record> erased;
 
   WallTime refused{};    // When we last failed a prolog.
   std::set<JobId> jobs;  // Between their prolog and epilog.
 
-  bool is_claimed() const { return outage || std::ranges::any_of(claims, &Claim::live); }
+  bool is_claimed(std::string_view node) const {
+    return outage ||
+           std::ranges::any_of(claims, [&](auto& c) { return c.live() && c.covers(node); });
+  }
+  // For a command that may pull the node, switch it off or reset its adapter.
+  bool is_out(std::string_view node) const {
+    return outage || std::ranges::any_of(claims, [&](const Claim& claim) {
+             return claim.live() && claim.covers(node) && is_outage(cause_of(claim.kind));
+           });
+  }
   bool operator==(const Memory&) const = default;
 };
 

@@ -293,14 +293,16 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   // Only the host can say whether a request that it has stored is still to be served.
   if (facts.rules.on_controller && !memory.heard_boot && stored_request(facts.self)) return Look{};
+  // Only the controller's start tells whether a request that has gone was lost in a crash.
+  if (is_stored(request.phase) && !stored_request(facts.self) && !facts.view.settings)
+    return Look{};
   // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
   const bool idle = request.phase == Phase::none || request.phase == Phase::pending;
   if (!idle && request.phase != Phase::resetting && is_our_prolog_error(facts.self, memory)) {
     return Write{{{.kind = Change::Kind::undrain, .node = facts.self.name, .reason = "resumed"}}};
   }
   follow_slurm(facts, memory);
-  const bool is_daemons = request.phase == Phase::waiting || request.phase == Phase::asked ||
-                          request.phase == Phase::failed || request.phase == Phase::pending;
+  const bool is_daemons = is_stored(request.phase) || request.phase == Phase::pending;
   if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons))
     return std::nullopt;
   // The same drain, if the request has already taken it in.

@@ -27,6 +27,10 @@ enum class Phase {
 };
 
 const char* name_of(Phase phase);
+// The host's record holds the request.
+inline bool is_stored(Phase phase) {
+  return phase == Phase::waiting || phase == Phase::asked || phase == Phase::failed;
+}
 // The reset may come at any moment.
 inline bool is_committed(Phase phase) {
   return phase == Phase::committing || phase == Phase::resetting;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/core/drain.h"
+#include "common/core/error.h"
 #include "common/os/machine.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
@@ -21,6 +22,7 @@ ClaimRunner::ClaimRunner(const Config& config, const Names& nodes, ClaimKind kin
       trays_(adapter_groups(config.trays_of(nodes), nodes)),
       nodes_(nodes.begin(), nodes.end()),
       force_(force),
+      text_(text),
       claim_{.kind = kind, .id = new_claim_id(), .text = std::move(text)} {}
 
 Claim ClaimRunner::claim_on(const Tray& tray) const {
@@ -57,6 +59,10 @@ Names ClaimRunner::old_hosts() const {
 
 // Somebody else may have ended the claim.
 void ClaimRunner::take_in(const NodeIndex& nodes) {
+  for (const auto& name : nodes_to_read()) {
+    if (!nodes.contains(name))
+      throw InputError(name + " is in sharedio.conf, but is not a node in Slurm");
+  }
   for (const auto& tray : trays_) {
     const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);
     if (shown == nullptr || shown->live() || shown->n < claim_.n) continue;
@@ -85,7 +91,7 @@ Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
   const auto command = command_in(*own);
   // Only a service replaces the record of a command of 0.1.0, which is all that such a command has.
   if (command && command->claim.empty() && is_outage(command->cause) &&
-      claim_.kind != ClaimKind::service) {
+      claim_.kind != ClaimKind::service && !owns({.text = command->text})) {
     return node.drained() ? Changes() : converge(node, command);
   }
   if (own->cause != Cause::request) return converge(node, wanted);
@@ -138,8 +144,8 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
   for (const auto& tray : trays_) {
     const Node& host = *nodes.at(tray.host);
     Result called = called_.value().at(tray.host);
-    // 0.1.0 stores no seal, but refuses launches once it has read its record. And where no adapter
-    // of another node is at stake, a silent daemon is no cause to wait.
+    // 0.1.0 stores no seal, so it counts as silent, which gives it 7 s to read its record. And
+    // where no adapter of another node is at stake, a silent daemon is no cause to wait.
     if (force_ || is_old(tray.host) || !tray.shares_adapter() || !nodes_.contains(tray.host))
       called.refused.push_back(tray.host);
     std::erase_if(called.peers, [](const auto& peer) { return !peer.second.claims; });
@@ -173,6 +179,7 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
 }
 
 bool ClaimRunner::renew() {
+  if (claim_.n == 0) return true;  // `power off --force` has begun without Slurm.
   const SlurmView view = read_slurm({.nodes = nodes_to_read()});
   take_in(index_nodes(view));
   if (!claim_.sealed()) return false;

@@ -20,6 +20,10 @@ class ClaimRunner {
               bool force);
 
   const Claim& claim() const { return claim_; }
+  // Also by its text, since a daemon of 0.1.0 puts a record back without the claim's id.
+  bool owns(const Claim& claim) const {
+    return claim.id == claim_.id || claim.text.ends_with(text_);
+  }
   bool holds(const std::string& node) const { return nodes_.contains(node); }
   // The claimed nodes, and the hosts that store their claims.
   Names nodes_to_read() const { return nodes_of(trays_); }
@@ -62,6 +66,7 @@ class ClaimRunner {
   std::vector<Tray> trays_;
   std::set<std::string> nodes_;
   bool force_;
+  std::string text_;  // The claim's first.
   Claim claim_;
   Claim as_moved_;  // Without the pulses since.
   SlurmView addresses_;

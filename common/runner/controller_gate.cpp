@@ -30,8 +30,12 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     const SlurmSettings& settings = view.settings.value();
     auto stored = stored_request(*node);
     const bool is_cut_off = stored && !node->drained();
-    // An earlier attempt has come through, and an admin has cancelled since.
-    if (const auto lifted = lifted_record(*node); lifted && lifted->claim == id) return;
+    // We or the daemon have stored it, and an admin has cancelled since.
+    if (const auto lifted = lifted_record(*node);
+        lifted && lifted->cause == Cause::request && !node->boot_awaited() &&
+        (lifted->claim == id || !may_have_timed_out(settings, called, now().wall))) {
+      return;
+    }
     if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, settings, called, now().wall))
       return;
     if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
@@ -42,7 +46,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     request->boot = boot;
     request->since = boot.empty() ? called : WallTime{};
     request->text = cannot_reboot(name, cause);
-    if (journal) journal(*request);
+    Record noted = *request;
+    noted.since = called;
+    if (journal) journal(noted);
     change_slurm(hand_back(*node, *request, settings.power_saving));
   });
 }

@@ -25,6 +25,7 @@ namespace {
 constexpr std::size_t max_writers = 16;
 // Power commands end one by one. For this long, those that have ended wait for the others.
 constexpr Duration straggler_patience = 3s;
+constexpr Duration hint_patience = 1min;
 
 bool clock_runs(const Memory& memory) {
   const Phase phase = memory.request.phase;
@@ -64,6 +65,12 @@ class Lockstep {
       if (members_.empty() || write() || look()) continue;
       const Duration most = commands_.empty() ? slurm_retry : Background::poll_interval;
       sleep_for(std::min(wake - now().uptime, most));
+    }
+    // An idle daemon reads Slurm only when it is told to.
+    for (const Uptime give_up = now().uptime + hint_patience;
+         !untold_.empty() && now().uptime < give_up;) {
+      sleep_for(slurm_retry);
+      tell(std::exchange(untold_, {}));
     }
     return ok_;
   }
@@ -123,20 +130,27 @@ class Lockstep {
   }
 
   void leave(const Names& hosts) {
-    const SlurmView known = addresses(hosts);
+    std::ranges::copy(addresses(hosts).nodes, std::back_inserter(left_.nodes));
     std::vector<Tray> trays;
-    TrayClaims ended;
     for (const auto& host : hosts) {
       const Agent& agent = members_.at(host).agent;
       if (const Memory& memory = agent.memory(); !memory.request.started) {
         trays.push_back(agent.rules().tray);
         // The daemons have stored our seal, and a crash of the controller may lose its end.
-        if (const Claim own = own_claim(memory); own.n > 0 && !own.live()) ended[host] = {own};
+        if (const Claim own = own_claim(memory); own.n > 0 && !own.live()) ended_[host] = {own};
         ok_ = ok_ && memory.request.phase != Phase::failed && !clock_runs(memory);
       }
       members_.erase(host);
     }
-    if (!trays.empty()) deliver_claims(settings_, trays, ended, known);
+    tell(trays);
+  }
+
+  void tell(const std::vector<Tray>& trays) {
+    if (trays.empty()) return;
+    const Result told = deliver_claims(settings_, trays, ended_, left_);
+    std::ranges::copy_if(trays, std::back_inserter(untold_), [&](const Tray& tray) {
+      return !told.peers.contains(tray.host) && !contains(told.refused, tray.host);
+    });
   }
 
   SlurmView addresses(const Names& hosts) const {
@@ -265,6 +279,9 @@ class Lockstep {
   const Settings& settings_;
   const Rebooter& reboot_;
   std::map<std::string, Member> members_;  // By host.
+  SlurmView left_;                         // The nodes of those that have left,
+  TrayClaims ended_;                       // the seals that they have ended,
+  std::vector<Tray> untold_;               // and the trays whose host has not heard of that.
   Background commands_;
   bool has_queue_ = false;  // Some command could not start as soon as it was decided on.
   Uptime last_look_{};

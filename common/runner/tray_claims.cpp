@@ -33,17 +33,20 @@ Claims ending(const Claims& claims, const ClaimFilter& filter) {
   return ended;
 }
 
-std::map<std::string, Peer> deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
-                                           const TrayClaims& claims, const SlurmView& view) {
+Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
+                      const TrayClaims& claims, const SlurmView& view) {
   std::map<std::string, Look> looks;
   for (const auto& tray : trays) {
     looks[tray.host] = {.peers = tray.nodes(),
                         .call = Call::hint,
                         .claims = claims.contains(tray.host) ? claims.at(tray.host) : Claims()};
   }
-  std::map<std::string, Peer> peers;
-  for (auto& [host, result] : call_peers_of(looks, settings, view)) peers.merge(result.peers);
-  return peers;
+  Result all;
+  for (auto& [host, result] : call_peers_of(looks, settings, view)) {
+    all.peers.merge(result.peers);
+    std::ranges::copy(result.refused, std::back_inserter(all.refused));
+  }
+  return all;
 }
 
 }  // namespace sharedio

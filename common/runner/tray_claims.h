@@ -19,8 +19,9 @@ TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& tray
 // The live ones that pass the filter, ended.
 Claims ending(const Claims& claims, const ClaimFilter& filter);
 
-// Has the trays' daemons store these claims, and read Slurm. Returns what they say of themselves.
-std::map<std::string, Peer> deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
-                                           const TrayClaims& claims, const SlurmView& view);
+// Has the trays' daemons store these claims, and read Slurm. Returns who has answered, or has
+// refused.
+Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
+                      const TrayClaims& claims, const SlurmView& view);
 
 }  // namespace sharedio

@@ -26,16 +26,18 @@ constexpr Duration min_survey_pause = 5s;
 // While a driver hangs, news piles up.
 constexpr std::size_t max_notices = 256;
 
-bool reset_is_planned(const Memory& memory) {
+bool reset_is_planned(const Memory& memory, const std::string& node) {
   const Phase phase = memory.request.phase;
   return memory.promise || memory.host_has_request || memory.host_going_down ||
-         memory.is_claimed() || phase == Phase::committing || phase == Phase::resetting;
+         memory.is_out(node) || phase == Phase::committing || phase == Phase::resetting;
 }
 
 Moment moment_of(const State& state) {
   const Memory& memory = state.agent.memory();
   const auto jobs = state.jobs_at_risk();
-  return {.now = now(), .planned = reset_is_planned(memory), .jobs = {jobs.begin(), jobs.end()}};
+  return {.now = now(),
+          .planned = reset_is_planned(memory, state.config.node),
+          .jobs = {jobs.begin(), jobs.end()}};
 }
 
 std::string history_path(const HealthSettings& settings) {
@@ -53,7 +55,7 @@ void hand_over(State& state, const History& history) {
 History current_health(const State& state) {
   History history = state.health ? *state.health : History();
   history.node = state.config.node;
-  history.reset_planned = reset_is_planned(state.agent.memory());
+  history.reset_planned = reset_is_planned(state.agent.memory(), state.config.node);
   for (const auto& [name, partner] : state.agent.partners()) {
     if (!partner.peer) history.silent_partners.push_back(name);
   }

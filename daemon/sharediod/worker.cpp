@@ -42,7 +42,7 @@ class Worker {
     if (result.view || !result.error.empty()) last_error_ = result.error;
     const auto journal = take_journal(journal_path);
     shared_.change([&](State& state) {
-      if (journal) state.agent.on_handed_back(*journal, now());
+      if (journal) state.agent.on_handed_back(*journal);
       log_silence(state, step, result);
       state.agent.done(std::move(result), now());
     });

@@ -121,6 +121,7 @@ void World::halt(int node) {
 
 void World::power_off(int node, bool by_us) {
   tell_story("{}: power off", name(node));
+  at_each_change();
   referee.on_power_off(node, by_us);
   halt(node);
   machines[node].powered = false;
@@ -163,6 +164,7 @@ void World::shut_down(int node, bool planned) {
   Machine& machine = machines[node];
   if (!machine.powered || std::exchange(machine.stopping, true)) return;
   tell_story("{}: begins to shut down", name(node));
+  at_each_change();
   if (planned) referee.on_reset(node);
   Clock::kill(machine.init);
   machine.init = clock.start(go_down(node, planned));

@@ -56,7 +56,10 @@ void Referee::note_replaced_reason(int node) {
   const bool has_new_flag = (has_reboot && !contains(now.hold, ",had_reboot")) ||
                             (now.down && !now.reboot_issued && !contains(now.hold, ",was_down"));
   const bool is_drain = account.standing && account.standing->drain;
-  if (has_new_flag && is_drain) drop_wishes(node, Race::lost_by_slurm);
+  if (has_new_flag && is_drain) {
+    drop_wishes(node, Race::lost_by_slurm);
+    account.may_stay_down |= now.down;
+  }
   if (!has_new_flag && !std::exchange(account.may_stay_drained, true)) forgive(Race::lost_by_slurm);
 }
 

@@ -93,8 +93,9 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
     }
     co_await travel();
     at_each_request(true);
-    const bool answers = slurm.up && !loses_message();
-    if (answers || (slurm.up && dice.one_in(2))) {
+    const Loss loss = std::exchange(next_loss, Loss::none);
+    const bool answers = slurm.up && !loses_message() && loss == Loss::none;
+    if (answers || (slurm.up && (dice.one_in(2) || loss == Loss::answer))) {
       note("{} writes: {} {}{}", writer.name, change_names.at(static_cast<int>(change.kind)),
            change.node, answers ? "" : " (the answer is lost)");
       if (!apply(writer, change, fresh)) error = "Invalid node state specified";

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/arguments/command.h"
-#include "common/core/drain.h"
-#include "tests/sim/world.h"
+#include "tests/sim/shift.h"
 
 namespace sharedio::sim {
 namespace {
@@ -13,8 +11,6 @@ namespace {
 using Kind = Change::Kind;
 
 constexpr Duration longest_storm = 40s;
-constexpr Duration admins_patience = 4min;
-constexpr Duration time_to_settle = 20min;
 
 Setup pick_setup(std::uint64_t seed) {
   Dice dice(~seed);
@@ -30,9 +26,10 @@ Setup pick_setup(std::uint64_t seed) {
   return setup;
 }
 
-class Schedule {
+class Schedule : Shift {
  public:
-  explicit Schedule(World& world) : world_(world), dice_(world.dice), slurm_(world.slurm) {}
+  explicit Schedule(World& world)
+      : Shift(world), world_(world), dice_(world.dice), slurm_(world.slurm) {}
 
   void run() {
     Clock& clock = world_.clock;
@@ -69,53 +66,11 @@ class Schedule {
     while (clock.now() < longest_storm && (world_.suspends || !is_calm()))
       clock.run_until(clock.now() + 2s);
 
-    events_ = world_.message_odds = world_.job_odds = 0;
-    world_.suspends = false;
-    world_.note("no further faults or jobs");
-    settle();
-    // Nothing may stir afterwards, not even on a heartbeat.
-    clock.run_until(clock.now() + 35s);
-    settle();
+    events_ = 0;
+    come_to_rest();
   }
 
  private:
-  bool is_calm() const { return under_way_ == 0 && world_.referee.unrest().empty(); }
-
-  void settle() {
-    Clock& clock = world_.clock;
-    while (!is_calm()) {
-      if (clock.now() > time_to_settle) throw Violation(world_.referee.unrest());
-      mend_adapters();
-      // A command may be waiting for the seal of one that has failed.
-      const bool has_waited = clock.now() > last_remedy_ + admins_patience;
-      if ((under_way_ == 0 || has_waited) && std::exchange(needs_remedy_, false)) {
-        last_remedy_ = clock.now();
-        start(follow_runbook(), 0s);
-      }
-      clock.run_until(clock.now() + 2s);
-    }
-  }
-
-  // ClientPolicy=reboot leaves a client that is DOWN, or under an admin's drain, to the admin.
-  void mend_adapters() {
-    for (int node = 1; node < world_.size(); ++node) {
-      const Node& shown = slurm_.nodes[node];
-      const bool is_admins = shown.down || (shown.drained() && !record_of(shown));
-      if (is_admins && std::exchange(world_.machines[node].lacks_adapter, false))
-        world_.set_cable(node, !world_.machines[node].cable_fault);
-    }
-  }
-
-  void start(Task task, Duration delay) {
-    ++under_way_;
-    world_.clock.start(count_down(std::move(task)), delay);
-  }
-
-  Task count_down(Task task) {
-    co_await task;
-    --under_way_;
-  }
-
   int any_node() { return dice_.below(world_.size()); }
   std::string new_reason() { return fmt::format("admin-{}.", ++reasons_); }
   Duration fault_length() { return dice_.one_in(8) ? 35s : dice_.between(100ms, 8s); }
@@ -139,17 +94,6 @@ class Schedule {
     Names nodes{world_.name(dice_.one_in(4) ? 1 : host)};
     if (nodes.front() != world_.name(1) && dice_.one_in(2)) nodes.push_back(world_.name(1));
     world_.submit(std::move(nodes), true);
-  }
-
-  // A command that fails says what is left to do. One that succeeds must leave nothing.
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine keeps it.
-  Task sharedio(std::string line) {
-    const bool is_remedy = line.ends_with(" ALL");
-    const Program& program = world_.sharedio(line);
-    co_await world_.await_exit(program);
-    // `service end` also ends a power-off, and switches nothing on.
-    if (program.status != exit_ok || (program.is("service", "end") && used_.at(1) && !is_remedy))
-      needs_remedy_ = true;
   }
 
   Task use_sharedio() {
@@ -178,29 +122,6 @@ class Schedule {
     if (second.empty()) co_return;
     co_await world_.clock.sleep(dice_.between(1s, 12s));
     co_await sharedio(second);
-  }
-
-  // What the manual says to do after a command has failed, for whatever is still to be seen.
-  Task follow_runbook() {
-    while (!std::ranges::all_of(world_.site_commands, &std::optional<int>::has_value))
-      co_await world_.clock.sleep(1s);
-    co_await world_.clock.sleep(20s);
-    const auto shows = [&](const char* word) {
-      return std::ranges::any_of(slurm_.nodes, [&](const Node& node) {
-        return contains(node.reason, fmt::format("[sio1 {}", word)) ||
-               contains(format_comment({.claims = node.claims}), fmt::format("{}:", word));
-      });
-    };
-    const auto is_off = [&](const Node& node) {
-      return world_.machines[world_.index_of(node.name)].stays_off && !node.powered_down;
-    };
-    if (shows("power") || std::ranges::any_of(slurm_.nodes, is_off))
-      co_await sharedio("power on ALL");
-    if (shows("guard") || shows("service")) co_await sharedio("service end ALL");
-    const bool has_failed = std::ranges::any_of(
-        slurm_.nodes, [](const Node& node) { return contains(node.reason, "stage=failed"); });
-    if (shows("roll") || has_failed || !slurm_.reservations.empty())
-      co_await sharedio("cancel ALL");
   }
 
   void end_a_command() {
@@ -251,22 +172,11 @@ class Schedule {
     const int kind = dice_.below(uses_commands_ ? 14 : 11);
     world_.is_troubled = true;
     if (kind < 3) {
-      world_.note("FAULT: the daemon of {} dies", world_.name(node));
-      world_.kill_daemon(node);
-      co_await world_.clock.sleep(length);
-      world_.start_daemon(node);
+      co_await kill_daemon(node, length);
     } else if (kind < 6 && slurm_.up) {
-      world_.note("FAULT: slurmctld {}", kind == 3 ? "stops" : "crashes");
-      world_.stop_controller(kind == 3);
-      co_await world_.clock.sleep(length);
-      world_.start_controller();
-      // It may have forgotten that it has switched a node off.
-      needs_remedy_ = needs_remedy_ || (kind != 3 && slurm_.settings.power_saving);
+      co_await stop_controller(kind == 3, length);
     } else if (kind < 8) {
-      world_.note("FAULT: {} is cut off from its partners", world_.name(node));
-      machine.cut_off = true;
-      co_await world_.clock.sleep(2 * length);
-      machine.cut_off = false;
+      co_await cut_off(node, 2 * length);
     } else if (kind == 8) {
       world_.note("FAULT: {} crashes, or is rebooted locally", world_.name(node));
       world_.referee.on_fault(node);
@@ -287,7 +197,7 @@ class Schedule {
       machine.bmc_fault = true;
       co_await world_.clock.sleep(length);
       machine.bmc_fault = false;
-      needs_remedy_ = true;
+      call_for_remedy();
     } else {
       end_a_command();
     }
@@ -307,12 +217,9 @@ class Schedule {
   Dice& dice_;
   Controller& slurm_;
   int events_ = 0;
-  int under_way_ = 0;
   int reasons_ = 0;
   bool uses_commands_ = false;
   std::array<bool, 6> used_{};
-  bool needs_remedy_ = false;
-  Duration last_remedy_{};
 };
 
 }  // namespace

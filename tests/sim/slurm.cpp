@@ -45,6 +45,7 @@ void World::trace_nodes() {
 }
 
 void World::after_change(Actor actor) {
+  at_each_change();
   trace_nodes();
   for (const JobId job : std::exchange(slurm.killed, {})) {
     tell_story("job {} is killed or requeued", job);

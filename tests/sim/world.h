@@ -161,6 +161,9 @@ class World {
   int adapter_losses = 0;  // So many clients are to miss the adapter after a reset.
   int job_odds = 0;        // A free node gets a job at one chance in so many. Never if 0.
   int message_odds = 0;    // The same for a message to be lost, and to be late.
+  enum class Loss { none, request, answer };
+  Loss next_loss = Loss::none;                   // Of the next write to Slurm.
+  std::function<void()> at_each_change = [] {};  // In Slurm, or of a node's power.
   std::function<void()> at_each_step = [] {};
   std::function<void(bool is_write)> at_each_request = [](bool) {};
 

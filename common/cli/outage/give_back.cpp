@@ -30,7 +30,7 @@ bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order
                     : command->cause == Cause::power ? ClaimKind::power
                     : command->cause == Cause::roll  ? ClaimKind::roll
                                                      : ClaimKind::service;
-  return order.ends({.kind = kind, .id = command->claim});
+  return order.ends({.kind = kind, .id = command->claim, .text = command->text});
 }
 
 // What is left to us. `daemon` is the node's, if that has answered.
@@ -47,7 +47,11 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
   own->earlier = beneath(*own);
   if (own->cause == Cause::request) return {put_record(node, *own)};
-  if (const auto wanted = claimed_record(node, claims)) return converge(node, wanted);
+  // A daemon of 0.1.0 forgets a command's record only for another, or for `released`.
+  const bool is_old = daemon != nullptr && !daemon->claims;
+  if (const auto wanted = claimed_record(node, claims);
+      wanted && (!is_old || is_outage(wanted->cause)))
+    return converge(node, wanted);
   if (sleeps || (order.untouched && daemon == nullptr)) return undo_record(node, *own);
   Record record = released(node, *own);
   record.next = own->next;
@@ -57,13 +61,20 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
 // Returns the nodes that had a claim or a record to end.
 NameSet end_claims(const GiveBack& order) {
   const Settings& settings = config().settings;
-  const auto trays = adapter_groups(config().trays_of(order.nodes), order.nodes);
+  auto trays = adapter_groups(config().trays_of(order.nodes), order.nodes);
   const NameSet named(order.nodes.begin(), order.nodes.end());
   SlurmView view = read_slurm({.nodes = nodes_of(trays)});
   TrayClaims claims = gather_claims(settings, trays, view);
+  const NodeIndex known = index_nodes(view);
+  // The others' daemons are not to read Slurm for nothing.
+  std::erase_if(trays, [&](const Tray& tray) {
+    return claims.at(tray.host).empty() && std::ranges::none_of(tray.nodes(), [&](auto& name) {
+             return known.contains(name) && record_of(*known.at(name));
+           });
+  });
   TrayClaims ended;
   Changes changes;
-  NameSet given;
+  NameSet given = order.ended ? named : NameSet();
   for (const auto& tray : trays) {
     Names nodes = tray.nodes();
     std::erase_if(nodes, [&](const auto& node) { return !named.contains(node); });
@@ -75,14 +86,14 @@ NameSet end_claims(const GiveBack& order) {
     held = without_lapsed(merged(held, ends), now().wall);
     std::ranges::copy_if(held, std::back_inserter(ended[tray.host]), std::not_fn(&Claim::live));
     if (ends.empty()) continue;
-    changes.push_back(put_claims(tray.host, ends));
+    if (known.contains(tray.host)) changes.push_back(put_claims(tray.host, ends));
     given.insert(nodes.begin(), nodes.end());
   }
   apply_changes(changes, order.dry_run);
 
   std::map<std::string, Peer> daemons;
   if (!order.dry_run) {
-    daemons = deliver_claims(settings, trays, ended, view);
+    daemons = deliver_claims(settings, trays, ended, view).peers;
     view = read_slurm({.nodes = order.nodes});
   }
   const NodeIndex nodes = index_nodes(view);
@@ -113,11 +124,19 @@ bool await_return(NameSet awaited, Duration limit) {
     const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
     const NodeIndex nodes = index_nodes(view);
     Names lines;
+    Changes tidying;
     for (const auto& tray : trays) {
       for (const auto& name : tray.nodes()) {
-        const auto own = awaited.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
-        if (!own) continue;
-        const Claim* claim = find_claim(nodes.at(tray.host)->claims, own->claim);
+        if (!nodes.contains(name)) awaited.erase(name);
+        if (!awaited.contains(name)) continue;
+        const auto own = record_of(*nodes.at(name));
+        if (!own) {
+          append(tidying, drop_old_note(*nodes.at(name)));
+          continue;
+        }
+        const Claim* claim = nodes.contains(tray.host)
+                                 ? find_claim(nodes.at(tray.host)->claims, own->claim)
+                                 : nullptr;
         if (own->cause == Cause::released || own->cause == Cause::link ||
             (is_commands(own->cause) && claim != nullptr && !claim->live())) {
           lines.push_back(
@@ -128,6 +147,7 @@ bool await_return(NameSet awaited, Duration limit) {
         }
       }
     }
+    change_slurm(tidying);
     if (lines.empty()) break;
     if (now().uptime >= give_up || interrupted()) {
       for (const auto& line : lines) say(line);

@@ -8,7 +8,8 @@ namespace sharedio {
 
 struct GiveBack {
   Names nodes;
-  ClaimFilter ends;  // A record whose claim is gone, or that has none, is judged by its cause.
+  ClaimFilter ends;    // A record whose claim is gone, or that has none, is judged by its cause.
+  bool ended = false;  // The caller has ended its own claim on them already.
   bool untouched = false;  // Nothing has been reset, so a node with no daemon is undrained at once.
   bool booting = false;    // They have just been switched on, whatever Slurm shows.
   bool dry_run = false;

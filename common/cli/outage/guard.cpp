@@ -16,7 +16,6 @@
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
 #include "common/partner/call.h"
-#include "common/runner/patience.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -35,7 +34,8 @@ struct GuardOptions : OutageOptions {
 // to die.
 void await_reset(const Names& nodes) {
   const Settings& settings = config().settings;
-  const SlurmView view = with_patience([&] { return read_slurm({.nodes = nodes}); });
+  SlurmView view;
+  despite_absence([&] { view = read_slurm({.nodes = nodes}); });
   const Uptime give_up = now().uptime + settings.reset_wait_time;
   while (now().uptime < give_up) {
     const auto answers = ask_daemons(settings, nodes, view, {{"op", "status"}});
@@ -67,7 +67,8 @@ int guard(const GuardOptions& options) {
     if (runner.claim().n == 0) return;
     runner.end();
     give_back({.nodes = nodes,
-               .ends = [&](const Claim& claim) { return claim.id == runner.claim().id; },
+               .ends = [&](const Claim& claim) { return runner.owns(claim); },
+               .ended = true,
                .untouched = untouched,
                .wait = limit});
   };
@@ -95,14 +96,14 @@ int guard(const GuardOptions& options) {
   if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
   if (outcome.timed_out || outcome.signalled || (!outcome.ok() && options.keep_on_failure)) {
     log("{0} stays drained until: sharedio service end {0}", list);
-    with_patience([&] {
+    despite_absence([&] {
       runner.fail(fmt::format("was guarded for {}, which {}, {}", program,
                               without_slurms_marks(printable(outcome.describe(), 100)), by));
     });
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
   with_pulse(runner, [&] { await_reset(nodes); });
-  with_patience([&] { release(false, config().settings.host_boot_time); });
+  despite_absence([&] { release(false, config().settings.host_boot_time); });
   return outcome.exit_code;
 }
 

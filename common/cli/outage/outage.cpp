@@ -67,6 +67,8 @@ class Wait {
       try {
         if (const auto result = round()) return *result;
         last_answer = now().uptime;
+      } catch (const InputError&) {
+        throw;
       } catch (const std::exception& error) {
         // Once the claim has begun, it outlasts a restart of slurmctld.
         const bool gives_up = last_answer == never || options_.force || has_run_out() ||
@@ -117,10 +119,11 @@ class Wait {
                "of its nodes.");
     }
     if (acts) return reads_jobs ? outlast_flash(view) : std::nullopt;
-    if (has_run_out() && (has_jobs || (runner_.waits() && !runner_.obstacles().empty())))
+    const bool is_busy = has_jobs || (drained && !empty);
+    if (has_run_out() && (is_busy || (runner_.waits() && !runner_.obstacles().empty())))
       return false;
-    pause_for(has_jobs || runner_.waits() ? pause_ : first_pause);
-    pause_ = has_jobs || runner_.waits() ? std::min(pause_ * 2, longest_pause) : first_pause;
+    pause_ = is_busy || runner_.waits() ? std::min(pause_ * 2, longest_pause) : first_pause;
+    pause_for(pause_);
     return std::nullopt;
   }
 

@@ -16,7 +16,6 @@
 #include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
-#include "common/runner/patience.h"
 #include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
@@ -105,7 +104,8 @@ class PowerCommand {
     }
     runner.end();
     give_back({.nodes = nodes,
-               .ends = [&](const Claim& claim) { return claim.id == runner.claim().id; },
+               .ends = [&](const Claim& claim) { return runner.owns(claim); },
+               .ended = true,
                .untouched = true,
                .wait = 5s});
     say("Nothing was powered off.");
@@ -153,7 +153,7 @@ class PowerCommand {
   // Slurm may have gone, or come back, while the nodes were switched.
   void tell_slurm(const std::function<void()>& action) {
     try {
-      options_.force ? action() : with_patience(action);
+      options_.force ? action() : despite_absence(action);
     } catch (const std::exception& error) {
       log("{}. So Slurm does not know what was switched: run this again once it answers.",
           error.what());
