@@ -174,7 +174,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
                 self.next == NextState::resume;
   if (self.reboot_issued && misses_outcome && !self.invalid) return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
-  if (request.phase == Phase::looking || self.powering_up) {
+  if (request.phase == Phase::looking || (self.powering_up && record.job != 0)) {
     request.phase = Phase::committing;
     request.entered = facts.now.uptime;
     request.seal_unheard = false;
@@ -187,7 +187,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   }
   if (self.reboot_issued) return std::nullopt;
   // Slurm ignores the reboot of a node that it takes for powered down.
-  if (self.reboot_requested || (self.powered_down && !is_stranded(facts)))
+  if (self.reboot_requested || self.powering_up || (self.powered_down && !is_stranded(facts)))
     return keep_record(facts, memory, Stage::waiting);
   return ask_slurm(facts, memory);
 }

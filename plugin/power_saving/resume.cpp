@@ -124,6 +124,8 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
   std::erase_if(hosts, [&](const auto& name) {
     return !earlier.contains(name) || !earlier.at(name)->powered_down || earlier.at(name)->down;
   });
+  std::map<std::string, std::string> reasons;  // As last read before the boot.
+  for (const auto& name : hosts) reasons[name] = earlier.at(name)->reason;
   for (const Uptime give_up = now().uptime + settings.host_boot_time;
        !hosts.empty() && now().uptime < give_up;) {
     sleep_for(slurm_retry);
@@ -132,10 +134,13 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
       Names drained;
       Changes changes;
       for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
-        if (host.powered_down) booting.push_back(host.name);
+        if (host.powered_down && !host.down) {
+ booting.push_back(host.name);
+ reasons[host.name] = host.reason;
+}
         // Slurm sets no reason where there is one, such as that of our last undrain.
         const bool for_the_boot = host.reason == "Node unexpectedly rebooted" ||
-                                  host.reason == earlier.at(host.name)->reason;
+                                  host.reason == reasons.at(host.name);
         const auto own = record_of(host);
         if (!host.down || host.powered_down || host.reboot_requested || host.reboot_issued ||
             (own ? own->cycled || own->earlier.down || own->cause == Cause::request
