@@ -84,6 +84,13 @@ std::optional<Record> from_comment(const Node& node) {
     }
     return hold->record;
   }
+  // A daemon of 0.1.0 has given the earlier drain back.
+  const Record& record = hold->record;
+  if (record.cause != Cause::request && hold->shown &&
+      (record.earlier.drain || record.earlier.fail) &&
+      without_reboot_marks(record.earlier.reason) == without_reboot_marks(node.reason) &&
+      !node.down)
+    return std::nullopt;
   // ASAP drains only a node that is open.
   if (!is_out || (hold->shown && node.asap_drain && has_reboot(node) && !hold->had_reboot))
     return std::nullopt;

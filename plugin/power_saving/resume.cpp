@@ -135,12 +135,12 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
       Changes changes;
       for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
         if (host.powered_down && !host.down) {
- booting.push_back(host.name);
- reasons[host.name] = host.reason;
-}
+          booting.push_back(host.name);
+          reasons[host.name] = host.reason;
+        }
         // Slurm sets no reason where there is one, such as that of our last undrain.
-        const bool for_the_boot = host.reason == "Node unexpectedly rebooted" ||
-                                  host.reason == reasons.at(host.name);
+        const bool for_the_boot =
+            host.reason == "Node unexpectedly rebooted" || host.reason == reasons.at(host.name);
         const auto own = record_of(host);
         if (!host.down || host.powered_down || host.reboot_requested || host.reboot_issued ||
             (own ? own->cycled || own->earlier.down || own->cause == Cause::request

@@ -225,7 +225,8 @@ class Canceller {
     record->earlier = without_roll(*record);
     // Another command still holds the node, and there may be no daemon to put its record back.
     const Tray tray = config().tray_of(node.name);
-    if (auto wanted = claimed_record(node, claims_of(tray.shares_adapter() ? tray.host : node.name));
+    if (auto wanted =
+            claimed_record(node, claims_of(tray.shares_adapter() ? tray.host : node.name));
         wanted && is_outage(wanted->cause) && status == nullptr) {
       wanted->earlier = record->earlier;
       return changes.push_back(put_record(node, *wanted));
