@@ -88,6 +88,9 @@ class ClusterReading {
     if (out["request"].is_null() && tray.shares_adapter())
       out["request"] = request(tray.host, tray);
     out["drain"] = drain(node, tray);
+    // A daemon that answers has its own word on this.
+    if (const Claim* seal = seal_on(claims_on(tray, node), name))
+      out["seal"] = {{"kind", name_of(seal->kind)}, {"since", seal->at}};
     if (const auto roll = rolls_.find(name); roll != rolls_.end()) {
       out["roll"] = {{"since", roll->second}, {"rebooted", node.boot_time > roll->second}};
     }
@@ -159,8 +162,9 @@ class ClusterReading {
     if (!tray.shares_adapter()) return true;
     const Node* host = find(tray.host);
     const auto has = [&](ClaimKind kind) {
-      return std::ranges::any_of(host->claims,
-                                 [&](auto& claim) { return claim.sealed() && claim.kind == kind; });
+      return std::ranges::any_of(host->claims, [&](auto& claim) {
+        return claim.stage == ClaimStage::sealed && claim.kind == kind;
+      });
     };
     return host != nullptr && has(ClaimKind::service) && !has(ClaimKind::guard);
   }

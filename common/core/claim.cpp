@@ -24,7 +24,7 @@ double read_rate(std::string_view text) {
   return rate > 0 && rate < 1e9 ? rate : 0;
 }
 
-// If an admin ends a claim just as its owner seals it again, the end stands.
+// If an admin ends a claim just as its owner renews it, the end stands.
 auto age_of(const Claim& claim) { return std::tie(claim.n, claim.stage, claim.at); }
 
 }  // namespace
@@ -37,7 +37,9 @@ double Claim::rate_of(std::string_view node) const {
 const char* name_of(ClaimKind kind) { return claim_kind_names.at(static_cast<std::size_t>(kind)); }
 
 Claim moved(Claim claim, ClaimStage stage, WallTime now) {
-  ++claim.n;
+  // Somebody who has read the claim as waiting may end it late. That must not undo a seal, since
+  // its owner may be about to act.
+  claim.n += claim.stage == ClaimStage::waiting && stage == ClaimStage::sealed ? 2 : 1;
   claim.stage = stage;
   claim.at = now;
   if (stage == ClaimStage::failed || stage == ClaimStage::ended) claim.until = {};

@@ -25,6 +25,8 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
 }
 
 int strength_of(const Claim& claim) {
+  // A flash that has failed must not be hidden by the repair that it is a step of.
+  if (claim.kind == ClaimKind::guard && claim.stage == ClaimStage::failed) return 6;
   constexpr std::array by_kind{0, 2, 4, 3, 1, 5};
   return by_kind.at(static_cast<std::size_t>(claim.kind));
 }

@@ -1,6 +1,8 @@
 // After a request: its outcome on this node, and what is left of it on the clients and in Slurm.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/core/backfill.h"
 #include "common/protocol/request.h"
 
@@ -37,7 +39,11 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   outcome.next = ends_down ? NextState::down : NextState::none;
   outcome.cycled = true;
   // A boot later than ResumeTimeout leaves the node DOWN, as Slurm alone would.
-  if (reboot_timed_out(self) && !request.cycled) {
+  // But a repair or a power-off that began meanwhile is what has made it late.
+  const bool was_out = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
+    return is_outage(cause_of(claim.kind)) && claim.covers(self.name);
+  });
+  if (reboot_timed_out(self) && !request.cycled && !was_out) {
     outcome.earlier.reason = with_reboot_marks(issued, "reboot timed out");
     outcome.earlier.down = true;
   }

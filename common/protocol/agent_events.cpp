@@ -121,6 +121,7 @@ void Agent::on_gate(Now now) {
 void Agent::on_handed_back(const Record& request) {
   if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot) return;
   memory_.gate_called = memory_.cancelled = false;
+  memory_.gate_time = request.since;
   memory_.request = {.phase = request.stage == Stage::failed ? Phase::failed : Phase::waiting,
                      .record = request,
                      .began = request.since,

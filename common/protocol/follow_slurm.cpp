@@ -56,9 +56,20 @@ Phase phase_of(Stage stage) {
   return phases.at(static_cast<std::size_t>(stage));
 }
 
+// So that neither a crash of the controller nor a gate that is still at work brings the request
+// back.
+void note_end(Memory& memory, const std::string& id, WallTime now) {
+  if (id.empty() || find_claim(memory.claims, id) != nullptr) return;
+  memory.claims = merged(std::move(memory.claims), {moved({.id = id}, ClaimStage::ended, now)});
+}
+
 void adopt(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   Request& request = memory.request;
   const Node& self = facts.self;
+  // It was cancelled before we knew of it.
+  if (const auto lifted = lifted_record(self); lifted && lifted->cause == Cause::request) {
+    note_end(memory, lifted->claim, facts.now.wall);
+  }
   const bool fires_when_empty = self.reboot_requested && (self.drained() || facts.rules.backfill);
   if (stored) {
     request = {.phase = phase_of(stored->stage), .record = *stored, .began = self.reason_time};
@@ -102,17 +113,26 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
 void follow_request(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
-  const bool lifted = is_lifted(self, request.record);
+  // A gate on the controller may have stored it anew, under another name.
+  const auto other = is_stored(request.phase) ? lifted_record(self) : std::nullopt;
+  const bool lifted = is_lifted(self, request.record) || (other && other->cause == Cause::request &&
+                                                          !is_ended(memory.claims, other->claim) &&
+                                                          is_from_this_boot(*other, facts, memory));
   update_request(self, stored, request.record);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
 
   const bool at_gate = is_at_gate(request.phase);
+  // Slurm may have had the reboot, or a crash may have given it back.
+  const bool is_unsaved = request.stored <= memory.gate_time + state_save_delay &&
+                          facts.settings.controller_started >= request.stored &&
+                          facts.now.wall >= memory.gate_time + facts.settings.resume_timeout;
+  const bool is_gates =
+      at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time);
   const bool may_be_timeout =
       request.clock_runs ||
-      (at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time)
-           ? may_have_timed_out(facts.settings, memory.gate_time, facts.now.wall)
-           : was_held_in_reboot(self) &&
-                 may_have_timed_out(facts.settings, request.stored, facts.now.wall));
+      ((is_gates || is_unsaved || was_held_in_reboot(self)) &&
+       may_have_timed_out(facts.settings, is_gates ? memory.gate_time : request.stored,
+                          facts.now.wall));
   const WallTime last_seen = request.stored;
   if (stored && !self.reboot_requested) request.stored = facts.now.wall;
   // Nothing notes a request that has only just passed the gate, or that `purge` has removed.
@@ -228,9 +248,7 @@ void end_request(Memory& memory, WallTime now) {
   const Request& request = memory.request;
   memory.cancelled =
       !request.started && (request.phase != Phase::offering || request.record.boot == memory.boot);
-  // So that a crash of the controller does not bring it back.
-  if (const Claim claim{.id = request.record.claim, .boot = memory.boot}; !claim.id.empty())
-    memory.claims = merged(std::move(memory.claims), {moved(claim, ClaimStage::ended, now)});
+  note_end(memory, request.record.claim, now);
   memory.request = {};
 }
 

@@ -140,7 +140,10 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   for (const auto& claim : memory.claims) {
     const Claim* copy = find_claim(shown, claim.id);
     const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
-    if (is_ours && (copy != nullptr ? *copy != claim : claim.live())) newer.push_back(claim);
+    // The end of a request is all that there ever is of its claim.
+    const bool is_news = claim.live() || (claim.n == 1 && keeps_the_store(rules) &&
+                                          !has_lingered(claim, facts.now.wall));
+    if (is_ours && (copy != nullptr ? *copy != claim : is_news)) newer.push_back(claim);
   }
   if (!newer.empty()) return Write{{put_claims(rules.node, newer)}};
   Claims spent;

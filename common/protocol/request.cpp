@@ -294,7 +294,9 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   // Only the host can say whether a request that it has stored is still to be served.
   if (facts.rules.on_controller && !memory.heard_boot && stored_request(facts.self)) return Look{};
   // Only the controller's start tells whether a request that has gone was lost in a crash.
-  if (is_stored(request.phase) && !stored_request(facts.self) && !facts.view.settings)
+  const bool is_resumed = lifted_record(facts.self) && facts.settings.return_to_service != 2;
+  if (is_stored(request.phase) && !stored_request(facts.self) && !facts.view.settings &&
+      !is_resumed)
     return Look{};
   // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
   const bool idle = request.phase == Phase::none || request.phase == Phase::pending;

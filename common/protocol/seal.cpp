@@ -11,6 +11,8 @@ namespace {
 // a reboot that hangs, so nothing blocks them.
 bool blocks(const Claim& held, ClaimKind wanted) {
   if (wanted == ClaimKind::service || wanted == ClaimKind::power) return false;
+  // The boot after a power-off serves the request.
+  if (held.kind == ClaimKind::power && wanted == ClaimKind::reboot) return held.nodes.empty();
   const bool shuts_down = held.kind == ClaimKind::reboot || held.has_pulse();
   return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown ||
          (shuts_down && wanted == ClaimKind::guard);
@@ -77,7 +79,9 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
     case ClaimKind::reboot:
       return host + " is rebooting";
     case ClaimKind::guard:
-      return host + " is guarded";
+      return claim.stage == ClaimStage::failed
+                 ? fmt::format("a guard has failed, until: sharedio service end {}", host)
+                 : host + " is guarded";
     case ClaimKind::service:
       return host + " is out for repair";
     case ClaimKind::power:

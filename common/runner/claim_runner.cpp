@@ -162,8 +162,11 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
     if (!next.why.empty()) obstacles_.push_back(next.why);
   }
 
+  // After a silence, others may have taken us for dead, and the next reading shows what they did.
+  const bool was_silent =
+      claim_.has_pulse() && now().wall >= claim_.at + pulse_patience - pulse_interval;
+  const bool acts = steps == std::set{SealStep::act} && !was_silent;
   // The trays are sealed together, or none is.
-  const bool acts = steps == std::set{SealStep::act};
   const bool seals = steps == std::set{SealStep::seal};
   const bool unseals = steps.contains(SealStep::unseal);
   const bool beats = claim_.has_pulse() && now().wall >= claim_.at + pulse_interval;
@@ -217,7 +220,8 @@ void ClaimRunner::end() {
   write_claim();
 }
 
-void ClaimRunner::supersede(const SlurmView& view) const {
+std::set<std::string> ClaimRunner::supersede(const SlurmView& view) const {
+  std::set<std::string> texts;
   const NodeIndex nodes = index_nodes(view);
   Changes changes;
   Names hosts;
@@ -229,11 +233,13 @@ void ClaimRunner::supersede(const SlurmView& view) const {
           (own.nodes.empty() || own.nodes == claim.nodes) && claim.at <= own.at) {
         changes.push_back(put_claims(tray.host, {moved(claim, ClaimStage::ended, now().wall)}));
         std::ranges::copy(tray.nodes(), std::back_inserter(hosts));
+        texts.insert(claim.text);
       }
     }
   }
   change_slurm(changes);
   hint(settings_, hosts, view);
+  return texts;
 }
 
 }  // namespace sharedio

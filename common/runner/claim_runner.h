@@ -12,6 +12,8 @@
 namespace sharedio {
 
 inline constexpr Duration pulse_interval = 3s;
+// A command that has not renewed its claim for this long is taken for dead.
+inline constexpr std::chrono::seconds pulse_patience = 15s;
 
 class ClaimRunner {
  public:
@@ -49,8 +51,9 @@ class ClaimRunner {
   void leave(std::string text);
   void fail(std::string text);
   void end();
-  // Ends the older claims that this one replaces, so that a repeated command adds none.
-  void supersede(const SlurmView& view) const;
+  // Ends the older claims that this one replaces, so that a repeated command adds none. Returns
+  // their texts.
+  std::set<std::string> supersede(const SlurmView& view) const;
 
  private:
   Claim claim_on(const Tray& tray) const;

@@ -26,7 +26,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   with_patience([&] {
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
-    if (node == nullptr) return;
+    if (node == nullptr || is_ended(node->claims, id)) return;
     const SlurmSettings& settings = view.settings.value();
     auto stored = stored_request(*node);
     const bool is_cut_off = stored && !node->drained();

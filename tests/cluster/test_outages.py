@@ -309,3 +309,34 @@ def test_purge_removes_all_of_ours_and_nothing_else(make_cluster):
     reservations = cluster.scontrol("show", "reservations").stdout
     assert "theirs" in reservations and "sharedio" not in reservations
     job.finish()
+
+
+def test_a_repair_that_outlasts_a_reboots_timeout_leaves_no_host_down(make_cluster):
+    cluster = make_cluster(slurm={"ResumeTimeout": 15, "ReturnToService": 0})
+    host = cluster["n002"]
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "n002")
+    await_waiting(cluster, job)
+    host.boots = False
+    service = start(cluster, "service", "start", "n002", "--reason=fan")
+    job.finish()
+    assert "n002 also has a reboot" in service.communicate()[0]
+    cluster.await_node("n002", "DOWN", without=["REBOOT_ISSUED"], reason="timed out")
+    host.boots = True
+    host.power_on()
+    cluster.await_node("n002", reason="out for repair")
+    cluster.sharedio("service", "end", "n002")
+    await_one_reboot(cluster)
+
+
+def test_a_failed_guard_shows_through_its_repair(cluster):
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    again = cluster.sharedio("service", "start", "n002", "--reason=firmware")
+    assert "This replaces: out for repair, by root: fan" in again.stdout
+    guard = ["guard", "n002", "--keep-on-failure", "--", "false"]
+    assert cluster.sharedio(*guard, check=False).returncode == 1
+    for name in cluster.machines:
+        cluster.await_node(name, "DRAIN", reason=f"sharedio: failed: {name} was guarded for false")
+    assert "sharedio service end" in cluster.sharedio("cancel", "n002").stdout
+    cluster.sharedio("service", "end", "n002")
+    cluster.await_at_work("n001", "n002")

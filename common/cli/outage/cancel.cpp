@@ -316,6 +316,12 @@ int cancel(const CancelOptions& options) {
   }
   if (changes.empty() && ledgers.empty() && status == exit_ok) {
     say("Nothing waits on " + compress_hostlist(named) + " that this command withdraws.");
+    if (std::ranges::any_of(canceller.view().nodes, [&](const Node& node) {
+          const auto own = record_of(node);
+          return own && is_outage(own->cause) && contains(members, node.name);
+        })) {
+      say("A repair or a guard ends with: sharedio service end. A power-off ends with: power on.");
+    }
   }
   if (options.dry_run && !changes.empty()) {
     say("Would cancel on " + compress_hostlist(touched) + ", with these changes:");

@@ -91,9 +91,10 @@ NameSet end_claims(const GiveBack& order) {
   }
   apply_changes(changes, order.dry_run);
 
-  std::map<std::string, Peer> daemons;
+  Result told;
+  const auto& daemons = told.peers;
   if (!order.dry_run) {
-    daemons = deliver_claims(settings, trays, ended, view).peers;
+    told = deliver_claims(settings, trays, ended, view);
     view = read_slurm({.nodes = order.nodes});
   }
   const NodeIndex nodes = index_nodes(view);
@@ -103,6 +104,11 @@ NameSet end_claims(const GiveBack& order) {
       if (!named.contains(name) || !nodes.contains(name)) continue;
       const Node& node = *nodes.at(name);
       const auto own = record_of(node);
+      // Somebody has resumed it while it was off, and Slurm would take its boot for a crash.
+      const bool is_dark = !order.dry_run && !order.untouched && !daemons.contains(name) &&
+                           (order.booting || !contains(told.refused, name));
+      if (!own && is_dark && given.contains(name) && !node.down && !node.powered_down)
+        append(changes, converge(node, released(node, {.cycled = true})));
       const Changes rest = hand_over(node, claims.at(tray.host),
                                      daemons.contains(name) ? &daemons.at(name) : nullptr, order);
       if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))
@@ -123,7 +129,7 @@ bool await_return(NameSet awaited, Duration limit) {
     const auto trays = adapter_groups(config().trays_of(names), names);
     const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
     const NodeIndex nodes = index_nodes(view);
-    Names lines;
+    std::map<std::string, std::string> late;  // The text of each.
     Changes tidying;
     for (const auto& tray : trays) {
       for (const auto& name : tray.nodes()) {
@@ -139,8 +145,7 @@ bool await_return(NameSet awaited, Duration limit) {
                                  : nullptr;
         if (own->cause == Cause::released || own->cause == Cause::link ||
             (is_commands(own->cause) && claim != nullptr && !claim->live())) {
-          lines.push_back(
-              fmt::format("{} is not back yet, and will return by itself: {}", name, own->text));
+          late[name] = own->text;
         } else {
           say(fmt::format("{} stays drained: {}", name, own->text));
           awaited.erase(name);
@@ -148,9 +153,13 @@ bool await_return(NameSet awaited, Duration limit) {
       }
     }
     change_slurm(tidying);
-    if (lines.empty()) break;
+    if (late.empty()) break;
     if (now().uptime >= give_up || interrupted()) {
-      for (const auto& line : lines) say(line);
+      const auto daemons = hint(config().settings, names, view);
+      for (const auto& [name, text] : late) {
+        say(fmt::format("{} is not back yet, and will return by itself{}: {}", name,
+                        daemons.contains(name) ? "" : " once it runs sharediod", text));
+      }
       return false;
     }
     pause_for(pause);

@@ -57,6 +57,22 @@ bool may_have_flash(const SlurmView& view, const Pulses& guards) {
   });
 }
 
+// Says what else the admin of a repair should know of the tray.
+void take_over(const ClaimRunner& runner, const SlurmView& view) {
+  const auto replaced = runner.supersede(view);
+  if (runner.claim().kind != ClaimKind::service) return;
+  for (const auto& text : replaced) {
+    if (text != runner.claim().text) say("This replaces: " + printable(text));
+  }
+  for (const auto& node : view.nodes) {
+    const auto own = record_of(node);
+    if (node.reboot_requested || node.reboot_issued ||
+        (own && own->cause == Cause::request && own->stage != Stage::failed)) {
+      say(node.name + " also has a reboot, which goes ahead. Any boot serves it.");
+    }
+  }
+}
+
 class Wait {
  public:
   Wait(ClaimRunner& runner, const OutageOptions& options) : runner_(runner), options_(options) {}
@@ -148,7 +164,7 @@ class Wait {
   std::optional<bool> outlast_flash(const SlurmView& view) {
     if (runner_.claim().kind == ClaimKind::guard || options_.force ||
         !may_have_flash(view, guards_)) {
-      runner_.supersede(view);
+      take_over(runner_, view);
       return true;
     }
     with_pulse(runner_, [this, nodes = runner_.nodes_to_read()] {
@@ -197,7 +213,7 @@ void begin_taking_out(ClaimRunner& runner, const OutageOptions& options) {
   check_trays(runner, view);
   if (options.dry_run) return apply_changes(runner.plan(view), true);
   runner.hold(view);
-  runner.supersede(view);
+  take_over(runner, view);
 }
 
 bool take_out(ClaimRunner& runner, const OutageOptions& options) {

@@ -61,7 +61,8 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
     const auto record = record_of(*index.at(client));
     const auto command = record ? command_in(*record) : std::nullopt;
     return std::ranges::any_of(index.at(host)->claims, is_power) ||
-           (command && is_outage(command->cause));
+           (command && is_outage(command->cause)) ||
+           (record && record->cause == Cause::released && record->cycled);
   };
   Names nodes;
   std::ranges::copy_if(with_dependants(named), std::back_inserter(nodes),

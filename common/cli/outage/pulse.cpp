@@ -10,8 +10,6 @@
 namespace sharedio {
 namespace {
 
-constexpr std::chrono::seconds pulse_patience = 15s;
-
 // When the next one is due.
 Uptime beat(ClaimRunner& runner) {
   try {
@@ -48,14 +46,15 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
     bool is_sure = true;
     for (const auto& node : view.nodes) {
       for (const auto& claim : node.claims) {
-        if (claim.left || claim.stage == ClaimStage::failed) pulses.dead.insert(claim.id);
+        if (claim.left || claim.stage == ClaimStage::failed) pulses.dead[claim.id] = claim.n;
         if (!claim.has_pulse() || !kinds.contains(claim.kind)) continue;
         const auto first = first_seen.try_emplace(claim.id, Sighting{claim.n, time}).first->second;
         const WallTime since = std::max(first.time, view.settings.value().controller_started);
+        if (pulses.is_idle(claim)) continue;
         if (claim.n != first.n || interrupted()) {
           pulses.live.push_back(node.name);
-        } else if (time >= since + pulse_patience || pulses.dead.contains(claim.id)) {
-          pulses.dead.insert(claim.id);
+        } else if (time >= since + pulse_patience) {
+          pulses.dead[claim.id] = claim.n;
         } else {
           is_sure = false;
         }

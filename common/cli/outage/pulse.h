@@ -3,6 +3,7 @@
 // seconds.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "common/runner/background.h"
@@ -14,11 +15,14 @@ namespace sharedio {
 void with_pulse(ClaimRunner& runner, Action action);
 
 struct Pulses {
-  Names live;                  // The hosts with a command that runs, or may.
-  std::set<std::string> dead;  // The ids of the claims that have lost theirs.
+  Names live;  // The hosts with a command that runs, or may.
+  // The claims that have lost theirs, by id, with the count at which they stood.
+  std::map<std::string, std::uint32_t> dead;
 
   // Whether no reset can come of it any more. That is not known of a claim that has come since.
-  bool is_idle(const Claim& claim) const { return !claim.has_pulse() || dead.contains(claim.id); }
+  bool is_idle(const Claim& claim) const {
+    return !claim.has_pulse() || (dead.contains(claim.id) && claim.n <= dead.at(claim.id));
+  }
 };
 
 // Of these nodes' claims of these kinds. If there are any, that takes seconds.

@@ -24,6 +24,14 @@ TEST(Comment, GivesTheSitesTextBackByteForByte) {
   }
 }
 
+TEST(Claim, AnEndFromBeforeItsSealDoesNotUndoIt) {
+  const Claim waiting{.kind = ClaimKind::power, .id = "a", .n = 1, .stage = ClaimStage::waiting};
+  const Claims sealed{moved(waiting, ClaimStage::sealed, seal.at)};
+  const Claims ended{moved(waiting, ClaimStage::ended, seal.at + 1s)};
+  EXPECT_EQ(merged(sealed, ended), sealed);
+  EXPECT_EQ(merged(ended, sealed), sealed);
+}
+
 TEST(Comment, KeepsWhatAScriptHasAppended) {
   const Comment comment = parse_comment(format_comment({.site = "a", .claims = {seal}}) + ", b");
   EXPECT_EQ(comment.site, "a, b");
