@@ -156,7 +156,7 @@ Comment parse_comment(std::string_view text) {
   const auto first = start + bracket_start.size();
   Comment comment;
   for (const auto word : split(text.substr(first, end - first), ' ')) {
-    if (word.starts_with("shown:") || word.starts_with("lifted:")) {
+    if ((word.starts_with("shown:") || word.starts_with("lifted:")) && !contains(word, "[")) {
       comment.hold = word;
     } else if (const auto claim = parse_claim(word)) {
       comment.claims = merged(comment.claims, {*claim});

@@ -4,6 +4,8 @@
 //   sealed    From the reboot to the verdict. It lapses too, and has the links' earlier rates.
 //   failed    It stays until the tray passes, or an admin ends it.
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "common/roll/tray_moves.h"
 

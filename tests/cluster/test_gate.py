@@ -1,10 +1,7 @@
 """The gate when something is wrong: no configuration, no daemon, or a command that fails."""
 
-import fcntl
-import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from rig import eventually

@@ -5,7 +5,7 @@
 void sharedio::fuzz(std::string_view input) {
   const std::string reason(input);
   if (const auto record = parse_record(reason)) {
-    outage_in(*record);
+    command_in(*record);
     const auto again = parse_record(format_record(*record));
     require(again && again->cause == record->cause && again->stage == record->stage &&
             again->next == record->next && again->job == record->job &&
