@@ -108,38 +108,51 @@ void follow_issued(const Facts& facts, Memory& memory, const std::optional<Recor
   }
 }
 
-// From the gate to the reset. Only an admin's resume or `cancel_reboot` ends a request here. If it
-// is gone in any other way, we write it again.
+// Whether the open host may be the work of ResumeTimeout, and not of an admin.
+bool may_be_timeout(const Facts& facts, const Memory& memory) {
+  const Request& request = memory.request;
+  const SlurmSettings& settings = facts.settings;
+  const WallTime now = facts.now.wall;
+  if (request.clock_runs) return true;
+  // The reboot that the gate announced has not been taken back.
+  if (is_at_gate(request.phase) ||
+      (request.phase == Phase::handing_back && request.stored <= memory.gate_time)) {
+    return may_have_timed_out(settings, memory.gate_time, now);
+  }
+  // Or a crash has undone that, or Slurm has had another.
+  const bool is_undone = request.stored <= memory.gate_time + state_save_delay &&
+                         settings.controller_started >= request.stored &&
+                         now >= memory.gate_time + settings.resume_timeout;
+  return (is_undone || was_held_in_reboot(facts.self)) &&
+         may_have_timed_out(settings, request.stored, now);
+}
+
+// For a request that the host no longer shows: whether somebody has taken it off.
+bool is_taken_off(const Facts& facts, const Memory& memory) {
+  const Node& self = facts.self;
+  const Request& request = memory.request;
+  if (is_lifted(self, request.record)) return true;
+  // A gate on the controller may have stored it anew, under another name.
+  if (const auto other = is_stored(request.phase) ? lifted_record(self) : std::nullopt;
+      other && other->cause == Cause::request && !is_ended(memory.claims, other->claim) &&
+      is_from_this_boot(*other, facts, memory)) {
+    return true;
+  }
+  // Nothing notes a request that has only just passed the gate, or that `purge` has removed.
+  const WallTime last_seen = is_at_gate(request.phase) ? memory.gate_time : request.stored;
+  return request.phase != Phase::handing_back && !self.drained() && !self.down &&
+         !self.reboot_requested && facts.settings.controller_started < last_seen;
+}
+
+// From the gate to the reset. Only an admin ends a request here. If it is gone in any other way, we
+// write it again.
 void follow_request(const Facts& facts, Memory& memory, const std::optional<Record>& stored) {
   const Node& self = facts.self;
   Request& request = memory.request;
-  // A gate on the controller may have stored it anew, under another name.
-  const auto other = is_stored(request.phase) ? lifted_record(self) : std::nullopt;
-  const bool lifted = is_lifted(self, request.record) || (other && other->cause == Cause::request &&
-                                                          !is_ended(memory.claims, other->claim) &&
-                                                          is_from_this_boot(*other, facts, memory));
   update_request(self, stored, request.record);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
 
-  const bool at_gate = is_at_gate(request.phase);
-  // Slurm may have had the reboot, or a crash may have given it back.
-  const bool is_unsaved = request.stored <= memory.gate_time + state_save_delay &&
-                          facts.settings.controller_started >= request.stored &&
-                          facts.now.wall >= memory.gate_time + facts.settings.resume_timeout;
-  const bool is_gates =
-      at_gate || (request.phase == Phase::handing_back && request.stored <= memory.gate_time);
-  const bool may_be_timeout =
-      request.clock_runs ||
-      ((is_gates || is_unsaved || was_held_in_reboot(self)) &&
-       may_have_timed_out(facts.settings, is_gates ? memory.gate_time : request.stored,
-                          facts.now.wall));
-  const WallTime last_seen = request.stored;
   if (stored && !self.reboot_requested) request.stored = facts.now.wall;
-  // Nothing notes a request that has only just passed the gate, or that `purge` has removed.
-  const bool vanished =
-      request.phase != Phase::handing_back && !self.drained() && !self.down &&
-      !self.reboot_requested &&
-      facts.settings.controller_started < (at_gate ? memory.gate_time : last_seen);
   const bool has_failed = request.record.stage == Stage::failed;
   const bool was_asked = stored && stored->stage == Stage::asked && !self.reboot_requested;
   if (was_asked && stored->claim.empty() && !self.down) {
@@ -153,7 +166,7 @@ void follow_request(const Facts& facts, Memory& memory, const std::optional<Reco
     request.record.stage = stored->stage;
     if (stored->stage == Stage::failed && !stored->text.empty()) request.record.text = stored->text;
     request.clock_runs = false;
-  } else if ((lifted || vanished) && !may_be_timeout) {
+  } else if (!stored && is_taken_off(facts, memory) && !may_be_timeout(facts, memory)) {
     end_request(memory, facts.now.wall);
   } else {
     request.phase = self.reboot_requested && !has_failed ? Phase::pending : Phase::handing_back;
