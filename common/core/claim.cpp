@@ -85,7 +85,7 @@ Claims without(Claims claims, const Claims& spent) {
 
 Claims without_lapsed(Claims claims, WallTime now) {
   std::erase_if(
-      claims, [&](const Claim& claim) { return claim.until != WallTime{} && claim.until <= now; });
+      claims, [&](const Claim& claim) { return has_lapsed(claim.until, now); });
   return claims;
 }
 

@@ -63,6 +63,10 @@ const char* name_of(ClaimKind kind);
 Claim moved(Claim claim, ClaimStage stage, WallTime now);
 const Claim* find_claim(const Claims& claims, std::string_view id);
 bool is_ended(const Claims& claims, std::string_view id);
+// A waiting reboot is stored in its host's record, and its end is all that there is of its claim.
+inline bool is_requests_end(const Claim& claim) {
+  return claim.kind == ClaimKind::reboot && claim.n == 1 && !claim.live();
+}
 // The first sealed claim on this node, or null.
 const Claim* seal_on(const Claims& claims, std::string_view node);
 // Of each claim the newest copy. The order of merging never matters.

@@ -10,7 +10,7 @@ namespace {
 using Kind = Change::Kind;
 
 bool returns_by_itself(const Node& node, const SlurmSettings& settings) {
-  return node.reboot_issued || node.reboot_requested || settings.return_to_service == 2 ||
+  return node.has_reboot() || settings.return_to_service == 2 ||
          (settings.return_to_service == 1 && node.reason == "Not responding");
 }
 
@@ -49,17 +49,16 @@ Record record_for(const Claim& claim, const std::string& node) {
 
 }  // namespace
 
-Changes converge(const Node& node, const std::optional<Record>& wanted) {
+Changes converge(const Node& node, const Record& wanted) {
   const auto own = record_of(node);
-  if (!wanted) return own ? undo_record(node, *own) : Changes();
   // A drain now would requeue the job that the node boots for.
-  if (node.powering_up && (node.allocated || !is_commands(wanted->cause))) return {};
+  if (node.powering_up && (node.allocated || !is_commands(wanted.cause))) return {};
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.
   if (node.reboot_issued && node.drained() && own && !own->text.empty() &&
-      own->claim == wanted->claim && own->stage == wanted->stage) {
+      own->claim == wanted.claim && own->stage == wanted.stage) {
     return {};
   }
-  return show_record(node, on_top_of(node, *wanted));
+  return show_record(node, on_top_of(node, wanted));
 }
 
 std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
@@ -93,6 +92,16 @@ Record released(const Node& node, Record record) {
   return released(std::move(record), node.name + " returns once its link is good");
 }
 
+Changes expect_boot(const Node& node, WallTime until) {
+  const auto own = record_of(node);
+  if (node.allocated || node.boot_awaited() || (own ? own->cause == Cause::request : node.down))
+    return {};
+  Record record = own && own->cause != Cause::released ? *own : released(node, {});
+  if (record.cause == Cause::released) record.until = until;
+  record.cycled = true;
+  return converge(node, record);
+}
+
 Record on_top_of(const Node& node, Record wanted) {
   if (const auto present = record_of(node)) {
     wanted.earlier = is_commands(wanted.cause) ? beneath(*present) : present->earlier;
@@ -103,18 +112,19 @@ Record on_top_of(const Node& node, Record wanted) {
       wanted.next = NextState::down;
     return wanted;
   }
-  const bool rebooting = node.reboot_requested || node.reboot_issued;
   const bool reason_counts =
-      (node.drained() || node.down || rebooting) && !parse_record(node.reason);
+      (node.drained() || node.down || node.has_reboot()) && !parse_record(node.reason);
   const bool drain_ends = node.asap_drain || (node.reboot_issued && node.next != NextState::none);
   wanted.earlier = {.reason = reason_counts ? node.reason : "",
                     .drain = node.drain && !drain_ends,
                     .fail = node.fail,
-                    .down = node.down && !rebooting};
+                    .down = node.down && !node.has_reboot()};
   return wanted;
 }
 
-Change put_record(const Node& node, const Record& record) {
+Change put_record(const Node& node, Record record) {
+  // The Comment's copy of a record lacks the text.
+  if (record.text.empty()) record.text = fmt::format("{}: {} is claimed", headline_of(record), node.name);
   return {.kind = record.earlier.fail ? Kind::fail : Kind::drain,
           .node = node.name,
           .reason = format_record(record),
@@ -125,6 +135,12 @@ Changes show_record(const Node& node, const Record& record) {
   Change change = put_record(node, record);
   const bool is_shown = node.drained() && node.reason == change.reason && node.hold == change.hold;
   return is_shown ? Changes() : Changes{std::move(change)};
+}
+
+// RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
+bool is_down_by_us(const Node& node, const Record& record) {
+  return node.down && record.cycled && record.next != NextState::down && !record.earlier.down &&
+         !node.has_reboot() && !record.earlier.reason.ends_with("reboot complete");
 }
 
 Changes undo_record(const Node& node, const Record& record) {
@@ -142,9 +158,7 @@ Changes undo_record(const Node& node, const Record& record) {
     return {{.kind = Kind::down, .node = node.name, .reason = node.reason},
             keeps_drain ? drain_again : last(Kind::undrain, reason)};
   }
-  // RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
-  const bool down_is_ours = node.down && record.cycled && !earlier.down && !node.reboot_requested &&
-                            !node.reboot_issued && !earlier.reason.ends_with("reboot complete");
+  const bool down_is_ours = is_down_by_us(node, record);
   if (!keeps_drain && down_is_ours) return {last(Kind::resume, "resumed")};
   if (!keeps_drain) return {last(node.drain ? Kind::undrain : Kind::set_reason, reason)};
   if (!down_is_ours) return {drain_again};

@@ -7,10 +7,9 @@
 
 namespace sharedio {
 
-// The writes after which the node is drained for `wanted`, or with nothing wanted is as we found
-// it. None if that is so already. Daemons and commands all come to the same result, so any of them
-// may run this, be cut off, and run it again.
-Changes converge(const Node& node, const std::optional<Record>& wanted);
+// The writes after which the node is drained for `wanted`. None if that is so already. Daemons and
+// commands all come to the same result, so any of them may run this, be cut off, and run it again.
+Changes converge(const Node& node, const Record& wanted);
 
 // What the strongest of these claims on the node wants. Nothing if none holds it.
 std::optional<Record> claimed_record(const Node& node, const Claims& claims);
@@ -23,15 +22,20 @@ bool is_held(const Node& node, const SlurmSettings& settings);
 Record released(Record record, const std::string& text);
 Record released(const Node& node, Record record);
 
+// Slurm marks a node DOWN for a boot that it has not asked for. After these writes, the node's
+// daemon undoes that. Until then, nobody takes the node for one that sleeps.
+Changes expect_boot(const Node& node, WallTime until);
+
 // --- The parts of `converge`, for a caller that has to change what lies beneath a record.
 
 // `wanted`, carrying what it replaces: the node's own state, or what our present record carries.
 Record on_top_of(const Node& node, Record wanted);
 // Drains the node with the record as its reason. A node that was FAIL stays so. Slurm stores a
 // Comment even if it refuses the state, so nothing else may write `shown`.
-Change put_record(const Node& node, const Record& record);
+Change put_record(const Node& node, Record record);
 // The same, unless the node shows it already.
 Changes show_record(const Node& node, const Record& record);
+bool is_down_by_us(const Node& node, const Record& record);
 // Returns the node to the state that the record found it in.
 Changes undo_record(const Node& node, const Record& record);
 // Only RESUME ends a DOWN or an issued reboot. The Comment keeps the record until it is put back.

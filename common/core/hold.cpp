@@ -16,7 +16,6 @@ struct Hold {
   bool was_down = false;
 };
 
-bool has_reboot(const Node& node) { return node.reboot_requested || node.reboot_issued; }
 bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
 
 std::optional<Hold> parse_hold(std::string_view word) {
@@ -44,9 +43,15 @@ bool shows_why_invalid(const Node& node) {
                                          "Could not unpack ",
                                          "RestrictedCoresPerGPU",
                                          "Reported active features"};
-  return node.invalid && std::ranges::any_of(beginnings, [&](const char* beginning) {
+  return std::ranges::any_of(beginnings, [&](const char* beginning) {
            return node.reason.starts_with(beginning);
          });
+}
+
+bool has_admins_reason(const Node& node) {
+  const std::string reason = without_reboot_marks(node.reason);
+  return !reason.empty() && reason != "reboot requested" && reason != "resumed" &&
+         !parse_record(reason);
 }
 
 // Another's reason is a drain of theirs, unless it came with a reboot or a DOWN.
@@ -61,6 +66,9 @@ Record under_other_reason(const Node& node, Hold hold) {
     return record;
   }
   if (reason == "resumed") return record;  // Our own word, written late.
+  // Slurm has drained it for a cause of its own, just after we had lifted an admin's drain.
+  if (!hold.shown && earlier.drain && (shows_why_invalid(node) || reason == prolog_error))
+    return record;
   earlier.reason = node.reason;
   if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
   earlier.down = is_set_down(node) && !reboot_timed_out(node);
@@ -81,6 +89,8 @@ std::optional<Record> from_comment(const Node& node) {
     if (is_set_down(node) && !is_down_for_absence(node) && !parse_record(node.reason)) {
       hold->record.earlier.reason = node.reason;
       hold->record.earlier.down = true;
+    } else if (node.has_reboot() && has_admins_reason(node)) {
+      hold->record.earlier.reason = node.reason;
     }
     return hold->record;
   }
@@ -92,7 +102,7 @@ std::optional<Record> from_comment(const Node& node) {
       !node.down)
     return std::nullopt;
   // ASAP drains only a node that is open.
-  if (!is_out || (hold->shown && node.asap_drain && has_reboot(node) && !hold->had_reboot))
+  if (!is_out || (hold->shown && node.asap_drain && node.has_reboot() && !hold->had_reboot))
     return std::nullopt;
   return under_other_reason(node, std::move(*hold));
 }
@@ -104,7 +114,7 @@ std::string format_hold(const Node& node, const Record& record, bool shown) {
   // Only the reason says that we have asked for a reboot, since `scontrol reboot` sets no Comment.
   if (kept.stage == Stage::asked) kept.stage = Stage::waiting;
   Names fields = fields_of(kept);
-  if (has_reboot(node)) fields.emplace_back("had_reboot");
+  if (node.has_reboot()) fields.emplace_back("had_reboot");
   if (is_set_down(node)) fields.emplace_back("was_down");
   if (!record.earlier.reason.empty()) fields.push_back("was=" + escaped(record.earlier.reason));
   return fmt::format("{}:{}", shown ? "shown" : "lifted", join(fields, ","));

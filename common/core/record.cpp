@@ -14,7 +14,7 @@ constexpr std::string_view earlier_start = "; ";
 constexpr std::string_view mark_start = " : ";
 constexpr std::size_t max_text = 400;
 
-constexpr std::array cause_names{"request", "host_reset", "link",  "health", "partner_fault",
+constexpr std::array<std::string_view, 10> cause_names{"request", "host_reset", "link",  "health", "partner_fault",
                                  "service", "guard",      "power", "roll",   "released"};
 constexpr std::array stage_names{"waiting", "asked", "resetting", "failed"};
 constexpr std::array next_names{"none", "resume", "down"};
@@ -28,12 +28,13 @@ constexpr std::array<std::pair<char, std::string_view>, 3> marks{
 std::string take_marks(std::string_view& reason) {
   std::string letters;
   for (;;) {
-    const auto at = reason.rfind(mark_start);
-    const auto last = at == std::string_view::npos ? reason : reason.substr(at + mark_start.size());
-    const auto* mark = std::ranges::find(marks, last, [](const auto& m) { return m.second; });
+    const auto* mark =
+        std::ranges::find_if(marks, [&](const auto& m) { return reason.ends_with(m.second); });
     if (mark == marks.end()) return letters;
+    const auto before = reason.substr(0, reason.size() - mark->second.size());
+    if (!before.empty() && !before.ends_with(mark_start)) return letters;
     letters.insert(letters.begin(), mark->first);
-    reason = reason.substr(0, at == std::string_view::npos ? 0 : at);
+    reason = before.substr(0, before.empty() ? 0 : before.size() - mark_start.size());
   }
 }
 
@@ -58,7 +59,10 @@ auto flags_of(auto& record) {
 
 // Words that this release does not know are skipped, so a later one may add some.
 void read_field(Record& record, std::string_view key, std::string_view value) {
-  for (const auto& [name, flag] : flags_of(record)) *flag = *flag || key == name;
+  if (value.empty()) {
+    for (const auto& [name, flag] : flags_of(record)) *flag = *flag || key == name;
+    return;
+  }
   if (key == "stage") read_enum(stage_names, value, record.stage);
   if (key == "next") read_enum(next_names, value, record.next);
   if (key == "boot") record.boot = boot_tag(value);
@@ -73,7 +77,7 @@ void read_field(Record& record, std::string_view key, std::string_view value) {
 
 }  // namespace
 
-const char* name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)); }
+const char* name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)).data(); }
 const char* name_of(Stage stage) { return stage_names.at(static_cast<std::size_t>(stage)); }
 
 Cause cause_of(ClaimKind kind) {
@@ -85,9 +89,9 @@ Cause cause_of(ClaimKind kind) {
 const char* headline_of(const Record& record) {
   if (record.stage == Stage::failed) return "failed";
   if (record.cause == Cause::roll) return record.stage == Stage::waiting ? "roll due" : "rolling";
-  return record.cause == Cause::guard   ? "guarded"
-         : record.cause == Cause::power ? "power"
-                                        : "repair";
+  constexpr std::array headlines{"reboot due", "host reset", "link down", "bad link", "tray fault",
+                                 "repair", "guarded", "power", "", "returning"};
+  return headlines.at(static_cast<std::size_t>(record.cause));
 }
 
 Names fields_of(const Record& record) {
@@ -131,9 +135,10 @@ std::string format_record(const Record& record) {
 }
 
 std::optional<Record> parse_record(std::string_view reason) {
+  if (!reason.starts_with(prefix)) return std::nullopt;
   const std::string appended = take_marks(reason);
   const auto tail_at = reason.rfind(tail_start);
-  if (!reason.starts_with(prefix) || !reason.ends_with(']') || tail_at == std::string_view::npos ||
+  if (!reason.ends_with(']') || tail_at == std::string_view::npos ||
       tail_at < prefix.size()) {
     return std::nullopt;
   }

@@ -70,7 +70,7 @@ inline bool is_outage(Cause cause) {
 }
 inline bool is_commands(Cause cause) { return is_outage(cause) || cause == Cause::roll; }
 Cause cause_of(ClaimKind kind);
-// Of a command's record: "repair", "roll due".
+// "repair", "roll due".
 const char* headline_of(const Record& record);
 
 std::string format_record(const Record& record);

@@ -44,6 +44,7 @@ struct Node {
   Claims claims;
 
   bool drained() const { return drain || fail; }
+  bool has_reboot() const { return reboot_requested || reboot_issued; }
   // Slurm has sent the node a reboot, and counts towards ResumeTimeout.
   bool boot_awaited() const { return reboot_issued || powering_up; }
 };

@@ -45,6 +45,7 @@ std::string lower(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
+  pieces.reserve(std::ranges::count(text, separator) + 1);
   for (auto at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
     pieces.push_back(text.substr(0, at));
     text.remove_prefix(at + 1);

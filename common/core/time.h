@@ -22,4 +22,7 @@ struct Now {
   WallTime booted() const { return wall - std::chrono::ceil<std::chrono::seconds>(uptime); }
 };
 
+// Of a lease, which the epoch stands for having none of.
+inline bool has_lapsed(WallTime until, WallTime now) { return until != WallTime{} && until <= now; }
+
 }  // namespace sharedio

@@ -37,6 +37,10 @@ struct Tray {
   bool shares_adapter() const { return adapter == Adapter::shared && !clients.empty(); }
   // Whether this node's reset does.
   bool lends_adapter(std::string_view node) const { return shares_adapter() && node == host; }
+  // The node whose Comment has the claims on this one.
+  const std::string& adapter_host(const std::string& node) const {
+    return borrows_adapter(node) ? host : node;
+  }
   bool borrows_adapter(std::string_view node) const { return shares_adapter() && node != host; }
   bool operator==(const Tray&) const = default;
 };

@@ -15,10 +15,8 @@ using Kind = Change::Kind;
 Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   const Node& self = facts.self;
   if (request.job != 0 && !is_ended(memory.claims, request.claim)) {
-    memory.request = {.phase = Phase::offering,
-                      .record = request,
-                      .began = facts.now.wall,
-                      .entered = facts.now.uptime};
+    memory.request = {.record = request, .began = facts.now.wall};
+    enter(memory, Phase::offering, facts.now);
     return Look{};
   }
   const bool ends_down = request.next == NextState::down;

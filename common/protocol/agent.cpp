@@ -84,7 +84,7 @@ void Agent::done(Result result, Now now) {
 void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
   const std::string known = memory_.heard_boot.value_or("");
   memory_.heard_boot = host && !host->boot.empty() ? host->boot : known;
-  if (!known.empty() && memory_.heard_boot != known) end_request(memory_, now.wall);
+  if (!known.empty() && memory_.heard_boot != known) enter(memory_, Phase::none, now);
 }
 
 void Agent::absorb(const Look& look, Result& result, Now now) {
@@ -169,7 +169,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
     if (first.node != rules_.node && !rules_.borrows_adapter()) owes_hint_ = true;
   }
   if (!error.empty()) {
-    if (write == nullptr && (power == nullptr || !power->on)) return on_reset_failed(error);
+    if (write == nullptr && (power == nullptr || !power->on)) return on_reset_failed(error, now);
     if (write != nullptr && write->changes.front().kind == Change::Kind::reserve) {
       request.no_backfill = true;
     }
@@ -187,15 +187,6 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
       auto record = record_of(client).value_or(Record{});
       if (record.text.empty()) record = released(client, record);
       if (std::exchange(record.off, false)) queued_.push_back(put_record(client, record));
-    }
-  }
-  // The record is the last write of a hand-back.
-  if (write != nullptr && request.phase == Phase::handing_back) {
-    const auto record = parse_record(write->changes.back().reason);
-    if ((record && record->cause == Cause::request && record->stage == request.record.stage) ||
-        write->changes.back().kind == Change::Kind::end_power_up) {
-      request.phase = request.record.stage == Stage::failed ? Phase::failed : Phase::waiting;
-      request.stored = now.wall;
     }
   }
 }
@@ -244,6 +235,7 @@ Decision Agent::decide(const Result& reading, Now now) {
   has_read_ = true;
   follow_host(facts, memory_);
   Decision decision = store_claims(facts, memory_);
+  if (!decision) decision = own_refusal(facts, memory_);
   if (!decision) decision = decide_request(facts, memory_);
   // The request may have moved, and the seal goes before any further reading.
   if (auto step = store_claims(facts, memory_);

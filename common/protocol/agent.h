@@ -18,7 +18,7 @@ class Agent {
   void on_health(std::string fault);
   void on_gate(Now now);
   // The gate has found us silent, and has stored this request itself.
-  void on_handed_back(const Record& request);
+  void on_handed_back(const Record& request, Now now);
   void on_hint();
   // Their owner has sent these. They are stored before it gets its answer.
   void on_claims(Claims claims, Now now);
@@ -33,7 +33,7 @@ class Agent {
   void on_boot_wait_over(Now now);
   // The node is going down, and nothing can stop it.
   void on_shutdown(Now now);
-  void on_reset_failed(const std::string& error);
+  void on_reset_failed(const std::string& error, Now now);
 
   Step next(Now now);
   void done(Result result, Now now);

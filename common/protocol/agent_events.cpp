@@ -17,10 +17,10 @@ constexpr Duration news_delay = 100ms;
 Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
   tray_in_file_ = rules_.tray;
   rules_.tray = careful_tray(tray_in_file_, rules_.node, memory_.disputed_trays);
-  Request& request = memory_.request;
+  const Request& request = memory_.request;
   // 0.1.0 was killed between deciding on the reset and starting it, so the tray is checked again.
   if (request.phase == Phase::resetting && !request.started && !own_claim(memory_).sealed()) {
-    request.phase = Phase::committing;
+    enter(memory_, Phase::committing, {.uptime = request.entered});
   }
   pace_ = first_pace;
 }
@@ -118,14 +118,15 @@ void Agent::on_gate(Now now) {
   wake();
 }
 
-void Agent::on_handed_back(const Record& request) {
-  if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot) return;
+void Agent::on_handed_back(const Record& request, Now now) {
+  if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot ||
+      is_withdrawn_since({}, memory_.claims, request.since)) {
+    return;
+  }
   memory_.gate_called = memory_.cancelled = false;
   memory_.gate_time = request.since;
-  memory_.request = {.phase = request.stage == Stage::failed ? Phase::failed : Phase::waiting,
-                     .record = request,
-                     .began = request.since,
-                     .stored = request.since};
+  memory_.request = {.record = request, .began = request.since, .stored = request.since};
+  enter(memory_, phase_of(request.stage), now);
   outdated_ = true;
   wake();
 }
@@ -214,16 +215,16 @@ void Agent::on_boot_wait_over(Now now) {
 
 void Agent::on_shutdown(Now now) {
   if (rules_.dependants().empty() || memory_.request.phase == Phase::resetting) return;
-  memory_.request = {
-      .phase = Phase::resetting, .began = now.wall, .started = true, .unplanned = true};
+  memory_.request = {.began = now.wall, .started = true, .unplanned = true};
+  enter(memory_, Phase::resetting, now);
   outdated_ = true;
   wake();
 }
 
-void Agent::on_reset_failed(const std::string& error) {
+void Agent::on_reset_failed(const std::string& error, Now now) {
   Request& request = memory_.request;
   if (!is_committed(request.phase)) return;
-  request.phase = Phase::handing_back;
+  enter(memory_, Phase::handing_back, now);
   request.started = false;
   request.record.stage = Stage::failed;
   request.record.text = cannot_reboot(rules_.node, error);

@@ -17,7 +17,7 @@ constexpr Duration first_retry = 250ms;
 constexpr Duration idle_retry = 1min;
 
 bool needs_jobs(Phase phase, bool backfill) {
-  return phase == Phase::looking || phase == Phase::committing || phase == Phase::waiting ||
+  return is_at_gate(phase) || phase == Phase::waiting ||
          phase == Phase::offering || phase == Phase::reserved ||
          (phase == Phase::pending && backfill);
 }
@@ -47,7 +47,7 @@ Look Agent::plan_round(Now now) {
   query.reservations = rules_.backfill && !rules_.dependants().empty();
   // Where the Comment lacks a request, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
-                   memory_.gate_called || phase == Phase::looking || phase == Phase::committing ||
+                   memory_.gate_called || is_at_gate(phase) ||
                    phase == Phase::handing_back || phase == Phase::asked || rules_.on_controller ||
                    (is_stored(phase) && (self == nullptr || !stored_request(*self))) ||
                    (phase == Phase::reserved && !request.saved);

@@ -12,10 +12,6 @@ namespace {
 // Slurm reports the failed prolog within seconds. A later "Prolog error" is someone else's.
 constexpr std::chrono::seconds refusal_echo = 30s;
 
-bool has_lapsed(const Record& record, WallTime now) {
-  return record.until != WallTime{} && record.until <= now;
-}
-
 // A command of 0.1.0 has no claim. It holds the node until it writes `released`, and it waits until
 // the daemon of an empty node refuses launches.
 void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
@@ -26,7 +22,7 @@ void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<R
   } else if (command || (own && (own->cause == Cause::released || own->cause == Cause::request))) {
     memory.outage.reset();
   }
-  if (memory.outage && has_lapsed(*memory.outage, facts.now.wall)) memory.outage.reset();
+  if (memory.outage && has_lapsed(memory.outage->until, facts.now.wall)) memory.outage.reset();
   const bool closed_and_empty = own && !facts.self.allocated && !facts.self.completing;
   // It does that for any service, since `--no-wait` leaves no command to seal the tray.
   const bool in_repair = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
@@ -39,10 +35,8 @@ void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<R
 std::optional<Record> unclaimed_command(const Facts& facts, const Memory& memory,
                                         const std::optional<Record>& own) {
   auto command = own ? command_in(*own) : std::nullopt;
-  if (!command || find_claim(memory.claims, command->claim) || has_lapsed(*command, facts.now.wall))
+  if (!command || find_claim(memory.claims, command->claim) || has_lapsed(command->until, facts.now.wall))
     return std::nullopt;
-  if (command->text.empty())
-    command->text = fmt::format("{}: {} is claimed", headline_of(*command), facts.self.name);
   return command;
 }
 
@@ -145,6 +139,9 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
   if (!memory.registered || (self.boot_awaited() && !self.invalid))
     return writing(converge(self, while_settling(self, own)));
+  // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid.
+  if (self.invalid && is_down_by_us(self, own))
+    return writing(converge(self, released(own, self.name + " returns once it is no longer INVAL")));
   // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
   if (self.reboot_requested && self.next != NextState::none && self.drain)
     return writing(converge(self, released(own, self.name + " stays drained for its own reboot")));
@@ -159,25 +156,6 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   return Write{undo_record(self, record)};
 }
 
-// Slurm drains a node whose prolog has refused a job. That drain is ours too, also once somebody
-// has taken it for an admin's, and has put our record on top.
-std::optional<Record> without_our_refusal(const Facts& facts, const Memory& memory,
-                                          std::optional<Record> own) {
-  const Node& self = facts.self;
-  if (is_our_prolog_error(self, memory)) {
-    const auto cut_off = record_of({.name = self.name, .hold = self.hold});
-    return released(cut_off.value_or(memory.erased.value_or(Record())),
-                    self.name + " refused a job, and returns shortly");
-  }
-  const std::string reason = own ? without_reboot_marks(own->earlier.reason) : "";
-  if ((reason != prolog_error && reason != "resumed") || !own->earlier.drain || own->text.empty() ||
-      facts.now.wall > memory.refused + refusal_echo) {
-    return std::nullopt;
-  }
-  own->earlier = {};
-  return own;
-}
-
 }  // namespace
 
 bool is_our_prolog_error(const Node& self, const Memory& memory) {
@@ -186,6 +164,25 @@ bool is_our_prolog_error(const Node& self, const Memory& memory) {
   if (self.reason == "resumed") return self.reason_time <= memory.refused;
   return self.reason == prolog_error &&
          std::chrono::abs(self.reason_time - memory.refused) <= refusal_echo;
+}
+
+// Also once somebody has taken that drain for an admin's, and has put our record on top.
+Decision own_refusal(const Facts& facts, const Memory& memory) {
+  const Node& self = facts.self;
+  if (memory.request.phase == Phase::resetting) return std::nullopt;
+  if (is_our_prolog_error(self, memory)) {
+    const auto cut_off = record_of({.name = self.name, .hold = self.hold});
+    const Record beneath = cut_off.value_or(memory.erased.value_or(Record()));
+    const auto text = self.name + " refused a job, and returns shortly";
+    return Write{{put_record(self, beneath.cause == Cause::request ? beneath : released(beneath, text))}};
+  }
+  if (facts.now.wall > memory.refused + refusal_echo) return std::nullopt;
+  auto own = record_of(self);
+  const std::string reason = own ? without_reboot_marks(own->earlier.reason) : "";
+  if ((reason != prolog_error && reason != "resumed") || !own->earlier.drain || own->text.empty())
+    return std::nullopt;
+  own->earlier = {};
+  return Write{{put_record(self, *own)}};
 }
 
 bool is_to_go_down(const Node& self) {
@@ -202,8 +199,6 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
-  if (const auto record = without_our_refusal(facts, memory, own))
-    return Write{{put_record(self, *record)}};
   if (self.drained() || self.powering_up || (self.down && !is_down_for_absence(self)))
     memory.erased.reset();
   if (memory.erased) return Write{{put_record(self, *memory.erased)}};
@@ -214,7 +209,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   // A record left on a resumed node would come back to life with the next drain, or with the
   // timeout of a job's reboot that was cancelled.
   const bool reboots =
-      self.reboot_requested || self.reboot_issued || (self.powering_up && !memory.cancelled);
+      self.has_reboot() || (self.powering_up && !memory.cancelled);
   if (parse_record(self.reason) ? !reboots : !self.hold.empty())
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;

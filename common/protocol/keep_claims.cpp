@@ -83,14 +83,14 @@ Names switched_off(const Claim& claim, const Rules& rules) {
 }
 
 void follow_claims(const Facts& facts, Memory& memory) {
-  const Node* host = facts.view.find(facts.rules.adapter_host());
+  const Node* host = facts.view.find(facts.rules.tray.adapter_host(facts.rules.node));
   if (host == nullptr) return;
   if (keeps_the_store(facts.rules)) {
     const Claim before = own_claim(memory);
     memory.claims = without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.wall);
     const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
-      end_request(memory, facts.now.wall);
+      enter(memory, Phase::none, facts.now);
     }
     if (std::ranges::any_of(memory.claims, [&](auto& claim) {
           return is_forgotten_reboot(claim, facts, memory);
@@ -140,8 +140,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   for (const auto& claim : memory.claims) {
     const Claim* copy = find_claim(shown, claim.id);
     const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
-    // The end of a request is all that there ever is of its claim.
-    const bool is_news = claim.live() || (claim.n == 1 && keeps_the_store(rules) &&
+    const bool is_news = claim.live() || (is_requests_end(claim) && keeps_the_store(rules) &&
                                           !has_lingered(claim, facts.now.wall));
     if (is_ours && (copy != nullptr ? *copy != claim : is_news)) newer.push_back(claim);
   }

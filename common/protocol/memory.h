@@ -21,6 +21,7 @@ struct Request {
   WallTime stored{};   // When its record was last seen to wait, or its reservation was made.
   bool saved = false;  // Slurm has had the time to save that.
 
+  bool for_job = false;     // A job alone has asked for it, and it lapses with that job.
   bool clock_runs = false;  // The host is POWERING_UP, and the timeout will erase our drain.
   bool clients_off = false;
   bool started = false;    // RebootCommand has been.

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/core/occupancy.h"
 
@@ -42,16 +41,16 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
 Decision store(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Node& self = facts.self;
-  request.phase = Phase::handing_back;
+  enter(memory, Phase::handing_back, facts.now);
   request.clock_runs = self.powering_up;
   // Nothing stops that clock, so a boot that it runs out on is late through our doing.
   request.record.cycled = self.powering_up;
   const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
-  Changes changes =
-      hand_back(self, restate(facts, memory, stage),
-                facts.settings.power_saving && (facts.rules.on_controller || self.reboot_issued));
+  const bool ends_power_up = request.for_job && facts.settings.power_saving &&
+                             (facts.rules.on_controller || self.reboot_issued);
+  Changes changes = hand_back(self, restate(facts, memory, stage), ends_power_up);
   if (!changes.empty()) return Write{changes};
-  request.phase = stage == Stage::failed ? Phase::failed : Phase::waiting;
+  enter(memory, phase_of(stage), facts.now);
   return Look{};
 }
 
@@ -155,7 +154,7 @@ Decision commit(const Facts& facts, Memory& memory) {
   if (!told || !all_agree || note_clients_to_switch(facts, memory)) return Look{};
   if (!seal_holds(facts, memory)) return std::nullopt;
   if (auto step = power_clients_off(facts, memory)) return step;
-  memory.request.phase = Phase::resetting;
+  enter(memory, Phase::resetting, facts.now);
   return Reset{};
 }
 
@@ -172,17 +171,18 @@ Decision on_empty(const Facts& facts, Memory& memory) {
                  stored_request(self).value_or(Record()).next != record.next)
           : record.next == NextState::none && record.earlier.drain &&
                 self.next == NextState::resume;
-  if (self.reboot_issued && misses_outcome && !self.invalid) return store(facts, memory);
+  // So would the record of a request that an earlier boot has served.
+  const auto stored = stored_request(self);
+  const bool is_stale = stored && !is_from_this_boot(*stored, facts, memory);
+  if (self.reboot_issued && (misses_outcome || is_stale) && !self.invalid)
+    return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || (self.powering_up && record.job != 0)) {
-    request.phase = Phase::committing;
-    request.entered = facts.now.uptime;
-    request.seal_unheard = false;
+    enter(memory, Phase::committing, facts.now);
     return Look{};
   }
   if (request.record.job != 0 && !is_stranded(facts)) {
-    request.phase = Phase::offering;
-    request.entered = facts.now.uptime;
+    enter(memory, Phase::offering, facts.now);
     return Look{};
   }
   if (self.reboot_issued) return std::nullopt;
@@ -199,14 +199,14 @@ Decision on_busy(const Facts& facts, Memory& memory) {
   }
   // Slurm will not give this reboot back. It waits where it is, until ResumeTimeout if need be.
   if (facts.self.invalid && facts.self.reboot_issued) {
-    request.phase = Phase::looking;
+    enter(memory, Phase::looking, facts.now);
     request.record.cycled = true;
     return keep_record(facts, memory, Stage::waiting);
   }
   // Any drain requeues the job that a POWERING_UP host boots for, so it first waits where it is.
   const bool early = facts.now.uptime - request.entered < facts.settings.resume_timeout / 3;
   if (facts.self.powering_up && !facts.self.drained() && early) {
-    request.phase = Phase::looking;
+    enter(memory, Phase::looking, facts.now);
     return std::nullopt;
   }
   if (Decision decision; !facts.self.drained() || facts.self.asap_drain) {
@@ -217,7 +217,8 @@ Decision on_busy(const Facts& facts, Memory& memory) {
 
 Decision look_at_tray(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
-  if (const Job* job = facts.view.jobs ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
+  const bool seeks_job = request.for_job && facts.view.jobs;
+  if (const Job* job = seeks_job ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
     request.record.job = job->id;
     request.record.spans = job->nodes.size() > 1;
   }
@@ -259,7 +260,7 @@ Decision offer(const Facts& facts, Memory& memory) {
   }
   if (self.powering_up && in_time) return std::nullopt;
   if (!pending || !in_time || self.allocated || request.record.spans || (own && own->forget)) {
-    end_request(memory, facts.now.wall);
+    enter(memory, Phase::none, facts.now);
   }
   return std::nullopt;
 }
@@ -276,13 +277,6 @@ Decision keep_host_closed(const Facts& facts, Memory& memory) {
 
 }  // namespace
 
-const char* name_of(Phase phase) {
-  constexpr std::array names{"none",         "pending", "looking", "reserved",
-                             "handing_back", "waiting", "asked",   "committing",
-                             "resetting",    "failed",  "offering"};
-  return names.at(static_cast<std::size_t>(phase));
-}
-
 Record host_reset_record(const std::string& host, const std::string& client) {
   return {
       .cause = Cause::host_reset,
@@ -294,15 +288,10 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   // Only the host can say whether a request that it has stored is still to be served.
   if (facts.rules.on_controller && !memory.heard_boot && stored_request(facts.self)) return Look{};
   // Only the controller's start tells whether a request that has gone was lost in a crash.
-  const bool is_resumed = lifted_record(facts.self) && facts.settings.return_to_service != 2;
+  const bool is_resumed = lifted_request(facts.self) && facts.settings.return_to_service != 2;
   if (is_stored(request.phase) && !stored_request(facts.self) && !facts.view.settings &&
       !is_resumed)
     return Look{};
-  // Our own refusal must not pass for an admin's drain, which would outlast the reboot.
-  const bool idle = request.phase == Phase::none || request.phase == Phase::pending;
-  if (!idle && request.phase != Phase::resetting && is_our_prolog_error(facts.self, memory)) {
-    return Write{{{.kind = Change::Kind::undrain, .node = facts.self.name, .reason = "resumed"}}};
-  }
   follow_slurm(facts, memory);
   const bool is_daemons = is_stored(request.phase) || request.phase == Phase::pending;
   if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons))
@@ -317,7 +306,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
     if (Decision decision; backfills(facts, memory, decision)) return decision;
     if (request.phase == Phase::reserved) {
       update_request(facts.self, std::nullopt, request.record);
-      request.phase = Phase::handing_back;
+      enter(memory, Phase::handing_back, facts.now);
     } else if (!facts.self.drained()) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.
     }

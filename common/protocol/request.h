@@ -11,9 +11,20 @@ bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& 
 // The drain that a client gets for its host's reboot.
 Record host_reset_record(const std::string& host, const std::string& client);
 
+// The only way in which the phase changes. With Phase::none the request ends.
+void enter(Memory& memory, Phase phase, Now now);
+Phase phase_of(Stage stage);
+// So that neither a crash of the controller nor a gate that is still at work brings it back.
+void note_end(Memory& memory, const std::string& id, WallTime now);
+
 // Sets the phase by what Slurm shows: a reboot that the gate announced, one found in the record, or
 // one that an admin has changed or cancelled.
 void follow_slurm(const Facts& facts, Memory& memory);
+// Its parts, which return the next phase. From the gate to the reset only an admin ends a request.
+// If it is gone in any other way, `follow_request` has it written again.
+Phase take_from_gate(const Facts& facts, Memory& memory);
+Phase follow_request(const Facts& facts, Memory& memory);
+Phase follow_as_gate(const Facts& facts, Memory& memory);
 
 // The claim for this host's reboot. It counts as ended until it is first sealed.
 Claim own_claim(const Memory& memory);
@@ -23,10 +34,8 @@ Names switched_off(const Claim& claim, const Rules& rules);
 
 // An id that no other seal or request has.
 std::string new_name(const Facts& facts, const Memory& memory, std::string_view what);
-void end_request(Memory& memory, WallTime now);
 
-// The drain that Slurm sets when we refuse a job.
-inline constexpr std::string_view prolog_error = "Prolog error";
+// Slurm has drained the node for a job that we have refused.
 bool is_our_prolog_error(const Node& self, const Memory& memory);
 
 // Whether the undoing of our record sets the node DOWN, for which its jobs must be read.

@@ -1,5 +1,7 @@
 #include "common/protocol/request_record.h"
 
+#include <algorithm>
+
 namespace sharedio {
 namespace {
 
@@ -19,13 +21,25 @@ std::optional<Record> stored_request(const Node& node) {
   return record;
 }
 
+std::optional<Record> lifted_request(const Node& node) {
+  const auto record = lifted_record(node);
+  return record && record->cause == Cause::request ? record : std::nullopt;
+}
+
+bool is_withdrawn_since(const Node& node, const Claims& claims, WallTime called) {
+  return !node.boot_awaited() && !stored_request(node) &&
+         std::ranges::any_of(claims, [&](const Claim& claim) {
+           return is_requests_end(claim) && claim.at > called;
+         });
+}
+
 bool repeats_request(const Node& node) {
   // The mark of the reboot that is under way does not count.
   const auto record =
       parse_record(node.reboot_issued ? without_reboot_marks(node.reason) : node.reason);
   return record && record->stage == Stage::asked &&
          !contains(record->earlier.reason, "reboot issued") &&
-         (node.reboot_requested || node.reboot_issued);
+         node.has_reboot();
 }
 
 Record request_from(const Node& node) {
@@ -62,7 +76,6 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
   if (stored) {
     record.earlier = stored->earlier;
     record.next = stored->next;
-    record.claim = stored->claim;
     if (stored->job == 0) record.job = 0;
   } else if (self.drained()) {
     // An admin has drained the node, unless this is the drain that the request has found there.
@@ -77,8 +90,7 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
     }
   }
   // A second request joins the first, and DOWN is the outcome that must not be missed.
-  const bool has_reboot = self.reboot_requested || self.reboot_issued;
-  if ((ends_down || (has_reboot && self.next == NextState::down)) && !command_in(record))
+  if ((ends_down || (self.has_reboot() && self.next == NextState::down)) && !command_in(record))
     record.next = NextState::down;
   const bool we_asked = stored && stored->stage == Stage::asked;
   if (!we_asked && (self.reboot_requested || (self.reboot_issued && !self.powering_up)))

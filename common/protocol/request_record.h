@@ -7,6 +7,11 @@ namespace sharedio {
 
 // The request that the node's record holds, from whichever boot.
 std::optional<Record> stored_request(const Node& node);
+// The one whose drain somebody has lifted.
+std::optional<Record> lifted_request(const Node& node);
+// A request has ended since the gate was called, and the node has no other. Each gate gives the
+// request a name of its own, so that end counts whatever name it bears.
+bool is_withdrawn_since(const Node& node, const Claims& claims, WallTime called);
 // Whether the reboot that Slurm holds is the one that the record asked for. If Slurm has issued
 // that one before, this is an admin's new request under the old reason.
 bool repeats_request(const Node& node);

@@ -21,7 +21,8 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   const WallTime reserved_from = std::exchange(request.reserved_from, {});
   // A reservation cannot store a next state or an earlier drain.
   const bool plain = record.next != NextState::down && !record.earlier.drain &&
-                     !record.earlier.fail && !facts.self.powering_up;
+                     !record.earlier.fail && !facts.self.powering_up &&
+                     (request.phase != Phase::looking || !stored_request(facts.self));
   if (!facts.rules.backfill || request.no_backfill || !plain || facts.jobs_failed) return false;
   if (!facts.every_job || !facts.view.reservations) {
     request.reserved_from = reserved_from;
@@ -50,9 +51,9 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
     request.stored = facts.now.wall;
     request.saved = false;
   }
-  if (request.phase == Phase::looking) request.phase = Phase::reserved;
+  if (request.phase == Phase::looking) enter(memory, Phase::reserved, facts.now);
   if (request.phase == Phase::reserved && facts.self.reboot_issued) {
-    changes.push_back({.kind = Change::Kind::resume, .node = facts.self.name, .reason = "resumed"});
+    changes.push_back({.kind = Change::Kind::resume, .node = facts.self.name, .reason = "resumed", .hold = ""});
   }
   if (!changes.empty()) decision = Write{changes};
   return true;

@@ -27,8 +27,6 @@ struct Rules {
   std::string gate_id;  // Tells that gate from any other.
 
   bool borrows_adapter() const { return tray.borrows_adapter(node); }
-  // Its Comment has the claims on this node.
-  const std::string& adapter_host() const { return borrows_adapter() ? tray.host : node; }
   // The nodes that lose their link when this one resets.
   Names dependants() const { return tray.lends_adapter(node) ? tray.clients : Names(); }
 };
@@ -65,6 +63,8 @@ inline Decision writing(Changes changes) {
 void follow_claims(const Facts& facts, Memory& memory);
 // On a host: seals the tray for as long as its reset may come, and keeps the Comment up to date.
 Decision store_claims(const Facts& facts, Memory& memory);
+// Makes the drain for a job that this node has refused into one of ours.
+Decision own_refusal(const Facts& facts, const Memory& memory);
 // This node's own reboot, up to the reset.
 Decision decide_request(const Facts& facts, Memory& memory);
 // What a request leaves behind, once it has been cancelled or the node has booted.

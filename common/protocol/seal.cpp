@@ -151,7 +151,7 @@ Verdict may_launch(const Claims& claims, const Tray& tray, const std::string& no
   const Claim* seal = seal_on(claims, node);
   if (seal == nullptr) return {};
   if (seal->kind == ClaimKind::reboot) return hold_for_reboot(tray, node);
-  return {false, describe_claim(*seal, tray.shares_adapter() ? tray.host : node)};
+  return {false, describe_claim(*seal, tray.adapter_host(node))};
 }
 
 Verdict may_launch(const Claims& copy, const Peer* word, const Node* host, const Tray& tray,

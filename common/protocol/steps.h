@@ -27,6 +27,8 @@ enum class Phase {
 };
 
 const char* name_of(Phase phase);
+// The gate has run, and the reboot is still Slurm's.
+inline bool is_at_gate(Phase phase) { return phase == Phase::looking || phase == Phase::committing; }
 // The host's record holds the request.
 inline bool is_stored(Phase phase) {
   return phase == Phase::waiting || phase == Phase::asked || phase == Phase::failed;

@@ -140,7 +140,7 @@ void keep_claim(const TrayRound& at, Move& move) {
     if (!contains(move.to_reboot, node.name)) {
       // Slurm's mark for a timeout stays in sight.
       if (!reboot_timed_out(node) || move.state == TrayState::failed)
-        append(changes, converge(node, wanted));
+        append(changes, converge(node, *wanted));
       continue;
     }
     wanted->next = at.round.rules.next == NextState::down ? NextState::down : NextState::none;

@@ -13,7 +13,7 @@ inline void from_json(const Json& in, Record& record) {
 
 SHAREDIO_JSON(UsedPort, name, guid, number)
 SHAREDIO_JSON(Link, used, seen, judged, up, lost, since, fault, faulty_port)
-SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, clock_runs, clients_off,
+SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, for_job, clock_runs, clients_off,
               started, unplanned, no_backfill, reserved_from, watched_job, obstacle)
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,

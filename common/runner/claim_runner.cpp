@@ -85,21 +85,21 @@ void ClaimRunner::write_claim() {
 }
 
 Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
-  auto wanted = claimed_record(node, claims);
+  Record wanted = claimed_record(node, claims).value();
   auto own = record_of(node);
   if (!own) return converge(node, wanted);
   const auto command = command_in(*own);
   // Only a service replaces the record of a command of 0.1.0, which is all that such a command has.
   if (command && command->claim.empty() && is_outage(command->cause) &&
       claim_.kind != ClaimKind::service && !owns({.text = command->text})) {
-    return node.drained() ? Changes() : converge(node, command);
+    return node.drained() ? Changes() : converge(node, *command);
   }
   if (own->cause != Cause::request) return converge(node, wanted);
   // A request stays on top, and its daemon shows the claim afterwards. 0.1.0 has to find it
   // beneath.
-  if (!is_old(node.name) || !wanted) return {};
-  wanted->earlier = beneath(*own);
-  own->earlier = {.reason = format_record(*wanted), .drain = true};
+  if (!is_old(node.name)) return {};
+  wanted.earlier = beneath(*own);
+  own->earlier = {.reason = format_record(wanted), .drain = true};
   own->next = NextState::none;
   return show_record(node, *own);
 }

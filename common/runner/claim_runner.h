@@ -22,9 +22,9 @@ class ClaimRunner {
               bool force);
 
   const Claim& claim() const { return claim_; }
-  // Also by its text, since a daemon of 0.1.0 puts a record back without the claim's id.
+  // By its text only where a daemon of 0.1.0 has put our record back, which drops the id.
   bool owns(const Claim& claim) const {
-    return claim.id == claim_.id || claim.text.ends_with(text_);
+    return claim.id.empty() ? claim.text.ends_with(text_) : claim.id == claim_.id;
   }
   bool holds(const std::string& node) const { return nodes_.contains(node); }
   // The claimed nodes, and the hosts that store their claims.

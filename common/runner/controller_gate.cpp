@@ -26,13 +26,13 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   with_patience([&] {
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
-    if (node == nullptr || is_ended(node->claims, id)) return;
+    if (node == nullptr || is_withdrawn_since(*node, node->claims, called)) return;
     const SlurmSettings& settings = view.settings.value();
     auto stored = stored_request(*node);
     const bool is_cut_off = stored && !node->drained();
     // We or the daemon have stored it, and an admin has cancelled since.
-    if (const auto lifted = lifted_record(*node);
-        lifted && lifted->cause == Cause::request && !node->boot_awaited() &&
+    if (const auto lifted = lifted_request(*node);
+        lifted && !node->boot_awaited() &&
         (lifted->claim == id || !may_have_timed_out(settings, called, now().wall))) {
       return;
     }
@@ -49,7 +49,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     Record noted = *request;
     noted.since = called;
     if (journal) journal(noted);
-    change_slurm(hand_back(*node, *request, settings.power_saving));
+    change_slurm(hand_back(*node, *request, settings.power_saving && settings.controller_started < called));
   });
 }
 

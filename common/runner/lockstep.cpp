@@ -29,7 +29,7 @@ constexpr Duration hint_patience = 1min;
 
 bool clock_runs(const Memory& memory) {
   const Phase phase = memory.request.phase;
-  return memory.gate_called || phase == Phase::looking || phase == Phase::committing ||
+  return memory.gate_called || is_at_gate(phase) ||
          phase == Phase::handing_back;
 }
 

@@ -9,7 +9,7 @@ namespace sharedio {
 TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& trays,
                          const SlurmView& view) {
   const auto peers =
-      perform(Look{.peers = nodes_of(trays)}, {.settings = settings, .addresses = view}).peers;
+      hint(settings, nodes_of(trays), view);
   const NodeIndex nodes = index_nodes(view);
   TrayClaims claims;
   for (const auto& tray : trays) {

@@ -42,7 +42,7 @@ class Worker {
     if (result.view || !result.error.empty()) last_error_ = result.error;
     const auto journal = take_journal(journal_path);
     shared_.change([&](State& state) {
-      if (journal) state.agent.on_handed_back(*journal);
+      if (journal) state.agent.on_handed_back(*journal, now());
       log_silence(state, step, result);
       state.agent.done(std::move(result), now());
     });
@@ -106,7 +106,7 @@ class Worker {
       if (outcome.ok() || outcome.signalled) return;
       const std::string error = "RebootCommand " + outcome.describe();
       log_line(error);
-      shared.change([&](State& state) { state.agent.on_reset_failed(error); });
+      shared.change([&](State& state) { state.agent.on_reset_failed(error, now()); });
     }).detach();
     reboot_.reset();
   }

@@ -14,6 +14,7 @@
 #include "common/runner/off_watch.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
+#include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/program.h"
@@ -142,12 +143,12 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
         const bool for_the_boot =
             host.reason == "Node unexpectedly rebooted" || host.reason == reasons.at(host.name);
         const auto own = record_of(host);
-        if (!host.down || host.powered_down || host.reboot_requested || host.reboot_issued ||
+        if (!host.down || host.has_reboot() ||
             (own ? own->cycled || own->earlier.down || own->cause == Cause::request
                  : !for_the_boot)) {
           continue;
         }
-        if (!host.drained()) {
+        if (!host.drained() && !host.powered_down) {
           changes.push_back({.kind = Change::Kind::resume, .node = host.name, .reason = "resumed"});
           continue;
         }
@@ -167,7 +168,18 @@ void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings
 void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
                 const SlurmView& view, GoingOff& marks) {
   const Settings& settings = config.settings;
-  call.run("ResumeCommand", settings.resume_command, plan.cold, settings);
+  // Nothing shows that a host boots, and ResumeCommand may reboot one that does. So a host that one
+  // of our commands may just have switched on gets the command that is safe to repeat.
+  const NodeIndex nodes = index_nodes(view);
+  Names may_boot;
+  Names off;
+  for (const auto& host : plan.cold) {
+    const Node& node = *nodes.at(host);
+    const bool was_out = record_of(node).value_or(Record()).cycled || !node.claims.empty();
+    (was_out && !settings.power_on_command.empty() ? may_boot : off).push_back(host);
+  }
+  call.run("ResumeCommand", settings.resume_command, off, settings);
+  for (const auto& host : call.dry_run ? Names() : may_boot) switch_power(settings, {host}, true);
   if (!plan.cold.empty() && !call.dry_run) {
     // The client needs the other half of ResumeTimeout for its own boot.
     const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);

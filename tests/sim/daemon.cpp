@@ -70,7 +70,7 @@ Task World::run_daemon(int node) {
       co_await clock.sleep(5ms);
     }
     if (const auto journal = std::exchange(machine.journal, std::nullopt))
-      agent.on_handed_back(*journal);
+      agent.on_handed_back(*journal, now_on(node));
     agent.done(std::move(result), now_on(node));
   }
 }

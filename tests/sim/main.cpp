@@ -45,7 +45,7 @@ int simulate(const Options& options) {
   }
   for (const auto& [violation, seeds] : failures) {
     fmt::print("{} broke {}; seeds", seeds.size(), violation);
-    for (std::size_t i = 0; i < seeds.size() && i < 5; ++i) fmt::print(" {}", seeds[i]);
+    for (const int seed : seeds) fmt::print(" {}", seed);
     fmt::print("\n");
   }
   return failures.empty() ? exit_ok : exit_fault;

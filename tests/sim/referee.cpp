@@ -112,6 +112,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.cancelling = account.reboot_allowed;
     account.cancel_version = account.version;
     const auto request = stored_request(before);
+    if (request) account.cancelled.push_back(request->claim);
     account.plain_cancel = request && request->job == 0 && !account.at_gate &&
                            before.hold.starts_with("shown:") &&
                            !contains(before.hold, ",had_reboot") && !before.boot_awaited() &&
@@ -198,6 +199,12 @@ void Referee::on_slurms_move(int node, const Node& before) {
   }
 }
 
+bool Referee::is_over(int node, const Record& request) const {
+  const auto boot = fmt::format("b{}", world_.machines[node].boots);
+  return (!request.boot.empty() && request.boot != boot) ||
+         contains(accounts_[node].cancelled, request.claim);
+}
+
 void Referee::on_restart(const std::vector<NodeRecord>& before) {
   for (int node = 0; node < world_.size(); ++node) {
     const Node& now = world_.slurm.nodes[node];
@@ -217,10 +224,9 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     const Machine& machine = world_.machines[node];
     const bool boots = !machine.powered || machine.stopping;
     const bool is_ours = account.taken && !account.job_wants_reboot && !boots;
-    // Neither a request from before the last boot nor a job's can stand for an admin's later one.
+    // Neither a request that is over nor a job's can stand for an admin's later one.
     const bool served =
-        stored && ((!stored->boot.empty() && stored->boot != fmt::format("b{}", machine.boots)) ||
-                   boots || (stored->job != 0 && !wants_reboot(now)));
+        stored && (is_over(node, *stored) || boots || (stored->job != 0 && !wants_reboot(now)));
     // Slurm sends a reboot once, and the gate may have come and gone.
     const bool sent = now.reboot_issued && !stored;
     const bool lost = account.reboot_owed && (!holds_request || served || sent) && !is_ours;
@@ -249,7 +255,8 @@ void Referee::on_reboot_lost(int node) {
 void Referee::on_reading(int node, const Node& shown, Version seen) {
   Account& account = accounts_[node];
   const bool is_current = seen.by_others == account.version;
-  account.taken |= is_current && stored_request(shown).has_value();
+  const auto request = stored_request(shown);
+  account.taken |= is_current && request && !is_over(node, *request);
   if (node == host && account.cancelling && account.plain_cancel &&
       seen.by_others == account.cancel_version && !world_.slurm.nodes[host].drained()) {
     account.cancelling = account.reboot_allowed = false;

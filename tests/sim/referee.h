@@ -8,6 +8,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "common/core/record.h"
 #include "tests/sim/controller.h"
 #include "tests/sim/version.h"
 
@@ -105,6 +106,7 @@ class Referee {
     bool has_crashed = false;
     bool switched_off = false;  // Since its last registration.
     std::optional<int> boots_before_roll;
+    Names cancelled;  // The requests that were noted on it when an admin cancelled.
   };
 
   void forgive(Race race);
@@ -112,6 +114,8 @@ class Referee {
   void on_reason_replaced(int node, const Node& before, bool sets_down);
   void note_replaced_reason(int node);
   void on_commands_write(int node, const Change& change, const Program& program);
+  // The node has booted since this request, or an admin has cancelled it.
+  bool is_over(int node, const Record& request) const;
   bool is_guarded() const;
   bool has_run_power() const;
   void check_jobs_on(int node) const;

@@ -12,17 +12,21 @@ using Kind = Change::Kind;
 
 constexpr Duration longest_storm = 40s;
 
+// From this seed on, what is rare in other schedules is common, so that a run finds faults sooner.
+constexpr std::uint64_t first_crowded_seed = 1'000'000'000;
+
 Setup pick_setup(std::uint64_t seed) {
   Dice dice(~seed);
+  const int rare = seed >= first_crowded_seed ? 5 : 10;
   Setup setup{.nodes = {"host", "c1"}, .return_to_service = dice.below(3)};
   if (dice.one_in(4)) setup.nodes.emplace_back("c2");
   if (setup.nodes.size() == 3 && dice.one_in(2)) setup.nodes.emplace_back("c3");
   setup.keeps_reasons = dice.one_in(4);
   if (dice.one_in(8))
     setup.policy = dice.one_in(2) ? ClientPolicy::reboot : ClientPolicy::power_off;
-  setup.backfill = dice.one_in(10);
-  setup.reboot_from_controller = dice.one_in(10);
-  setup.power_saving = dice.one_in(10);
+  setup.backfill = dice.one_in(rare);
+  setup.reboot_from_controller = dice.one_in(rare);
+  setup.power_saving = dice.one_in(rare);
   return setup;
 }
 
@@ -31,7 +35,7 @@ class Schedule : Shift {
   explicit Schedule(World& world)
       : Shift(world), world_(world), dice_(world.dice), slurm_(world.slurm) {}
 
-  void run() {
+  void run(bool is_crowded) {
     Clock& clock = world_.clock;
     const SlurmSettings& settings = slurm_.settings;
     world_.note("{} ReturnToService={}{}{}{}{}", split(world_.config_text, '\n').front(),
@@ -43,7 +47,7 @@ class Schedule : Shift {
     world_.job_odds = (1 + dice_.below(6)) * (settings.power_saving ? 4 : 1);
     if (world_.config.trays.front().policy == ClientPolicy::reboot) world_.adapter_losses = 1;
     clock.run_until(dice_.between(500ms, 3s));
-    if (dice_.one_in(4)) world_.message_odds = 10 + dice_.below(40);
+    if (dice_.one_in(is_crowded ? 2 : 4)) world_.message_odds = 10 + dice_.below(40);
     world_.is_troubled = world_.message_odds != 0;
     if (dice_.one_in(6)) command(dice_.one_in(3) ? Kind::down : Kind::drain, any_node());
     uses_commands_ = dice_.one_in(3);
@@ -56,8 +60,8 @@ class Schedule : Shift {
     }
 
     // Steps crowd where the protocol is at work, and so do the events.
-    events_ = dice_.below(6);
-    const int odds = 5 << dice_.below(5);
+    events_ = is_crowded ? 5 : dice_.below(6);
+    const int odds = 5 << dice_.below(is_crowded ? 4 : 5);
     world_.at_each_step = [this, odds] {
       if (events_ == 0 || !dice_.one_in(odds)) return;
       --events_;
@@ -228,7 +232,7 @@ Report run_schedule(std::uint64_t seed, bool traced) {
   World world(pick_setup(seed), Dice(seed), traced ? Tracing::full : Tracing::none);
   Report report;
   try {
-    Schedule(world).run();
+    Schedule(world).run(seed >= first_crowded_seed);
   } catch (const std::exception& error) {
     report.violation = error.what();
   }

@@ -42,12 +42,12 @@ Earlier without_roll(const Record& record) {
 Changes cancel_reboot(const Node& node) {
   const Change cancel{.kind = Kind::cancel_reboot, .node = node.name};
   const auto own = record_of(node);
-  if (own && !own->text.empty()) {
+  if (own) {
     Changes changes = resume_under(node, *own);
     changes.front().kind = Kind::cancel_reboot;
     return changes;
   }
-  if (own || !node.drain || node.next != NextState::none) return {cancel};
+  if (!node.drain || node.next != NextState::none) return {cancel};
   return {cancel, {.kind = Kind::drain, .node = node.name, .reason = node.reason}};
 }
 
@@ -149,8 +149,7 @@ class Canceller {
   bool is_involved(const std::string& name) const {
     const auto node = index_.find(name);
     return node != index_.end() &&
-           (record_of(*node->second) || node->second->reboot_requested ||
-            node->second->reboot_issued || std::ranges::any_of(node->second->claims, &Claim::live));
+           (record_of(*node->second) || node->second->has_reboot() || !node->second->claims.empty());
   }
 
   const Json* status_of(const std::string& name) const {
@@ -224,9 +223,7 @@ class Canceller {
     record->next = NextState::none;
     record->earlier = without_roll(*record);
     // Another command still holds the node, and there may be no daemon to put its record back.
-    const Tray tray = config().tray_of(node.name);
-    if (auto wanted =
-            claimed_record(node, claims_of(tray.shares_adapter() ? tray.host : node.name));
+    if (auto wanted = claimed_record(node, claims_of(config().tray_of(node.name).adapter_host(node.name)));
         wanted && is_outage(wanted->cause) && status == nullptr) {
       wanted->earlier = record->earlier;
       return changes.push_back(put_record(node, *wanted));

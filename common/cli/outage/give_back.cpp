@@ -41,7 +41,8 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
   // link.
   const bool sleeps =
-      daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off;
+      daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off &&
+ (own->cause != Cause::released || own->until <= now().wall);
   if (!is_left_over(*own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
@@ -51,10 +52,11 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   const bool is_old = daemon != nullptr && !daemon->claims;
   if (const auto wanted = claimed_record(node, claims);
       wanted && (!is_old || is_outage(wanted->cause)))
-    return converge(node, wanted);
+    return converge(node, *wanted);
   if (sleeps || (order.untouched && daemon == nullptr)) return undo_record(node, *own);
   Record record = released(node, *own);
   record.next = own->next;
+  if (order.booting) record.until = now().wall + config().settings.host_boot_time;
   return {put_record(node, record)};
 }
 
@@ -107,8 +109,8 @@ NameSet end_claims(const GiveBack& order) {
       // Somebody has resumed it while it was off, and Slurm would take its boot for a crash.
       const bool is_dark = !order.dry_run && !order.untouched && !daemons.contains(name) &&
                            (order.booting || !contains(told.refused, name));
-      if (!own && is_dark && given.contains(name) && !node.down && !node.powered_down)
-        append(changes, converge(node, released(node, {.cycled = true})));
+      if (!own && is_dark && (node.powered_down ? order.booting : given.contains(name)))
+        append(changes, expect_boot(node, now().wall + settings.host_boot_time));
       const Changes rest = hand_over(node, claims.at(tray.host),
                                      daemons.contains(name) ? &daemons.at(name) : nullptr, order);
       if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))

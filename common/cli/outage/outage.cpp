@@ -28,18 +28,14 @@ constexpr Duration longest_pause = 2s;
 void check_trays(const ClaimRunner& runner, const SlurmView& view) {
   const NodeIndex nodes = index_nodes(view);
   for (const auto& name : runner.nodes_to_read()) {
-    if (!nodes.contains(name)) {
-      throw InputError(
-          fmt::format("{} names {}, which is not a node in Slurm", config_path(), name));
-    }
-    if (runner.claim().kind == ClaimKind::service) continue;
+    if (!nodes.contains(name) || runner.claim().kind == ClaimKind::service) continue;
     const Node& node = *nodes.at(name);
     Claims guards = without_lapsed(node.claims, now().wall);
     std::erase_if(guards, [](const Claim& claim) { return claim.kind != ClaimKind::guard; });
     auto guard = claimed_record(node, guards);
     // A guard of 0.1.0 has only its record.
     if (const auto own = record_of(node); own && own->claim.empty() && own->cause == Cause::guard &&
-                                          (own->until == WallTime{} || own->until > now().wall)) {
+                                          !has_lapsed(own->until, now().wall)) {
       guard = own;
     }
     if (guard) {
@@ -66,7 +62,7 @@ void take_over(const ClaimRunner& runner, const SlurmView& view) {
   }
   for (const auto& node : view.nodes) {
     const auto own = record_of(node);
-    if (node.reboot_requested || node.reboot_issued ||
+    if (node.has_reboot() ||
         (own && own->cause == Cause::request && own->stage != Stage::failed)) {
       say(node.name + " also has a reboot, which goes ahead. Any boot serves it.");
     }

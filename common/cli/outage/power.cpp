@@ -16,6 +16,7 @@
 #include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
+#include "common/os/machine.h"
 #include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
@@ -45,17 +46,12 @@ void restate_power(const Names& nodes,
   change_slurm(changes);
 }
 
-// Slurm marks a node DOWN that boots while it counts as powered down. With this record, the node's
-// daemon undoes that.
-void excuse_boots(const Names& nodes) {
+// Slurm does not expect the boot of a node that it takes for powered down.
+void expect_boots(const Names& nodes) {
   Changes changes;
   for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
-    if (!node.powered_down || node.allocated || node.down) continue;
-    auto record = record_of(node).value_or(Record());
-    if (record.cycled || record.cause == Cause::request) continue;
-    record = on_top_of(node, record.text.empty() ? released(node, {}) : record);
-    record.cycled = true;
-    append(changes, show_record(node, record));
+    if (node.powered_down)
+      append(changes, expect_boot(node, now().wall + config().settings.host_boot_time));
   }
   change_slurm(changes);
 }
@@ -196,7 +192,7 @@ class PowerCommand {
         if (!options_.force) pulses = take_pulses(whole_trays(nodes), {ClaimKind::power});
         if (!pulses.live.empty()) return;
         restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
-        excuse_boots(nodes);
+        expect_boots(nodes);
       });
     }
     if (!pulses.live.empty()) {

@@ -52,9 +52,11 @@ int end_service(const ServiceOptions& options) {
         "or stop it. With --force, jobs start all the same, and die in that reset.",
         compress_hostlist(pulses.live)));
   }
+  bool spares = false;
   const auto is_outage = [&](const Claim& claim) {
-    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll &&
-           (options.force || pulses.is_idle(claim));
+    const bool is_idle = options.force || pulses.is_idle(claim);
+    spares = spares || !is_idle;
+    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll && is_idle;
   };
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
                                          : config().settings.host_boot_time;
@@ -64,6 +66,7 @@ int end_service(const ServiceOptions& options) {
                  .ends = is_outage,
                  .dry_run = options.dry_run,
                  .wait = options.no_wait ? std::nullopt : std::optional(limit)});
+  if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
   if (!given.any) say(compress_hostlist(nodes) + " is not out for repair.");
   return given.returned ? exit_ok : exit_fault;
 }

@@ -95,7 +95,6 @@ TEST(Hold, AnAdminsDrainOfAnInvalidHostOutlastsItsReboot) {
 
 TEST(Converge, WritesNothingOnceTheNodeShowsWhatIsWanted) {
   EXPECT_EQ(converge(drained_with(service), service), Changes());
-  EXPECT_EQ(converge({.name = "n002"}, std::nullopt), Changes());
 }
 
 TEST(Converge, NotesItsDrainOnlyTogetherWithTheDrain) {
