@@ -30,7 +30,7 @@ struct Claim {
   ClaimStage stage = ClaimStage::ended;
   WallTime at{};       // When it last changed.
   std::string boot;    // The tag of the host's boot that a reboot is to end, where that is known.
-  bool local = false;  // That reboot was typed on the host, so Slurm has never known of it.
+  bool local = false;  // A DOWN after that boot is not ours: it was typed on the host, say.
   WallTime until{};    // It lapses then, unless its command renews it.
   bool left = false;   // `power off` has done its work, and has left the seal behind.
   // The clients that a reboot may have switched off, as bits in the tray's order.
@@ -43,6 +43,8 @@ struct Claim {
   bool sealed() const { return stage == ClaimStage::sealed || stage == ClaimStage::failed; }
   bool covers(std::string_view node) const { return nodes.empty() || contains(nodes, node); }
   double rate_of(std::string_view node) const;
+  // A reboot's claim on a host that is off, from whoever switches it on.
+  bool is_start() const { return kind == ClaimKind::reboot && until != WallTime{}; }
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
   bool has_pulse() const {
     return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) &&

@@ -114,6 +114,9 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     return;
   }
   const Node* self = result.view ? result.view->find(rules_.node) : nullptr;
+  // This counts even if the reading is not used, since the next may show a drain again.
+  if (const auto resumed = self != nullptr ? resumed_request(*self) : std::nullopt)
+    note_end(memory_, resumed->claim, now.wall);
   if (purpose_ == Purpose::probe) {
     woken_ = woken_ || (self != nullptr && self->reboot_requested);
     if (self != nullptr && !self->allocated && !self->completing) memory_.jobs.clear();
@@ -128,7 +131,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     // The host's own word is enough to close on, though not to open on.
     const auto& host = partners_[rules_.tray.host].peer;
     if (host && is_committed(host->phase)) {
-      if (!memory_.promise) on_prepare(host->boot, now);
+      if (!memory_.promise) on_prepare(host->boot, {}, now);
     }
     return back_off(now);
   }
@@ -143,7 +146,8 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     const bool was_ours = before != nullptr && record_of(*before);
     // A crash of the controller can bring back a drain that was gone, and its node must hear of it.
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
-    if (!was_ours && record_of(node) && contains(rules_.dependants(), node.name)) owes_hint_ = true;
+    const bool is_news = (!was_ours && record_of(node)) || (before == nullptr && !node.hold.empty());
+    if (is_news && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
   // A controller that has failed may fail again.
   if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))

@@ -22,7 +22,7 @@ class Agent {
   void on_hint();
   // Their owner has sent these. They are stored before it gets its answer.
   void on_claims(Claims claims, Now now);
-  void on_prepare(const std::string& host_boot, Now now);
+  void on_prepare(const std::string& host_boot, const Claims& seal, Now now);
   // A partner has called us, and said this of itself.
   void on_peer(const std::string& name, const Peer& peer, Now now);
   // The SPANK plugin has been loaded into a slurmd that is about to register.
@@ -57,6 +57,8 @@ class Agent {
   // The last that was read. It is old on an idle node, which asks Slurm nothing.
   const SlurmView& view() const { return view_; }
   const std::optional<SlurmSettings>& settings() const { return settings_; }
+  // Its last write has been seen to outlast any crash of the controller.
+  bool is_settled() const { return recheck_ == never && retry_ == Duration{}; }
   // By when slurmd must have started, if Slurm is waiting for this boot.
   WallTime boot_deadline() const { return boot_deadline_; }
 

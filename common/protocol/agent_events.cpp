@@ -120,7 +120,7 @@ void Agent::on_gate(Now now) {
 
 void Agent::on_handed_back(const Record& request, Now now) {
   if (memory_.request.phase == Phase::resetting || request.boot != memory_.boot ||
-      is_withdrawn_since({}, memory_.claims, request.since)) {
+      is_withdrawn_since({}, memory_.claims, settings_.value_or(SlurmSettings()), request.since)) {
     return;
   }
   memory_.gate_called = memory_.cancelled = false;
@@ -148,11 +148,12 @@ void Agent::on_claims(Claims claims, Now now) {
   wake();
 }
 
-void Agent::on_prepare(const std::string& host_boot, Now now) {
+void Agent::on_prepare(const std::string& host_boot, const Claims& seal, Now now) {
   if (!rules_.borrows_adapter()) return;
   if (!memory_.promise || memory_.promise->host_boot != host_boot) {
     memory_.promise = {.host_boot = host_boot, .given = now.wall, .link_dropped = !memory_.link.up};
   }
+  memory_.promise->seal = seal.empty() ? "" : seal.front().id;
   outdated_ = true;
   wake();
 }

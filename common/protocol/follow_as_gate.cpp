@@ -13,10 +13,10 @@ bool is_overtaken(const Facts& facts, const Memory& memory) {
   const WallTime called = memory.gate_time;
   const Peer* host = facts.peer(facts.rules.node);
   if (self.boot_time > called || (host != nullptr && host->booted > called)) return true;
-  if (is_withdrawn_since(self, memory.claims, called)) return true;
+  if (is_withdrawn_since(self, memory.claims, facts.settings, called)) return true;
   const Claim own = own_claim(memory);
   return std::ranges::any_of(memory.claims, [&](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local && claim.at > called &&
+    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local && !claim.is_start() && claim.at > called &&
            (!own.sealed() || claim.id < own.id);
   });
 }
@@ -26,19 +26,17 @@ Phase see_saved(const Facts& facts, Request& request) {
   const Node& self = facts.self;
   const auto stored = stored_request(self);
   const bool waits = stored && !self.has_reboot();
-  // The daemon has drained the host by a reading from before our write.
-  const auto own = record_of(self);
-  const bool overwritten =
-      own && !stored && own->cause != Cause::request && own->cause != Cause::released;
-  if (facts.settings.controller_started < request.stored && !overwritten) {
-    request.saved = !waits || facts.now.wall >= request.stored + state_save_delay;
-    return request.phase;
+  const bool has_crashed = facts.settings.controller_started >= request.stored;
+  // A job's request leaves no trace once its tray is on offer.
+  const bool has_moved_on = self.reboot_requested || lifted_request(self) ||
+                            (!has_crashed && (self.reboot_issued || request.record.job != 0));
+  if (!waits && !has_moved_on) {
+    // A crash has lost it, or the daemon has written the host by a reading from before.
+    update_request(self, std::nullopt, request.record);
+    return Phase::handing_back;
   }
-  const auto lifted = lifted_request(self);
-  request.saved =
-      waits || self.reboot_requested || (lifted && lifted->claim == request.record.claim);
-  if (!request.saved) update_request(self, std::nullopt, request.record);
-  return request.saved ? request.phase : Phase::handing_back;
+  request.saved = !waits || has_crashed || facts.now.wall >= request.stored + state_save_delay;
+  return request.phase;
 }
 
 }  // namespace

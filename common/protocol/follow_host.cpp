@@ -41,7 +41,8 @@ void follow_host(const Facts& facts, Memory& memory) {
   auto stored = stored_request(*host);
   if (stored && is_ended(memory.claims, stored->claim)) stored.reset();
 
-  const bool withdrawn = own && own->cause == Cause::released && own->forget;
+  const bool withdrawn = (own && own->cause == Cause::released && own->forget) ||
+                         (memory.promise && is_ended(memory.claims, memory.promise->seal));
   if (memory.promise && (withdrawn || reset_is_over_or_off(*memory.promise, *host, peer))) {
     memory.promise.reset();
   }

@@ -70,7 +70,8 @@ Phase follow_issued(const Facts& facts, Memory& memory, const Stored& stored) {
 bool is_taken_off(const Facts& facts, const Memory& memory) {
   const Node& self = facts.self;
   const Request& request = memory.request;
-  if (request.clock_runs) return false;
+  // The timeout of a job's reboot, or of a wake-up, takes the drain too.
+  if (request.clock_runs || self.reboot_issued || (self.down && self.powered_down)) return false;
   const bool may_be_timeout = may_have_timed_out(facts.settings, request.stored, facts.now.wall);
   if (const auto lifted = lifted_request(self)) {
     if (lifted->claim == request.record.claim) return !(may_be_timeout && was_held_in_reboot(self));
@@ -83,7 +84,8 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
   // Nothing notes a request that has only just passed the gate, that 0.1.0 has stored, or that
   // `purge` has removed.
   return request.phase != Phase::handing_back && !self.drained() && !self.down &&
-         !self.reboot_requested && facts.settings.controller_started < request.stored &&
+         !self.reboot_requested && !self.powering_up &&
+         facts.settings.controller_started < request.stored &&
          !(is_at_gate(request.phase) && may_be_timeout);
 }
 
@@ -165,7 +167,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   if (phase == Phase::resetting) return phase;
   // This is the reboot that we asked for, and it has happened or has been cancelled since.
   if (stored_request(self) && !stored && repeats_request(self)) return phase;
-  const bool erased = may_be_erased(self, facts.settings, memory.gate_time, facts.now.wall);
+  const bool erased = may_be_erased(self, stored, facts.settings, memory.gate_time, facts.now.wall);
   if (!self.boot_awaited() && !erased) return phase;
 
   const auto lifted = lifted_request(self);
@@ -196,8 +198,10 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   const Stored stored = live_request(facts, memory);
   update_request(self, stored, request.record);
   if (stored && is_stored(request.phase)) request.record.claim = stored->claim;
+  request.for_job = request.for_job && !self.reboot_requested;
+  if (!stored && is_taken_off(facts, memory)) return Phase::none;
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
-  if (!stored) return is_taken_off(facts, memory) ? Phase::none : Phase::handing_back;
+  if (!stored) return Phase::handing_back;
 
   if (!self.reboot_requested) {
     request.stored = facts.now.wall;

@@ -156,6 +156,23 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   return Write{undo_record(self, record)};
 }
 
+// Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
+Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  if (!memory.summoned || self.has_reboot() || self.powering_up) return {};
+  // Slurm sets no reason where there is one.
+  const bool shows_crash = is_down_for_absence(self) ||
+                           (memory.registered && self.down && self.reason_time <= *memory.summoned);
+  if ((own && own->cycled) || !(shows_crash || (!memory.registered && !self.down))) {
+    if (memory.registered) memory.summoned.reset();
+    return {};
+  }
+  Record record = on_top_of(self, released(self, {.cycled = true}));
+  if (is_down_for_absence(self)) record.earlier.reason.clear();
+  record.earlier.down = false;
+  return self.allocated ? Changes() : Changes{put_record(self, record)};
+}
+
 }  // namespace
 
 bool is_our_prolog_error(const Node& self, const Memory& memory) {
@@ -172,7 +189,7 @@ Decision own_refusal(const Facts& facts, const Memory& memory) {
   if (memory.request.phase == Phase::resetting) return std::nullopt;
   if (is_our_prolog_error(self, memory)) {
     const auto cut_off = record_of({.name = self.name, .hold = self.hold});
-    const Record beneath = cut_off.value_or(memory.erased.value_or(Record()));
+    const Record beneath = cut_off.value_or(Record());
     const auto text = self.name + " refused a job, and returns shortly";
     return Write{{put_record(self, beneath.cause == Cause::request ? beneath : released(beneath, text))}};
   }
@@ -199,9 +216,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
-  if (self.drained() || self.powering_up || (self.down && !is_down_for_absence(self)))
-    memory.erased.reset();
-  if (memory.erased) return Write{{put_record(self, *memory.erased)}};
+  if (auto step = writing(excuse_boot(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));
   if (own) return release(facts, memory, *own);

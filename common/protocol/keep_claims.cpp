@@ -21,16 +21,6 @@ bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
   return is_earlier_reboot(claim, memory, facts.now);
 }
 
-// This boot is that reboot's, but a resume has made Slurm forget it. Slurm would take the boot for
-// a crash, and leave the host DOWN.
-bool is_forgotten_reboot(const Claim& claim, const Facts& facts, const Memory& memory) {
-  const Node& self = facts.self;
-  const bool is_served = claim.sealed() && !claim.local && is_spent(claim, facts, memory);
-  const bool shows_crash = self.down ? is_down_for_absence(self) : !memory.registered;
-  return is_served && shows_crash && !self.drained() && !self.reboot_requested &&
-         !self.boot_awaited();
-}
-
 bool names_claim(const Node& node, const Claim& claim) {
   const auto own = record_of(node);
   return own && own->claim == claim.id;
@@ -92,14 +82,9 @@ void follow_claims(const Facts& facts, Memory& memory) {
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
       enter(memory, Phase::none, facts.now);
     }
-    if (std::ranges::any_of(memory.claims, [&](auto& claim) {
-          return is_forgotten_reboot(claim, facts, memory);
-        })) {
-      memory.erased = released({.cycled = true},
-                               host->name + " has rebooted, and returns once its link is good");
-    }
-    // A reboot that has switched clients off is kept until they have power again.
     for (auto& claim : memory.claims) {
+      if (claim.live() && !claim.local && is_spent(claim, facts, memory)) memory.summoned = claim.at;
+      // A reboot that has switched clients off is kept until they have power again.
       if (claim.off != 0 && claim.sealed() && is_spent(claim, facts, memory))
         claim = moved(claim, ClaimStage::ended, facts.now.wall);
     }

@@ -42,6 +42,7 @@ struct Promise {
   std::string host_boot;
   WallTime given{};
   bool link_dropped = false;
+  std::string seal;  // The id of the claim that came with it. 0.1.0 sends none.
 
   bool operator==(const Promise&) const = default;
 };
@@ -70,8 +71,8 @@ struct Memory {
   std::optional<Record> outage;  // That of a command of 0.1.0, which has no claim.
   bool sealed = false;           // Empty in that outage or in a service, so launches are refused.
 
-  // The record to put on a host whose reboot a resume has made Slurm forget.
-  std::optional<Record> erased;
+  // When we caused this boot of a host, until Slurm has taken it in.
+  std::optional<WallTime> summoned;
 
   WallTime refused{};    // When we last failed a prolog.
   std::set<JobId> jobs;  // Between their prolog and epilog.

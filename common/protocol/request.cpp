@@ -171,9 +171,9 @@ Decision on_empty(const Facts& facts, Memory& memory) {
                  stored_request(self).value_or(Record()).next != record.next)
           : record.next == NextState::none && record.earlier.drain &&
                 self.next == NextState::resume;
-  // So would the record of a request that an earlier boot has served.
+  // So would the record of a request that an earlier boot has served, or that has lost its drain.
   const auto stored = stored_request(self);
-  const bool is_stale = stored && !is_from_this_boot(*stored, facts, memory);
+  const bool is_stale = stored && (!self.drained() || !is_from_this_boot(*stored, facts, memory));
   if (self.reboot_issued && (misses_outcome || is_stale) && !self.invalid)
     return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
@@ -288,9 +288,8 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   // Only the host can say whether a request that it has stored is still to be served.
   if (facts.rules.on_controller && !memory.heard_boot && stored_request(facts.self)) return Look{};
   // Only the controller's start tells whether a request that has gone was lost in a crash.
-  const bool is_resumed = lifted_request(facts.self) && facts.settings.return_to_service != 2;
   if (is_stored(request.phase) && !stored_request(facts.self) && !facts.view.settings &&
-      !is_resumed)
+      !is_ended(memory.claims, request.record.claim))
     return Look{};
   follow_slurm(facts, memory);
   const bool is_daemons = is_stored(request.phase) || request.phase == Phase::pending;

@@ -26,10 +26,21 @@ std::optional<Record> lifted_request(const Node& node) {
   return record && record->cause == Cause::request ? record : std::nullopt;
 }
 
-bool is_withdrawn_since(const Node& node, const Claims& claims, WallTime called) {
+std::optional<Record> resumed_request(const Node& node) {
+  const auto request = lifted_request(node);
+  // The timeout of a reboot opens a node too, if ReturnToService is 2.
+  const bool is_sure = request && !request->cycled && !was_held_in_reboot(node) && !node.down;
+  return is_sure ? request : std::nullopt;
+}
+
+bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings,
+                        WallTime called) {
   return !node.boot_awaited() && !stored_request(node) &&
          std::ranges::any_of(claims, [&](const Claim& claim) {
-           return is_requests_end(claim) && claim.at > called;
+           // After that long, the timeout of the gate's own reboot may have passed for a resume.
+           const bool is_sure =
+               settings.return_to_service != 2 || claim.at < called + settings.resume_timeout;
+           return is_requests_end(claim) && claim.at > called && is_sure;
          });
 }
 
@@ -38,8 +49,8 @@ bool repeats_request(const Node& node) {
   const auto record =
       parse_record(node.reboot_issued ? without_reboot_marks(node.reason) : node.reason);
   return record && record->stage == Stage::asked &&
-         !contains(record->earlier.reason, "reboot issued") &&
-         node.has_reboot();
+         !contains(record->earlier.reason, "reboot issued") && node.has_reboot() &&
+         (node.next == NextState::none || record->claim.empty());
 }
 
 Record request_from(const Node& node) {
@@ -103,10 +114,10 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
          (now >= gate_time + settings.resume_timeout || settings.controller_started >= gate_time);
 }
 
-bool may_be_erased(const Node& node, const SlurmSettings& settings, WallTime gate_time,
+bool may_be_erased(const Node& node, const std::optional<Record>& stored, const SlurmSettings& settings, WallTime gate_time,
                    WallTime now) {
   return has_timed_out(node) ||
-         (!node.reboot_requested && !node.boot_awaited() && !stored_request(node) &&
+         (!node.reboot_requested && !node.boot_awaited() && !stored &&
           (settings.controller_started >= gate_time ||
            may_have_timed_out(settings, gate_time, now)));
 }

@@ -20,7 +20,9 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   const Record record = request.phase == Phase::pending ? request_from(facts.self) : request.record;
   const WallTime reserved_from = std::exchange(request.reserved_from, {});
   // A reservation cannot store a next state or an earlier drain.
-  const bool plain = record.next != NextState::down && !record.earlier.drain &&
+  const bool is_drained_since = request.phase == Phase::reserved && facts.self.reboot_issued &&
+                                request_from(facts.self).earlier.drain;
+  const bool plain = !is_drained_since && record.next != NextState::down && !record.earlier.drain &&
                      !record.earlier.fail && !facts.self.powering_up &&
                      (request.phase != Phase::looking || !stored_request(facts.self));
   if (!facts.rules.backfill || request.no_backfill || !plain || facts.jobs_failed) return false;

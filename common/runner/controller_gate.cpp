@@ -23,12 +23,14 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   const std::string id = new_claim_id();
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
+  bool is_jobs = false;
   with_patience([&] {
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
-    if (node == nullptr || is_withdrawn_since(*node, node->claims, called)) return;
     const SlurmSettings& settings = view.settings.value();
+    if (node == nullptr || is_withdrawn_since(*node, node->claims, settings, called)) return;
     auto stored = stored_request(*node);
+    if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
     const bool is_cut_off = stored && !node->drained();
     // We or the daemon have stored it, and an admin has cancelled since.
     if (const auto lifted = lifted_request(*node);
@@ -36,9 +38,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
         (lifted->claim == id || !may_have_timed_out(settings, called, now().wall))) {
       return;
     }
-    if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, settings, called, now().wall))
+    if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, stored, settings, called, now().wall))
       return;
-    if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
+    if (!request) is_jobs = node->powering_up && settings.controller_started < called;
     if (!request) request = stored.value_or(request_from(*node));
     update_request(*node, stored, *request);
     request->claim = id;
@@ -49,7 +51,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     Record noted = *request;
     noted.since = called;
     if (journal) journal(noted);
-    change_slurm(hand_back(*node, *request, settings.power_saving && settings.controller_started < called));
+    change_slurm(hand_back(*node, *request, settings.power_saving && is_jobs));
   });
 }
 

@@ -33,13 +33,6 @@ bool clock_runs(const Memory& memory) {
          phase == Phase::handing_back;
 }
 
-bool shows_own_seal(const Agent& agent) {
-  const Node* host = agent.view().find(agent.rules().node);
-  const Claims claims = claims_in_force({}, nullptr, host);
-  const Claim* shown = find_claim(claims, agent.memory().own_claim);
-  return shown != nullptr && shown->sealed();
-}
-
 class Lockstep {
  public:
   Lockstep(const Config& config, const Names& hosts, const Rebooter& reboot)
@@ -104,8 +97,10 @@ class Lockstep {
       const Request& request = agent.memory().request;
       const bool is_unsaved =
           (request.phase == Phase::waiting || request.phase == Phase::failed) && !request.saved;
-      return clock_runs(agent.memory()) || is_unsaved || own_claim(agent.memory()).sealed() ||
-             shows_own_seal(agent);
+      // Nobody else would end a seal of ours that a crash of the controller has brought back.
+      const Claim seal = own_claim(agent.memory());
+      return clock_runs(agent.memory()) || is_unsaved || seal.sealed() ||
+             (seal.n > 0 && !agent.is_settled());
     }
     member.step = std::move(step);
     return true;

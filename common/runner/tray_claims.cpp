@@ -33,6 +33,12 @@ Claims ending(const Claims& claims, const ClaimFilter& filter) {
   return ended;
 }
 
+Change announce_start(const Node& host, ClaimStage stage, const Settings& settings) {
+  Claim claim = moved({.id = new_claim_id(), .local = host.down}, stage, now().wall);
+  claim.until = claim.at + settings.host_boot_time;
+  return put_claims(host.name, {claim});
+}
+
 Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
                       const TrayClaims& claims, const SlurmView& view) {
   std::map<std::string, Look> looks;

@@ -102,7 +102,7 @@ Json meet(SharedState& shared, const Json& request) {
     }
     state.agent.on_claims(claims, now());
     if (call == Call::hint) state.agent.on_hint();
-    if (call == Call::prepare) state.agent.on_prepare(peer ? peer->boot : "", now());
+    if (call == Call::prepare) state.agent.on_prepare(peer ? peer->boot : "", claims, now());
     return {{"peer", state.agent.describe(now())}};
   });
 }

@@ -15,6 +15,7 @@
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/site_command.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/program.h"
@@ -24,14 +25,29 @@ namespace {
 
 struct Plan {
   Names plain;    // Nothing stands in the way.
-  Names cold;     // Hosts that are off.
-  Names after;    // Their clients.
+  Names cold;     // Hosts that are off, and get ResumeCommand.
+  Names dark;     // Those that may have power, and get PowerOnCommand, which resets none.
+  Names after;    // The clients of both.
   Names gated;    // Running hosts that are to reboot.
-  Names left_on;  // Running hosts that Slurm took for off.
+  Names left_on;  // Those that Slurm took for off, and that may run already.
 };
 
 bool runs_jobs(const Node& node) {
   return node.allocated && !node.boot_awaited() && !node.powered_down;
+}
+
+// Whether anything shows that the host has power, though it is silent.
+bool seems_on(const Tray& tray, const NodeIndex& nodes, const std::map<std::string, Peer>& running,
+              const std::unordered_set<std::string>& wanted) {
+  return std::ranges::any_of(tray.nodes(), [&](const auto& name) {
+    if (!nodes.contains(name) || runs_jobs(*nodes.at(name))) return true;
+    // A client's link proves it.
+    if (running.contains(name)) return running.at(name).link_up_for.has_value();
+    const Node& node = *nodes.at(name);
+    // Another call reboots it, so it is dark for a moment only.
+    if (node.boot_awaited() && !wanted.contains(name) && has_reboot_seal(node.claims)) return true;
+    return !node.powered_down && !node.powering_up && !node.not_responding;
+  });
 }
 
 Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
@@ -53,35 +69,28 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 
   Plan plan;
   for (const auto& tray : trays) {
-    // A client's link proves that its host has power, even if that has no daemon to say so.
-    const bool host_runs = std::ranges::any_of(tray.nodes(), [&](const auto& name) {
-      if (const auto peer = running.find(name); peer != running.end())
-        return name == tray.host || peer->second.link_up_for.has_value();
-      if (!nodes.contains(name)) return true;
-      const Node& node = *nodes.at(name);
-      // Another call reboots it, so it is dark for a moment only.
-      if (node.boot_awaited() && !wanted.contains(name) && has_reboot_seal(node.claims))
-        return true;
-      return !node.powered_down && !node.powering_up && !node.not_responding;
-    });
-    const auto is_starting = [&] {
-      return !wanted.contains(tray.host) && nodes.at(tray.host)->powering_up &&
-             presence.at(tray.host) == Presence::refuses;
-    };
-    const bool cold = tray.shares_adapter() && !host_runs &&
-                      presence.at(tray.host) != Presence::runs && !is_starting();
-    if (cold) plan.cold.push_back(tray.host);
+    const std::string& host = tray.host;
+    const bool reboots = wanted.contains(host) && (!call.features.empty() || to_reboot.contains(host));
+    const bool is_silent =
+        nodes.contains(host) && presence.contains(host) && presence.at(host) != Presence::runs;
+    const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
+    // Nothing shows that a host boots, but one of our commands may just have switched it on.
+    const bool may_boot = is_off && (presence.at(host) == Presence::refuses ||
+                                     !nodes.at(host)->claims.empty() || !nodes.at(host)->hold.empty());
+    const bool can_switch = !config.settings.power_on_command.empty();
+    const bool is_starting = may_boot && !wanted.contains(host) && nodes.at(host)->powering_up;
+    const bool cold =
+        is_off && (reboots || (can_switch ? wanted.contains(host) && !may_boot : !is_starting));
+    const bool dark = is_silent && !cold && !reboots && can_switch;
+    if (cold || dark) (cold ? plan.cold : plan.dark).push_back(host);
     for (const auto& name : tray.nodes()) {
       if (!wanted.contains(name)) continue;
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
       if (nodes.contains(name) && runs_jobs(*nodes.at(name))) {
         log("{} runs a job by now, and is left alone", name);
-        continue;
-      }
-      if (!tray.lends_adapter(name)) {
-        (cold ? plan.after : plan.plain).push_back(name);
+      } else if (name != host) {
+        (cold || dark ? plan.after : plan.plain).push_back(name);
       } else if (!cold) {
-        const bool reboots = !call.features.empty() || to_reboot.contains(name);
         (reboots ? plan.gated : plan.left_on).push_back(name);
       }
     }
@@ -91,105 +100,95 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 
 // Slurm waits for a boot that will not come, so it is told to stop. The UNDRAIN of a node that is
 // not drained only makes Slurm ask slurmd to register at once.
-void wake_left_on(const Names& hosts, bool dry_run) {
+void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running, bool dry_run) {
   if (hosts.empty()) return;
   for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
     if (!host.powering_up) continue;
     log("{} was left running for its client, and needs no boot", host.name);
     Changes changes{{.kind = Change::Kind::end_power_up, .node = host.name}};
-    if (!host.drained()) changes.push_back({.kind = Change::Kind::undrain, .node = host.name});
+    // A daemon with a request is about to drain its host, and would take this for a cancel.
+    const bool is_calm = running.contains(host.name) && running.at(host.name).phase == Phase::none;
+    if (!host.drained() && host.hold.empty() && is_calm)
+      changes.push_back({.kind = Change::Kind::undrain, .node = host.name});
     if (!dry_run) change_slurm(changes);
   }
 }
 
 // One that is still booting may register in a way that Slurm accepts. Telling Slurm to stop waiting
 // just after that would have it power the host down.
-void wake_once_registered(Names hosts, const SlurmView& view, const Settings& settings,
+void wake_once_registered(const Plan& plan, const SlurmView& view, const Settings& settings,
                           bool dry_run) {
+  Names hosts = plan.left_on;
   for (const Uptime give_up = now().uptime + settings.host_boot_time;; sleep_for(1s)) {
     const auto running = hint(settings, hosts, view);
+    const bool is_late = now().uptime >= give_up;
     Names settled;
     for (const auto& host : std::exchange(hosts, {})) {
-      const bool boots = running.contains(host) && !running.at(host).registered;
-      (boots && now().uptime < give_up ? hosts : settled).push_back(host);
+      const bool is_dark = !running.contains(host) && contains(plan.dark, host);
+      const bool boots = is_dark || (running.contains(host) && !running.at(host).registered);
+      if (!is_late || !is_dark) (boots && !is_late ? hosts : settled).push_back(host);
     }
-    with_patience([&] { wake_left_on(settled, dry_run); });
+    with_patience([&] { wake_left_on(settled, running, dry_run); });
     if (hosts.empty()) return;
   }
 }
 
-// Slurm did not ask for these hosts, so it marks them DOWN when they register, unless a job has
-// asked for them by then. We caused that, and undo it.
-void excuse_boots(Names hosts, const SlurmView& before, const Settings& settings) {
-  const NodeIndex earlier = index_nodes(before);
-  std::erase_if(hosts, [&](const auto& name) {
-    return !earlier.contains(name) || !earlier.at(name)->powered_down || earlier.at(name)->down;
-  });
-  std::map<std::string, std::string> reasons;  // As last read before the boot.
-  for (const auto& name : hosts) reasons[name] = earlier.at(name)->reason;
-  for (const Uptime give_up = now().uptime + settings.host_boot_time;
-       !hosts.empty() && now().uptime < give_up;) {
-    sleep_for(slurm_retry);
-    hosts = with_patience([&] {
-      Names booting;
-      Names drained;
-      Changes changes;
-      for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
-        if (host.powered_down && !host.down) {
-          booting.push_back(host.name);
-          reasons[host.name] = host.reason;
-        }
-        // Slurm sets no reason where there is one, such as that of our last undrain.
-        const bool for_the_boot =
-            host.reason == "Node unexpectedly rebooted" || host.reason == reasons.at(host.name);
-        const auto own = record_of(host);
-        if (!host.down || host.has_reboot() ||
-            (own ? own->cycled || own->earlier.down || own->cause == Cause::request
-                 : !for_the_boot)) {
-          continue;
-        }
-        if (!host.drained() && !host.powered_down) {
-          changes.push_back({.kind = Change::Kind::resume, .node = host.name, .reason = "resumed"});
-          continue;
-        }
-        // A resume ends an admin's drain too. The host's daemon is sure to put that back.
-        Record record = on_top_of(host, released({.cycled = true}, host.name + " has booted"));
-        record.earlier.down = false;
-        changes.push_back(put_record(host, record));
-        drained.push_back(host.name);
-      }
-      change_slurm(changes);
-      hint(settings, drained, before);
-      return booting;
-    });
+// ResumeCommand may reset a host that has power after all, so its tray is sealed, and then read.
+// Returns the hosts whose clients have no job.
+Names seal_for_start(const Plan& plan, const Config& config, const SlurmView& view) {
+  const NodeIndex before = index_nodes(view);
+  Changes changes;
+  for (const auto& host : plan.cold)
+    changes.push_back(announce_start(*before.at(host), ClaimStage::sealed, config.settings));
+  for (const auto& host : plan.dark)
+    changes.push_back(announce_start(*before.at(host), ClaimStage::waiting, config.settings));
+  with_patience([&] { change_slurm(changes); });
+  if (plan.cold.empty()) return {};
+  const auto trays = config.trays_of(plan.cold);
+  TrayClaims seals;
+  for (const auto& change : changes) seals[change.node] = change.claims;
+  deliver_claims(config.settings, trays, seals, view);
+  const SlurmView after = with_patience([&] { return read_slurm({.nodes = nodes_of(trays)}); });
+  Names hosts = plan.cold;
+  for (const auto& node : after.nodes) {
+    const std::string host = config.tray_of(node.name).host;
+    if (!runs_jobs(node) || std::erase(hosts, host) == 0) continue;
+    log("{} is not started, since {} has a job", host, node.name);
+    const Claims ended = ending(seals.at(host), &Claim::is_start);
+    with_patience([&] { change_slurm({put_claims(host, ended)}); });
   }
+  return hosts;
 }
 
 void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
                 const SlurmView& view, GoingOff& marks) {
   const Settings& settings = config.settings;
-  // Nothing shows that a host boots, and ResumeCommand may reboot one that does. So a host that one
-  // of our commands may just have switched on gets the command that is safe to repeat.
-  const NodeIndex nodes = index_nodes(view);
-  Names may_boot;
-  Names off;
-  for (const auto& host : plan.cold) {
-    const Node& node = *nodes.at(host);
-    const bool was_out = record_of(node).value_or(Record()).cycled || !node.claims.empty();
-    (was_out && !settings.power_on_command.empty() ? may_boot : off).push_back(host);
-  }
-  call.run("ResumeCommand", settings.resume_command, off, settings);
-  for (const auto& host : call.dry_run ? Names() : may_boot) switch_power(settings, {host}, true);
-  if (!plan.cold.empty() && !call.dry_run) {
+  Names hosts = call.dry_run ? plan.cold : seal_for_start(plan, config, view);
+  together({[&] { call.run("ResumeCommand", settings.resume_command, hosts, settings); },
+            [&] {
+              if (call.dry_run) return call.run("PowerOnCommand", {}, plan.dark, settings);
+              switch_power(settings, plan.dark, true);
+            }});
+  hosts.insert(hosts.end(), plan.dark.begin(), plan.dark.end());
+  if (!hosts.empty() && !call.dry_run) {
     // The client needs the other half of ResumeTimeout for its own boot.
     const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);
-    const Names late = await_hosts(settings, plan.cold, view, limit);
+    const Names late = await_hosts(settings, hosts, view, limit);
     if (!late.empty())
       log("{} is not up yet; its clients cannot wait longer", compress_hostlist(late));
   }
   marks.unmark(plan.cold);
   call.run("ResumeCommand", settings.resume_command, plan.after, settings);
-  if (!call.dry_run) excuse_boots(plan.cold, view, settings);
+  if (call.dry_run) return;
+  // A daemon of 0.1.0 knows no claim, so it gets a record instead.
+  for (const auto& [name, peer] : hint(settings, hosts, view)) {
+    for (const auto& host : peer.claims ? std::vector<Node>() : read_slurm({.nodes = {name}}).nodes) {
+      Changes changes = host.powered_down ? expect_boot(host, {}) : Changes();
+      changes.push_back(drop_claims(name, ending(host.claims, &Claim::is_start)));
+      change_slurm(changes);
+      hint(settings, {name}, view);
+    }
+  }
 }
 
 bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
@@ -204,9 +203,10 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   const SlurmQuery query{.nodes = nodes_of(config.trays_of(named)), .jobs = true, .settings = true};
   const SlurmView view = with_patience([&] { return read_slurm(query); });
   const Plan plan = make_plan(config, named, call, view);
-  const std::unordered_set<std::string> cold(plan.cold.begin(), plan.cold.end());
+  std::unordered_set<std::string> ours(plan.cold.begin(), plan.cold.end());
+  ours.insert(plan.left_on.begin(), plan.left_on.end());
   for (const auto& tray : config.trays_of(named)) {
-    if (!cold.contains(tray.host)) marks.unmark({tray.host});
+    if (!ours.contains(tray.host)) marks.unmark({tray.host});
   }
 
   // Each part has its own ResumeTimeout running, so none waits for another.
@@ -214,7 +214,8 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   together({[&] { call.run("ResumeCommand", settings.resume_command, plan.plain, settings); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
-            [&] { wake_once_registered(plan.left_on, view, settings, call.dry_run); }});
+            [&] { wake_once_registered(plan, view, settings, call.dry_run);
+ marks.unmark(plan.left_on); }});
   return ok;
 }
 

@@ -125,7 +125,7 @@ Peer World::answer(int from, int to, const Message& message) {
     if (message.caller) agent.on_peer(name(from), *message.caller, now);
     agent.on_claims(message.claims, now);
     if (kind == Call::hint) agent.on_hint();
-    if (kind == Call::prepare) agent.on_prepare(message.caller ? message.caller->boot : "", now);
+    if (kind == Call::prepare) agent.on_prepare(message.caller ? message.caller->boot : "", message.claims, now);
   });
   return machines[to].agent.value().describe(now_on(to));
 }

@@ -122,12 +122,16 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.in_repair = false;
     // The boot that follows is one that Slurm no longer expects.
     account.may_stay_down |=
-        account.reboot_allowed || !world_.machines[node].slurmd || world_.machines[node].stopping;
+        account.reboot_allowed || before.reboot_issued || !world_.machines[node].slurmd ||
+        world_.machines[node].stopping;
     return;
   }
   const bool drains = change.kind == Kind::drain;
   (drains ? account.may_stay_drained : account.may_stay_down) = true;
   if (!drains) on_reason_replaced(node, before, true);
+  // On a node that is DOWN, only the reason changes, as it would for an admin's DOWN.
+  if (before.down && !before.reboot_issued && !std::exchange(account.may_stay_down, true))
+    forgive(Race::lost_by_slurm);
   // Slurm alone would end these too.
   const bool ends = drains ? now.next != NextState::none || account.ends_down
                            : account.reboot_allowed || wants_reboot(now) || now.powering_up ||

@@ -13,7 +13,7 @@ using Kind = Change::Kind;
 constexpr Duration longest_storm = 40s;
 
 // From this seed on, what is rare in other schedules is common, so that a run finds faults sooner.
-constexpr std::uint64_t first_crowded_seed = 1'000'000'000;
+constexpr std::uint64_t first_crowded_seed = 500'000'000;
 
 Setup pick_setup(std::uint64_t seed) {
   Dice dice(~seed);

@@ -9,6 +9,7 @@ namespace sharedio::sim {
 namespace {
 
 constexpr std::chrono::seconds ping_patience = 10s;
+constexpr std::chrono::seconds registration_interval = 5min;
 constexpr Duration save_delay = 4s;  // And up to a second until the loop comes round.
 
 std::string describe(const Node& node, Tracing tracing) {
@@ -106,7 +107,8 @@ bool World::tend_node(int node) {
   NodeRecord& record = slurm.nodes[node];
   const Machine& machine = machines[node];
   const bool is_watched = !record.boot_awaited() && !record.powered_down;
-  const bool pinged = is_watched && (record.not_responding || record.boot_time == WallTime{});
+  const bool pinged = is_watched && (record.not_responding || record.boot_time == WallTime{} ||
+                                     record.last_response + registration_interval < clock.wall());
   if (machine.slurmd && (machine.must_register || pinged)) register_node(node);
   if (machine.slurmd) last_ping_[node] = clock.wall();
   if (is_watched && machine.stays_off && last_ping_[node] + ping_patience < clock.wall())

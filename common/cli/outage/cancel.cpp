@@ -45,6 +45,7 @@ Changes cancel_reboot(const Node& node) {
   if (own) {
     Changes changes = resume_under(node, *own);
     changes.front().kind = Kind::cancel_reboot;
+    changes.front().reason = changes.back().reason;
     return changes;
   }
   if (!node.drain || node.next != NextState::none) return {cancel};

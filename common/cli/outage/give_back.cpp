@@ -42,6 +42,7 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   // link.
   const bool sleeps =
       daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off &&
+ std::ranges::none_of(claims, &Claim::is_start) &&
  (own->cause != Cause::released || own->until <= now().wall);
   if (!is_left_over(*own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();

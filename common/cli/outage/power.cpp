@@ -17,6 +17,7 @@
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/runner/off_watch.h"
 #include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
@@ -46,12 +47,17 @@ void restate_power(const Names& nodes,
   change_slurm(changes);
 }
 
-// Slurm does not expect the boot of a node that it takes for powered down.
+// Slurm would take these boots for crashes.
 void expect_boots(const Names& nodes) {
+  const Settings& settings = config().settings;
+  const SlurmView view = read_slurm({.nodes = nodes});
+  const auto presence = presence_of(settings, nodes, view);
   Changes changes;
-  for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
-    if (node.powered_down)
-      append(changes, expect_boot(node, now().wall + config().settings.host_boot_time));
+  for (const auto& node : view.nodes) {
+    if (presence.at(node.name) != Presence::dark) continue;
+    if (config().tray_of(node.name).lends_adapter(node.name))
+      changes.push_back(announce_start(node, ClaimStage::waiting, settings));
+    if (node.powered_down) append(changes, expect_boot(node, now().wall + settings.host_boot_time));
   }
   change_slurm(changes);
 }
