@@ -99,7 +99,9 @@ function(sharedio_plugin name)
   set_target_properties(${name} PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/slurm)
   target_include_directories(${name} SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
-  target_link_libraries(${name} PRIVATE ${ARGN})
+  # sbatch and srun load it under the user's LD_LIBRARY_PATH, which may hold an older C++ runtime.
+  target_link_libraries(${name} PRIVATE sharedio_own_fmt ${ARGN})
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
   target_link_options(${name} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin/exports.map)
   # Slurm unloads a plugin right after its hook, when a thread that watched a helper may still run.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete)

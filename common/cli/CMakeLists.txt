@@ -3,8 +3,7 @@ function(sharedio_commands name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_fabric sharedio_features
                                        sharedio_roll sharedio_runner)
-  target_compile_definitions(${name} PRIVATE SHAREDIO_SCONTROL="${SLURM_SCONTROL}"
-                                             SHAREDIO_VERSION="${PROJECT_VERSION}")
+  target_compile_definitions(${name} PRIVATE SHAREDIO_VERSION="${PROJECT_VERSION}")
   sharedio_compile(${name} sharedio_headers)
 endfunction()
 

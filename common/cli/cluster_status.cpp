@@ -192,7 +192,7 @@ void add_answer(Json& entry, const Answer& answer) {
 
 Json cluster_status(const Names& words, bool asks_every_daemon) {
   const Settings& settings = config().settings;
-  for (const auto& word : words) expand_hostlist(word);
+  split_selection(words);
   ClusterReading reading(read_slurm({.all_nodes = true, .reservations = true, .settings = true}));
   const Names nodes = select_nodes(words, reading.view());
   reading.read_jobs(nodes);

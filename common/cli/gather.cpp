@@ -2,6 +2,7 @@
 
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
+#include "common/config/own_name.h"
 #include "common/core/hostlist.h"
 #include "common/fabric/history_json.h"
 #include "common/fabric/sampler.h"
@@ -45,7 +46,7 @@ Gathered ask_nodes(const Config& config, const Names& nodes, const SlurmView& vi
 }
 
 Gathered ask_selected(const Config& config, const Names& words) {
-  for (const auto& word : words) expand_hostlist(word);
+  split_selection(words);
   const SlurmView view = read_slurm({.all_nodes = true, .settings = true});
   return ask_nodes(config, select_nodes(words, view), view);
 }
@@ -54,12 +55,12 @@ History ask_own_daemon() { return ask_daemon({{"op", "health"}}).get<History>();
 
 std::string observe(History& history, const Config& config, const std::string& sysfs,
                     bool asks_manager) {
-  if (history.node.empty()) history.node = short_hostname();
+  if (history.node.empty()) history.node = own_name(config);
   const Moment moment{.now = now(), .planned = history.reset_planned};
   track_states(history, read_ports(sysfs), {}, config.for_node(history.node).ports, moment);
   std::string why_not;
   for (auto& port : history.ports) {
-    if (!asks_manager || !port.port.active() || !port.port.infiniband()) continue;
+    if (!asks_manager || !port.port.active() || !port.port.on_fabric()) continue;
     ManagerSurvey survey = survey_managers(sysfs, port.port, why_not);
     // For a user who may not ask, the daemon's last answer stands.
     if (survey.answers) track_survey(history, port, std::move(survey), moment.now.wall);

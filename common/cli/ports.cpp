@@ -27,7 +27,9 @@ void print_ports(const std::vector<Port>& ports) {
   }
   print_table(rows);
   for (const auto& port : ports) {
-    if (port.state != "INIT" || !port.infiniband()) continue;
+    if (!port.no_cable.empty())
+      fmt::print("{} does not count: it is {}.\n", printable(port.name()), port.no_cable);
+    if (port.state != "INIT" || !port.on_fabric()) continue;
     fmt::print("{} is INIT: the cable works, but no subnet manager has configured the port.\n",
                printable(port.name()));
   }

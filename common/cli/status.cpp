@@ -8,6 +8,7 @@
 #include "common/cli/cluster_status.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
+#include "common/config/own_name.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -114,6 +115,11 @@ void explain_node(const Json& entry) {
                     "nodename={0} state=resume",
                     node));
   }
+  if (entry.value("node_confirmed", Json()) == false && text_at(entry, "role") == "none") {
+    say(node +
+        " has not found itself in Slurm yet. If Slurm has another name for it, give that as "
+        "NodeName in sharedio.conf.");
+  }
   if (const auto error = text_at(entry, "config_error"); !error.empty()) {
     say(fmt::format("{} runs on its last good configuration: {}", node, error));
   }
@@ -161,7 +167,7 @@ void print_status(const Json& entries, bool from_slurm) {
 // A login node or the controller has no daemon, and no place in a tray.
 bool is_outside() {
   return !std::filesystem::exists(run_directory) &&
-         config().tray_of(short_hostname()).clients.empty();
+         config().tray_of(own_name(config())).clients.empty();
 }
 
 int show_status(const StatusOptions& options) {

@@ -67,6 +67,32 @@ Names port_names(const Pair& pair) {
 
 class Reader {
  public:
+  // A later file may set a key again.
+  void read_text(std::string_view text, const std::string& file) {
+    setting_lines_.clear();
+    files_.push_back(file);
+    for_each_line(text, file, [&](const Line& line, int number) { read(line, number); });
+  }
+
+  Config finish() {
+    const Settings& settings = config_.settings;
+    const bool can_power =
+        !settings.power_on_command.empty() && !settings.power_off_command.empty();
+    for (std::size_t i = 0; i < config_.trays.size() && !can_power; ++i) {
+      if (config_.trays[i].policy != ClientPolicy::power_off) continue;
+      throw InputError(
+          fmt::format("{}:{}: ClientPolicy=power-off needs PowerOnCommand and PowerOffCommand",
+                      files_[tray_places_[i].file], tray_places_[i].line));
+    }
+    return std::move(config_);
+  }
+
+ private:
+  struct Place {
+    std::size_t file = 0;
+    int line = 0;
+  };
+
   void read(const Line& line, int number) {
     line_ = number;
     if (find(line, "Trays")) return read_pairs(line);
@@ -75,32 +101,20 @@ class Reader {
     for (const auto& pair : line) read_setting(pair);
   }
 
-  Config finish(const std::string& file) {
-    const Settings& settings = config_.settings;
-    const bool can_power =
-        !settings.power_on_command.empty() && !settings.power_off_command.empty();
-    for (std::size_t i = 0; i < config_.trays.size() && !can_power; ++i) {
-      if (config_.trays[i].policy != ClientPolicy::power_off) continue;
-      throw InputError(
-          fmt::format("{}:{}: ClientPolicy=power-off needs PowerOnCommand and PowerOffCommand",
-                      file, tray_lines_[i]));
-    }
-    return std::move(config_);
-  }
-
- private:
   Names nodes_of(const Pair& pair) const {
     return expand_hostlist(pair.value, max_nodes - config_.tray_index.size());
   }
 
   void add(Tray tray) {
-    tray_lines_.push_back(line_);
+    tray_places_.push_back({files_.size() - 1, line_});
     for (const auto& node : tray.nodes()) {
       const auto [entry, added] = config_.tray_index.emplace(lower(node), config_.trays.size());
       if (added) continue;
       if (entry->second == config_.trays.size()) throw InputError(node + " is twice in one tray");
+      const Place& first = tray_places_[entry->second];
       throw InputError(
-          fmt::format("{} is in two trays: here and on line {}", node, tray_lines_[entry->second]));
+          fmt::format("{} is in two trays: here and on line {}{}", node, first.line,
+                      first.file + 1 < files_.size() ? " of " + files_[first.file] : ""));
     }
     if (config_.tray_index.size() > max_nodes) {
       throw InputError(fmt::format("more than {} nodes, which is the limit", max_nodes));
@@ -168,7 +182,8 @@ class Reader {
 
   Config config_;
   int line_ = 0;
-  std::vector<int> tray_lines_;
+  Names files_;
+  std::vector<Place> tray_places_;
   std::map<std::string, int> setting_lines_;
 };
 
@@ -176,12 +191,25 @@ class Reader {
 
 Config parse_config(std::string_view text, const std::string& file) {
   Reader reader;
-  for_each_line(text, file, [&](const Line& line, int number) { reader.read(line, number); });
-  return reader.finish(file);
+  reader.read_text(text, file);
+  return reader.finish();
 }
 
 Config load_config(const std::string& path) {
-  return parse_config(read_file(path, max_config_size), path);
+  Reader reader;
+  Names files = files_in(path + ".d", ".conf");
+  files.insert(files.begin(), path);
+  std::size_t size = 0;
+  for (const auto& file : files) {
+    const std::string text = read_file(file, max_config_size);
+    if ((size += text.size()) > max_config_size) {
+      throw InputError(
+          fmt::format("{}: with the files before it, larger than the limit of {} bytes", file,
+                      max_config_size));
+    }
+    reader.read_text(text, file);
+  }
+  return reader.finish();
 }
 
 }  // namespace sharedio

@@ -84,8 +84,7 @@ Claims without(Claims claims, const Claims& spent) {
 }
 
 Claims without_lapsed(Claims claims, WallTime now) {
-  std::erase_if(
-      claims, [&](const Claim& claim) { return has_lapsed(claim.until, now); });
+  std::erase_if(claims, [&](const Claim& claim) { return has_lapsed(claim.until, now); });
   return claims;
 }
 
@@ -138,6 +137,7 @@ std::optional<Claim> parse_claim(std::string_view word) {
 std::string format_comment(const Comment& comment) {
   Names words;
   if (!comment.hold.empty()) words.push_back(comment.hold);
+  if (!comment.ports.empty()) words.push_back(comment.ports);
   for (const auto& claim : comment.claims) {
     const auto newer = std::ranges::count_if(comment.claims, [&](const Claim& other) {
       return !other.live() && std::tie(other.at, other.id) > std::tie(claim.at, claim.id);
@@ -158,11 +158,14 @@ Comment parse_comment(std::string_view text) {
   for (const auto word : split(text.substr(first, end - first), ' ')) {
     if ((word.starts_with("shown:") || word.starts_with("lifted:")) && !contains(word, "[")) {
       comment.hold = word;
+    } else if (word.starts_with("ports:") && !contains(word, "[")) {
+      comment.ports = word;
     } else if (const auto claim = parse_claim(word)) {
       comment.claims = merged(comment.claims, {*claim});
     }
   }
-  if (comment.claims.empty() && comment.hold.empty()) return {.site = std::string(text)};
+  if (comment.claims.empty() && comment.hold.empty() && comment.ports.empty())
+    return {.site = std::string(text)};
   auto before = text.substr(0, start);
   if (before.ends_with(' ')) before.remove_suffix(1);
   // A site's script may have appended to the Comment.

@@ -85,6 +85,7 @@ struct Comment {
   std::string site;
   std::string hold;  // See hold.h.
   Claims claims;
+  std::string ports;  // See link.h.
 };
 // With nothing of ours, the Comment is the site's text byte for byte.
 std::string format_comment(const Comment& comment);

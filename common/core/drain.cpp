@@ -92,20 +92,32 @@ Record released(const Node& node, Record record) {
   return released(std::move(record), node.name + " returns once its link is good");
 }
 
-Changes expect_boot(const Node& node, WallTime until) {
+Changes expect_boot(const Node& node, WallTime now) {
   const auto own = record_of(node);
   if (node.allocated || node.boot_awaited() || (own ? own->cause == Cause::request : node.down))
     return {};
-  Record record = own && own->cause != Cause::released ? *own : released(node, {});
-  if (record.cause == Cause::released) record.until = until;
+  Record record = own.value_or(released(node, {}));
+  record.since = now;
   record.cycled = true;
   return converge(node, record);
+}
+
+Changes based_on(const SlurmView& view, Changes changes) {
+  Names seen;
+  for (auto& change : changes) {
+    const Node* node = view.find(change.node);
+    if (node != nullptr && change.hold && !contains(seen, change.node))
+      change.basis = state_of(*node);
+    seen.push_back(change.node);
+  }
+  return changes;
 }
 
 Record on_top_of(const Node& node, Record wanted) {
   if (const auto present = record_of(node)) {
     wanted.earlier = is_commands(wanted.cause) ? beneath(*present) : present->earlier;
     wanted.off = present->off;
+    if (present->cause != Cause::request) wanted.since = std::max(wanted.since, present->since);
     wanted.cycled = wanted.cycled || present->cycled;
     // A reboot has happened, and we owe the node its DOWN.
     if (present->next == NextState::down && present->cause != Cause::request)
@@ -124,7 +136,8 @@ Record on_top_of(const Node& node, Record wanted) {
 
 Change put_record(const Node& node, Record record) {
   // The Comment's copy of a record lacks the text.
-  if (record.text.empty()) record.text = fmt::format("{}: {} is claimed", headline_of(record), node.name);
+  if (record.text.empty())
+    record.text = fmt::format("{}: {} is claimed", headline_of(record), node.name);
   return {.kind = record.earlier.fail ? Kind::fail : Kind::drain,
           .node = node.name,
           .reason = format_record(record),

@@ -23,8 +23,11 @@ Record released(Record record, const std::string& text);
 Record released(const Node& node, Record record);
 
 // Slurm marks a node DOWN for a boot that it has not asked for. After these writes, the node's
-// daemon undoes that. Until then, nobody takes the node for one that sleeps.
-Changes expect_boot(const Node& node, WallTime until);
+// daemon undoes that.
+Changes expect_boot(const Node& node, WallTime now);
+
+// Each node's first write is then made only if the node is still as `view` has it.
+Changes based_on(const SlurmView& view, Changes changes);
 
 // --- The parts of `converge`, for a caller that has to change what lies beneath a record.
 

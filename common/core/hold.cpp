@@ -43,9 +43,8 @@ bool shows_why_invalid(const Node& node) {
                                          "Could not unpack ",
                                          "RestrictedCoresPerGPU",
                                          "Reported active features"};
-  return std::ranges::any_of(beginnings, [&](const char* beginning) {
-           return node.reason.starts_with(beginning);
-         });
+  return std::ranges::any_of(
+      beginnings, [&](const char* beginning) { return node.reason.starts_with(beginning); });
 }
 
 bool has_admins_reason(const Node& node) {
@@ -66,6 +65,8 @@ Record under_other_reason(const Node& node, Hold hold) {
     return record;
   }
   if (reason == "resumed") return record;  // Our own word, written late.
+  // Slurm erases the reason of a node that boots while it counts as powered down.
+  if (is_down_for_absence(node)) return record;
   // Slurm has drained it for a cause of its own, just after we had lifted an admin's drain.
   if (!hold.shown && earlier.drain && (shows_why_invalid(node) || reason == prolog_error))
     return record;

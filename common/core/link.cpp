@@ -8,6 +8,7 @@ namespace sharedio {
 namespace {
 
 constexpr std::size_t nodes_without_spread = 64;
+constexpr std::size_t max_used_ports = 64;
 constexpr Duration spread_per_node = 10ms;
 
 bool is_same(const UsedPort& used, const Port& port) {
@@ -17,8 +18,11 @@ bool is_same(const UsedPort& used, const Port& port) {
 
 void learn(Link& link, const std::vector<Port>& ports) {
   for (const auto& port : ports) {
+    // 0.1.0 has taken such a port for one in use.
+    if (!port.no_cable.empty())
+      std::erase_if(link.used, [&](const UsedPort& used) { return used.name == port.name(); });
     const bool known = std::ranges::any_of(link.used, [&](auto& u) { return is_same(u, port); });
-    if (port.infiniband() && port.active() && !known) {
+    if (port.on_fabric() && port.active() && !known) {
       link.used.push_back({.name = port.name(), .guid = port.node_guid, .number = port.number});
     }
   }
@@ -36,7 +40,7 @@ std::vector<UsedPort> needed(const Link& link, const LinkRules& rules,
   }
   if (!link.used.empty()) return link.used;
   for (const auto& port : ports) {
-    if (!port.infiniband()) continue;
+    if (!port.on_fabric()) continue;
     if (is_cabled(port)) return {{.name = port.name()}};
     if (rules.required && result.empty()) result.push_back({.name = port.name()});
   }
@@ -82,6 +86,29 @@ void update_link(Link& link, const LinkRules& rules, const std::vector<Port>& po
   link.seen = true;
   link.judged = missing || !wanted.empty();
   link.up = up;
+}
+
+std::string format_used_ports(const std::vector<UsedPort>& ports) {
+  Names fields;
+  for (const auto& port : ports) fields.push_back(escaped(port.name) + "=" + escaped(port.guid));
+  return ports.empty() ? "" : "ports:" + join(fields, ",");
+}
+
+bool expect_ports(Link& link, std::string_view word) {
+  const std::size_t before = link.used.size();
+  for (const auto field : split(word.substr(word.find(':') + 1), ',')) {
+    const auto equals = field.find('=');
+    if (equals == std::string_view::npos || link.used.size() >= max_used_ports) continue;
+    UsedPort port{.name = printable(unescaped(field.substr(0, equals)), 80),
+                  .guid = unescaped(field.substr(equals + 1))};
+    port.number = parse_number<int>(port.name.substr(port.name.rfind('/') + 1)).value_or(0);
+    const bool is_known = std::ranges::any_of(link.used, [&](const UsedPort& used) {
+      return used.name == port.name ||
+             (!used.guid.empty() && used.guid == port.guid && used.number == port.number);
+    });
+    if (!is_known) link.used.push_back(std::move(port));
+  }
+  return link.used.size() > before;
 }
 
 Duration spread_window(std::size_t cluster_size) {

@@ -45,6 +45,12 @@ struct Link {
 void update_link(Link& link, const LinkRules& rules, const std::vector<Port>& ports,
                  const Names& blinked, Uptime now);
 
+// The word of a Comment that carries the ports across a boot: "ports:mlx5_0/1=GUID". Empty for
+// none.
+std::string format_used_ports(const std::vector<UsedPort>& ports);
+// Counts the ports of that word as used. True if any is new.
+bool expect_ports(Link& link, std::string_view word);
+
 // How long this node waits before it writes a change of its link to Slurm, so that a dead switch
 // costs the controller about 100 writes a second, whatever the cluster's size.
 Duration spread_window(std::size_t cluster_size);

@@ -22,11 +22,14 @@ struct Port {
   std::string firmware;
   std::string board_id;
   std::string description;
+  std::string no_cable;  // What it is, if it has no cable of its own to the fabric.
   std::map<std::string, std::uint64_t> counters;
 
   std::string name() const { return device + "/" + std::to_string(number); }
   bool active() const { return state == "ACTIVE"; }
   bool infiniband() const { return link_layer == "InfiniBand"; }
+  // Whether it counts, unless the configuration names the ports.
+  bool on_fabric() const { return infiniband() && no_cable.empty(); }
   std::optional<double> gigabits() const {
     const double value = std::strtod(rate.c_str(), nullptr);
     return value > 0 ? std::optional(value) : std::nullopt;

@@ -14,8 +14,9 @@ constexpr std::string_view earlier_start = "; ";
 constexpr std::string_view mark_start = " : ";
 constexpr std::size_t max_text = 400;
 
-constexpr std::array<std::string_view, 10> cause_names{"request", "host_reset", "link",  "health", "partner_fault",
-                                 "service", "guard",      "power", "roll",   "released"};
+constexpr std::array<std::string_view, 10> cause_names{
+    "request", "host_reset", "link",  "health", "partner_fault",
+    "service", "guard",      "power", "roll",   "released"};
 constexpr std::array stage_names{"waiting", "asked", "resetting", "failed"};
 constexpr std::array next_names{"none", "resume", "down"};
 
@@ -90,7 +91,7 @@ const char* headline_of(const Record& record) {
   if (record.stage == Stage::failed) return "failed";
   if (record.cause == Cause::roll) return record.stage == Stage::waiting ? "roll due" : "rolling";
   constexpr std::array headlines{"reboot due", "host reset", "link down", "bad link", "tray fault",
-                                 "repair", "guarded", "power", "", "returning"};
+                                 "repair",     "guarded",    "power",     "",         "returning"};
   return headlines.at(static_cast<std::size_t>(record.cause));
 }
 
@@ -138,8 +139,7 @@ std::optional<Record> parse_record(std::string_view reason) {
   if (!reason.starts_with(prefix)) return std::nullopt;
   const std::string appended = take_marks(reason);
   const auto tail_at = reason.rfind(tail_start);
-  if (!reason.ends_with(']') || tail_at == std::string_view::npos ||
-      tail_at < prefix.size()) {
+  if (!reason.ends_with(']') || tail_at == std::string_view::npos || tail_at < prefix.size()) {
     return std::nullopt;
   }
   auto text = reason.substr(prefix.size(), tail_at - prefix.size());

@@ -46,9 +46,10 @@ struct Record {
 
   Stage stage = Stage::waiting;
   NextState next = NextState::none;
-  std::string boot;    // The tag of the boot that a request is to end.
-  WallTime since{};    // When it was made, if that boot is not known.
-  JobId job = 0;       // The job that triggered the request.
+  std::string boot;  // The tag of the boot that a request is to end.
+  WallTime
+      since{};    // When it was made, if that boot is not known. Or when we switched the node on.
+  JobId job = 0;  // The job that triggered the request.
   bool spans = false;  // That job also wants a client.
 
   std::string port;     // The port that was lost.

@@ -28,6 +28,7 @@ struct HealthSettings {
 
 struct Settings {
   Mode mode = Mode::enforce;
+  std::string node_name;  // Of this node in Slurm. Empty: found by its host name.
   Names reboot_command{"/usr/bin/systemctl", "reboot"};
   std::chrono::seconds link_stable_time = 10s;
   std::chrono::seconds launch_wait_time = 30s;

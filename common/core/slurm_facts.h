@@ -40,11 +40,13 @@ struct Node {
   WallTime boot_time{};
   WallTime slurmd_start{};
   std::string features;  // The available ones, with commas between.
-  std::string hold;      // This and the claims are in its Comment.
+  std::string hold;      // This, the claims and the ports are in its Comment.
   Claims claims;
+  std::string ports;
 
   bool drained() const { return drain || fail; }
   bool has_reboot() const { return reboot_requested || reboot_issued; }
+  bool runs_jobs() const { return allocated && !boot_awaited() && !powered_down; }
   // Slurm has sent the node a reboot, and counts towards ResumeTimeout.
   bool boot_awaited() const { return reboot_issued || powering_up; }
 };
@@ -61,6 +63,7 @@ struct Job {
   WallTime end{};       // The latest that it can end. The epoch if that is not known.
   WallTime eligible{};  // A requeued job may not start before this.
   bool wants_reboot = false;
+  WallTime start{};
 };
 
 struct Reservation {
@@ -73,13 +76,27 @@ struct Reservation {
 struct SlurmSettings {
   int return_to_service = 0;
   std::chrono::seconds resume_timeout = 60s;
-  WallTime controller_started{};
+  WallTime controller_started{};  // Or when a backup took over.
   std::uint32_t slurm_user = 0;
   bool reboot_from_controller = false;
   bool power_saving = false;
   bool power_actions = false;  // From 26.05, any of them may run the gate on the controller.
+  bool prolog_in_job = false;  // Slurm then skips the prolog of a SPANK plugin.
   std::size_t node_count = 0;
   std::map<std::string, std::string> partitions;  // Name to host list.
+};
+
+struct NodeSet {
+  std::string name;
+  std::string nodes;  // A host list, or ALL.
+  std::string feature;
+};
+
+// A switch or a block.
+struct TopologyUnit {
+  std::string name;
+  std::string nodes;  // All that are under it.
+  bool is_lowest = true;
 };
 
 // One reading of Slurm. Its parts are read in the order that they stand here.
@@ -126,6 +143,7 @@ struct Change {
     put_claims,  // Merges them into the Comment as it is at that moment.
     drop_claims,
     drop_hold,
+    put_ports,
   };
   Kind kind = Kind::drain;
   std::string node;  // A host list for `reserve`.
@@ -137,12 +155,28 @@ struct Change {
   WallTime end{};
   std::optional<std::string> hold;  // For the Comment, in the same update. Empty removes it.
   Claims claims;
+  std::optional<std::string> ports;
+  // Slurm has no compare-and-set. But the write is refused unless, a moment before it, the node
+  // still has this `state_of`.
+  std::optional<std::string> basis;
 
-  bool changes_comment() const { return hold || !claims.empty(); }
+  bool changes_comment() const { return hold || ports || !claims.empty(); }
   bool operator==(const Change&) const = default;
 };
 
 using Changes = std::vector<Change>;
+
+// All that a write may overwrite, or may have been decided by.
+inline std::string state_of(const Node& node) {
+  std::string state =
+      node.reason + node.hold + static_cast<char>('0' + static_cast<int>(node.next));
+  for (const bool flag : {node.down, node.drain, node.fail, node.reboot_requested,
+                          node.reboot_issued, node.powering_up, node.invalid}) {
+    state += flag ? '1' : '0';
+  }
+  return std::to_string(stable_hash(state));
+}
+inline constexpr const char* overtaken = "the node has changed since it was read";
 
 inline Change put_claims(const std::string& node, const Claims& claims) {
   return {.kind = Change::Kind::put_claims, .node = node, .claims = claims};
@@ -150,7 +184,11 @@ inline Change put_claims(const std::string& node, const Claims& claims) {
 inline Change drop_claims(const std::string& node, const Claims& claims) {
   return {.kind = Change::Kind::drop_claims, .node = node, .claims = claims};
 }
+inline Change put_ports(const std::string& node, const std::string& word) {
+  return {.kind = Change::Kind::put_ports, .node = node, .ports = word};
+}
 inline Comment comment_after(const Change& change, Comment comment) {
+  comment.ports = change.ports.value_or(comment.ports);
   comment.hold = change.hold.value_or(comment.hold);
   comment.claims = change.kind == Change::Kind::drop_claims
                        ? without(std::move(comment.claims), change.claims)

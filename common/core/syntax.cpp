@@ -136,7 +136,8 @@ Names Pair::command() const {
 }
 
 void for_each_line(std::string_view text, const std::string& file,
-                   const std::function<void(const Line&, int)>& visit) {
+                   const std::function<void(const Line&, int)>& visit,
+                   const std::function<void(const std::string&)>& include) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   int number = 0;
@@ -155,7 +156,12 @@ void for_each_line(std::string_view text, const std::string& file,
       line += take_line();
     }
     try {
-      if (const auto pairs = parse_line(line); !pairs.empty()) visit(pairs, first);
+      const std::string_view word = std::string_view(line).substr(0, line.find_first_of(" \t"));
+      if (include && lower(word) == "include") {
+        include(std::string(trim(std::string_view(line).substr(word.size()))));
+      } else if (const auto pairs = parse_line(line); !pairs.empty()) {
+        visit(pairs, first);
+      }
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}:{}: {}", file, first, error.what()));
     }

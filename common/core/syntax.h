@@ -42,8 +42,10 @@ struct Pair {
 using Line = std::vector<Pair>;
 
 // Calls `visit` for each line that is not empty, with its number. An InputError, whether from the
-// syntax or from `visit`, comes out with "file:line: " before it.
+// syntax or from `visit`, comes out with "file:line: " before it. `include`, if there is one,
+// gets the path of each `Include` line.
 void for_each_line(std::string_view text, const std::string& file,
-                   const std::function<void(const Line&, int)>& visit);
+                   const std::function<void(const Line&, int)>& visit,
+                   const std::function<void(const std::string&)>& include = nullptr);
 
 }  // namespace sharedio

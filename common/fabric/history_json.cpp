@@ -23,7 +23,7 @@ Enum enum_named(const Json& name, Enum last) {
   planned, failover, partner_reboot, down_for, celsius, traffic_gbps, errors, jobs
 #define HISTORY_MEMBERS                                                                    \
   node, boot, sampled, ports, events, partners, fault, faulty_port, last_trouble, cleared, \
-      reset_planned, silent_partners
+      reset_planned, silent_partners, started, launch_checks
 
 void to_json(Json& out, const Event& value) {
   MEMBERS(SHAREDIO_JSON_MEMBER_OUT, time, port, text)

@@ -6,12 +6,16 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 
 namespace sharedio {
 namespace {
+
+constexpr std::string_view nvswitch_board = "MT_0000001121";
+constexpr int bridge_functions = 4;
 
 std::string text_of(const std::string& directory, const char* file) {
   return read_attribute(directory + "/" + file).value_or("");
@@ -42,6 +46,49 @@ void read_port(const std::string& sysfs, Port& port) {
   port.rate = text_of(directory, "rate");
   port.lid = lid_of(text_of(directory, "lid"));
   port.sm_lid = lid_of(text_of(directory, "sm_lid"));
+}
+
+// An HGX board manages its NVSwitch through the four functions of an adapter that leads nowhere
+// else. Only root may read the VPD that says so. That is slow, so each device is asked once.
+bool manages_nvswitch(const std::string& directory, const Port& port) {
+  static std::mutex mutex;
+  static std::map<std::string, bool> known;
+  const std::lock_guard lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(directory + port.node_guid);
+  if (is_new) {
+    const auto vpd = read_attribute(directory + "/device/vpd");
+    entry->second = vpd ? contains(*vpd, "SW_MNG") : port.board_id == nvswitch_board;
+  }
+  return entry->second;
+}
+
+// The one place that decides which InfiniBand ports are no cable to the fabric.
+void mark_cableless(const std::string& sysfs, std::vector<Port>& ports) {
+  std::map<std::string, int> port_counts;
+  for (const auto& port : ports) port_counts[port.device] += port.infiniband() ? 1 : 0;
+  const bool may_have_bridge = std::ranges::count_if(ports, &Port::infiniband) >= bridge_functions;
+  Names bridges;
+  for (auto& port : ports) {
+    if (!port.infiniband()) continue;
+    const auto directory = fmt::format("{}/{}", sysfs, port.device);
+    // An XDR adapter has a second device, with a port for each plane of its one cable.
+    const auto is_its_adapter = [&](const Port& other) {
+      return !port.node_guid.empty() && other.node_guid == port.node_guid && other.infiniband() &&
+             port_counts[other.device] < port_counts[port.device];
+    };
+    if (std::error_code none; std::filesystem::is_symlink(directory + "/device/physfn", none)) {
+      port.no_cable = "an SR-IOV function";
+    } else if (port.device.starts_with("smi") || std::ranges::any_of(ports, is_its_adapter)) {
+      port.no_cable = "a plane of an XDR port";
+    } else if (may_have_bridge && manages_nvswitch(directory, port)) {
+      port.no_cable = "a bridge to an NVSwitch";
+      if (!port.sys_image_guid.empty()) bridges.push_back(port.sys_image_guid);
+    }
+  }
+  for (auto& port : ports) {
+    if (port.on_fabric() && contains(bridges, port.sys_image_guid))
+      port.no_cable = "a bridge to an NVSwitch";
+  }
 }
 
 }  // namespace
@@ -79,6 +126,7 @@ std::vector<Port> read_ports(const std::string& sysfs) {
       read_port(sysfs, port);
     }
   }
+  mark_cableless(sysfs, ports);
   return ports;
 }
 

@@ -21,7 +21,7 @@ unsigned link_speed(const std::vector<Port>& ports) {
     // A port that is down shows a default.
     const bool trained = port.active() || port.state == "ARMED" || port.state == "INIT";
     const double gigabits = port.gigabits().value_or(0);
-    if (port.infiniband() && trained && gigabits < max_gigabits) {
+    if (port.on_fabric() && trained && gigabits < max_gigabits) {
       fastest = std::max(fastest, gigabits);
     }
   }

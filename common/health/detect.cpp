@@ -26,7 +26,7 @@ std::optional<std::string> as_one_line(const std::vector<DetectedTray>& trays, b
 }  // namespace
 
 bool has_system_guid(const Port& port) {
-  return port.infiniband() && port.sys_image_guid.find_first_not_of("0:") != std::string::npos;
+  return port.on_fabric() && port.sys_image_guid.find_first_not_of("0:") != std::string::npos;
 }
 
 std::vector<DetectedTray> detect_trays(const NodePorts& ports) {

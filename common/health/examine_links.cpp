@@ -131,7 +131,7 @@ std::optional<Finding> examine_rate(const PortHistory& own, const HealthSettings
   // A configured rate is the authority. 2X is the full width of a split cable.
   const double wanted = settings.link_rate > 0 ? settings.link_rate : own.best_gbps;
   const bool one_lane =
-      settings.link_rate == 0 && own.port.infiniband() && contains(own.port.rate, "(1X");
+      settings.link_rate == 0 && own.port.on_fabric() && contains(own.port.rate, "(1X");
   if (*gigabits >= wanted && !one_lane) return std::nullopt;
   return Finding{
       "degraded",

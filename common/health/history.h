@@ -135,6 +135,8 @@ struct History {
   // As of the moment of asking.
   bool reset_planned = false;
   Names silent_partners;
+  WallTime started{};               // The daemon.
+  std::uint64_t launch_checks = 0;  // How often a prolog has asked it since.
 
   bool drains() const { return standing == Standing::admitted || standing == Standing::confirmed; }
   void add(Event event);

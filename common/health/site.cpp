@@ -34,6 +34,15 @@ class Examiner {
     return std::ranges::count(split(flags, ','), flag) > 0;
   }
 
+  // From 24.11 there may be several: Prolog[0], Prolog[1].
+  std::string scripts(const std::string& key) const {
+    std::string all;
+    for (const auto& [name, path] : site_.keys) {
+      if (name == key || name.starts_with(key + "[")) all += path + " ";
+    }
+    return all;
+  }
+
   int number(const char* key, int otherwise) const {
     const std::string text = value(key);
     return parse_number<int>(split(text, ' ').front()).value_or(otherwise);
@@ -102,12 +111,23 @@ class Examiner {
   }
 
   void examine_launches() {
-    if (!site_.spank) {
+    const bool in_job = has("PrologFlags", "runinjob");
+    const std::string prologs = scripts("prolog");
+    if (contains(prologs, "/sharedio-prolog")) {
+      if (!contains(scripts("epilog"), "/sharedio-prolog") && (in_job || !site_.spank)) {
+        add("epilog", warning, "Prolog is sharedio-prolog, and Epilog is not",
+            "the daemon takes jobs that have ended for running", "make it the Epilog too");
+      }
+    } else if (in_job) {
+      add("run-in-job", prologs.empty() ? fault : note,
+          "PrologFlags has RunInJob, and Prolog is not sharedio-prolog",
+          "Slurm skips the SPANK plugin, so nothing checks a job unless your Prolog calls ours",
+          "set Prolog and Epilog to the path of sharedio-prolog, or call it from your scripts");
+    } else if (!site_.spank) {
       return add("spank-missing", warning, site_.plugstack + " does not list spank_sharedio.so",
                  "a job that lands on a node without its link starts, and fails",
                  "add the line: required spank_sharedio.so");
-    }
-    if (!site_.spank_required) {
+    } else if (!site_.spank_required) {
       add("spank-optional", warning, "spank_sharedio.so is listed as optional",
           "Slurm ignores its refusal, and starts the job without a link", "list it as required");
     }

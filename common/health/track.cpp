@@ -218,7 +218,7 @@ void track_reading(History& history, PortHistory& port, const Reading& reading,
 }  // namespace
 
 bool is_judged(const Port& port, const std::optional<Names>& expected) {
-  return expected ? contains(*expected, port.name()) : port.infiniband();
+  return expected ? contains(*expected, port.name()) : port.on_fabric();
 }
 
 void track_states(History& history, const std::vector<Port>& ports, const Names& blinked,

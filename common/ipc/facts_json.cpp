@@ -14,6 +14,7 @@ constexpr std::pair<const char*, std::string Port::*> port_texts[] = {
     {"firmware", &Port::firmware},
     {"board_id", &Port::board_id},
     {"description", &Port::description},
+    {"no_cable", &Port::no_cable},
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(JobState, {{JobState::running, "running"},
 inline void to_json(Json& out, const Claim& claim) { out = format_claim(claim); }
 void from_json(const Json& in, Claim& claim);
 
-SHAREDIO_JSON(Job, id, user, state, nodes, end, eligible, wants_reboot)
+SHAREDIO_JSON(Job, id, user, state, nodes, end, eligible, wants_reboot, start)
 
 // What could not be read is null.
 void to_json(Json& out, const Port& port);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "common/core/error.h"
@@ -43,6 +44,19 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) reject_unreadable(path);
   return read_descriptor(file.get(), path, limit);
+}
+
+Names files_in(const std::filesystem::path& directory, std::string_view ending) {
+  std::error_code error;
+  Names paths;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
+    const std::string name = entry.path().filename();
+    if (name.ends_with(ending) && !name.starts_with('.')) paths.push_back(entry.path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    throw InputError(fmt::format("{}: cannot read: {}", directory.string(), error.message()));
+  std::ranges::sort(paths);
+  return paths;
 }
 
 std::optional<std::string> Attribute::read() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/os/descriptor.h"
 
@@ -13,6 +14,10 @@ namespace sharedio {
 // Throws InputError, naming the file, if it cannot be read or holds more than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 std::string read_descriptor(int fd, const std::string& name, std::size_t limit);
+
+// The paths of those that end so and are not hidden, sorted. None if there is no such directory.
+// Throws InputError if it cannot be read.
+std::vector<std::string> files_in(const std::filesystem::path& directory, std::string_view ending);
 
 // A short kernel file. It stays open, since finding it costs more than reading it. That holds up
 // neither the removal of a device nor the unloading of its driver.

@@ -4,6 +4,7 @@
 #include <climits>
 #include <ctime>
 
+#include <netdb.h>
 #include <pwd.h>
 #include <unistd.h>
 #include <thread>
@@ -12,11 +13,41 @@
 
 namespace sharedio {
 
-std::string short_hostname() {
+namespace {
+
+std::string hostname() {
   std::array<char, HOST_NAME_MAX + 1> buffer{};
   if (::gethostname(buffer.data(), buffer.size()) != 0) throw_errno("read the host name");
-  const std::string name = buffer.data();
-  return name.substr(0, name.find('.'));
+  return buffer.data();
+}
+
+}  // namespace
+
+std::string short_hostname() { return std::string(split(hostname(), '.').front()); }
+
+Names host_names() {
+  Names names;
+  const auto add = [&](std::string_view name) {
+    for (const auto form : {name.substr(0, name.find('.')), name}) {
+      if (!contains(names, form) && !form.starts_with("localhost")) names.emplace_back(form);
+    }
+  };
+  names.push_back(short_hostname());
+  const std::string whole = hostname();
+  add(whole);
+  // getaddrinfo has no aliases.
+  for (const int family : {AF_INET, AF_INET6}) {
+    hostent entry{};
+    hostent* found = nullptr;
+    std::array<char, 16384> buffer{};
+    int error = 0;
+    ::gethostbyname2_r(whole.c_str(), family, &entry, buffer.data(), buffer.size(), &found, &error);
+    if (found == nullptr) continue;
+    add(found->h_name);
+    for (char** alias = found->h_aliases; *alias != nullptr; ++alias) add(*alias);
+    break;
+  }
+  return names;
 }
 
 std::string boot_id() {

@@ -4,11 +4,14 @@
 #include <filesystem>
 #include <string>
 
+#include "common/core/text.h"
 #include "common/core/time.h"
 
 namespace sharedio {
 
 std::string short_hostname();
+// That first, then the whole host name, and its aliases in /etc/hosts or DNS.
+Names host_names();
 std::string boot_id();
 // The start of /proc/cpuinfo, or nothing if it cannot be read.
 std::string read_cpuinfo();

@@ -46,6 +46,8 @@ Step Agent::next(Now now) {
   if (!queued_.empty()) return start(Write{std::exchange(queued_, {})});
   if (auto reading = std::exchange(reading_, std::nullopt); reading && !outdated_) {
     Decision decision = decide(*reading, now);
+    if (auto* write = decision ? std::get_if<Write>(&*decision) : nullptr)
+      write->changes = based_on(view_, std::move(write->changes));
     if (decision && !std::holds_alternative<Look>(*decision)) return start(std::move(*decision));
     woken_ = woken_ || decision.has_value();
     schedule(now);
@@ -146,7 +148,8 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     const bool was_ours = before != nullptr && record_of(*before);
     // A crash of the controller can bring back a drain that was gone, and its node must hear of it.
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
-    const bool is_news = (!was_ours && record_of(node)) || (before == nullptr && !node.hold.empty());
+    const bool is_news =
+        (!was_ours && record_of(node)) || (before == nullptr && !node.hold.empty());
     if (is_news && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
   // A controller that has failed may fail again.
@@ -171,6 +174,10 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
         first.kind == Change::Kind::clear_reason ? std::nullopt : parse_record(first.reason);
     if (!memory_.link.up || (record && record->cause == Cause::link)) last_link_write_ = now.uptime;
     if (first.node != rules_.node && !rules_.borrows_adapter()) owes_hint_ = true;
+  }
+  if (error.ends_with(overtaken)) {
+    woken_ = true;
+    return;
   }
   if (!error.empty()) {
     if (write == nullptr && (power == nullptr || !power->on)) return on_reset_failed(error, now);
@@ -211,11 +218,13 @@ Decision Agent::decide(const Result& reading, Now now) {
                                       : now.booted() - settings.resume_timeout / 2;
     boot_deadline_ = issued + settings.resume_timeout;
   }
-  // After a reboot, only the record knows of a port that is gone.
+  // After a reboot, only Slurm knows which ports were in use.
   Link& link = memory_.link;
   if (own && own->forget && !own->port.empty()) {
     link.used.clear();
     judge_link({}, now);
+  } else if (!rules_.on_controller && !self.ports.empty()) {
+    if (expect_ports(link, self.ports)) judge_link({}, now);
   } else if (own && !own->port.empty() && link.used.empty() && rules_.tray.clients.empty()) {
     link.used.push_back({.name = own->port});
     judge_link({}, now);

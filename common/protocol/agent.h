@@ -107,6 +107,7 @@ class Agent {
   bool informed_ = false;  // One round has been tried since the start, or since our last undrain.
   bool has_read_ = false;  // One has succeeded since the start.
   bool hears_launches_ = false;  // It has run since before the first slurmd of this boot.
+  bool has_heard_launch_ = false;
   bool jobs_failed_ = false;
   bool lists_all_jobs_ = true;
   bool link_first_ = false;  // The drain for a lost link must not wait for a silent host.

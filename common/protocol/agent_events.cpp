@@ -182,7 +182,7 @@ void Agent::on_slurmd_start() {
 }
 
 void Agent::on_launch(JobId job, Now now) {
-  memory_.registered = true;
+  memory_.registered = has_heard_launch_ = true;
   if (!memory_.jobs.insert(job).second) return;
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
@@ -246,6 +246,8 @@ Verdict Agent::may_open(Now now) const {
                             rules_.link_stable_time / 1s));
   }
   if (!informed_ && rules_.borrows_adapter()) return wait("checking whether " + host + " reboots");
+  if (!informed_ && !has_read_ && !memory_.registered && link.judged)
+    return wait("checking which ports were in use before this boot");
   return {};
 }
 
@@ -280,6 +282,7 @@ Peer Agent::describe(Now now) const {
           .claims = memory_.claims,
           .informed = has_read_,
           .jobs = own_launches(),
+          .ports = format_used_ports(memory_.link.used),
           .tray = tray_in_file_};
 }
 

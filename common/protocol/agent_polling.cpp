@@ -17,9 +17,8 @@ constexpr Duration first_retry = 250ms;
 constexpr Duration idle_retry = 1min;
 
 bool needs_jobs(Phase phase, bool backfill) {
-  return is_at_gate(phase) || phase == Phase::waiting ||
-         phase == Phase::offering || phase == Phase::reserved ||
-         (phase == Phase::pending && backfill);
+  return is_at_gate(phase) || phase == Phase::waiting || phase == Phase::offering ||
+         phase == Phase::reserved || (phase == Phase::pending && backfill);
 }
 
 }  // namespace
@@ -47,8 +46,8 @@ Look Agent::plan_round(Now now) {
   query.reservations = rules_.backfill && !rules_.dependants().empty();
   // Where the Comment lacks a request, only the controller's start tells a crash from a cancel.
   query.settings = !settings_ || now.uptime - settings_read_ > settings_lifetime ||
-                   memory_.gate_called || is_at_gate(phase) ||
-                   phase == Phase::handing_back || phase == Phase::asked || rules_.on_controller ||
+                   memory_.gate_called || is_at_gate(phase) || phase == Phase::handing_back ||
+                   phase == Phase::asked || rules_.on_controller ||
                    (is_stored(phase) && (self == nullptr || !stored_request(*self))) ||
                    (phase == Phase::reserved && !request.saved);
 
@@ -88,8 +87,8 @@ bool Agent::has_work(Now now) const {
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
          memory_.host_has_request || memory_.is_claimed(rules_.node) || link_wanting ||
          !health_fault_.empty() ||
-         (self != nullptr &&
-          (record_of(*self) || (self->boot_awaited() && !self->invalid) || !memory_.registered));
+         (self != nullptr && (record_of(*self) || !self->ports.empty() ||
+                              (self->boot_awaited() && !self->invalid) || !memory_.registered));
 }
 
 void Agent::schedule(Now now) {

@@ -16,8 +16,8 @@ bool is_overtaken(const Facts& facts, const Memory& memory) {
   if (is_withdrawn_since(self, memory.claims, facts.settings, called)) return true;
   const Claim own = own_claim(memory);
   return std::ranges::any_of(memory.claims, [&](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local && !claim.is_start() && claim.at > called &&
-           (!own.sealed() || claim.id < own.id);
+    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local && !claim.is_start() &&
+           claim.at > called && (!own.sealed() || claim.id < own.id);
   });
 }
 
@@ -29,6 +29,7 @@ Phase see_saved(const Facts& facts, Request& request) {
   const bool has_crashed = facts.settings.controller_started >= request.stored;
   // A job's request leaves no trace once its tray is on offer.
   const bool has_moved_on = self.reboot_requested || lifted_request(self) ||
+                            (self.slurmd_start > request.stored && !request.record.boot.empty()) ||
                             (!has_crashed && (self.reboot_issued || request.record.job != 0));
   if (!waits && !has_moved_on) {
     // A crash has lost it, or the daemon has written the host by a reading from before.

@@ -71,13 +71,16 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
   const Node& self = facts.self;
   const Request& request = memory.request;
   // The timeout of a job's reboot, or of a wake-up, takes the drain too.
-  if (request.clock_runs || self.reboot_issued || (self.down && self.powered_down)) return false;
+  if (request.clock_runs || self.reboot_issued || self.reason == "ResumeTimeout reached")
+    return false;
   const bool may_be_timeout = may_have_timed_out(facts.settings, request.stored, facts.now.wall);
   if (const auto lifted = lifted_request(self)) {
     if (lifted->claim == request.record.claim) return !(may_be_timeout && was_held_in_reboot(self));
     // A gate on the controller has stored it anew, under another name.
-    if (is_stored(request.phase) && !is_ended(memory.claims, lifted->claim) &&
-        is_from_this_boot(*lifted, facts, memory)) {
+    // One that had ended before ours began has come back with a crash of the controller.
+    const Claim* end = find_claim(memory.claims, lifted->claim);
+    const bool is_new = end == nullptr || end->at >= request.stored;
+    if (is_stored(request.phase) && is_new && is_from_this_boot(*lifted, facts, memory)) {
       return !may_be_timeout;
     }
   }
@@ -86,7 +89,8 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
   return request.phase != Phase::handing_back && !self.drained() && !self.down &&
          !self.reboot_requested && !self.powering_up &&
          facts.settings.controller_started < request.stored &&
-         !(is_at_gate(request.phase) && may_be_timeout);
+         !(is_at_gate(request.phase) && may_be_timeout) &&
+         !self.reason.ends_with("reboot timed out");
 }
 
 // Slurm holds the reboot until the host's own jobs have ended.
@@ -174,11 +178,13 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
                      (erased || !lifted || lifted->claim != request.record.claim);
   if (!joins) {
-    request = {.phase = phase, .record = stored.value_or(request_from(self)), .began = request.began};
+    request = {
+        .phase = phase, .record = stored.value_or(request_from(self)), .began = request.began};
   }
   // A job's request lapses with its job, so one that an admin has a part in must not pass for that.
   const bool is_jobs_call =
       self.powering_up && facts.settings.controller_started < memory.gate_time;
+  request.is_power_up = self.powering_up;
   request.for_job = is_jobs_call && ((!joins && !stored) || request.record.job != 0);
   update_request(self, stored, request.record);
   if (!is_jobs_call && phase != Phase::asked && !repeats_request(self)) request.record.job = 0;

@@ -35,7 +35,8 @@ void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<R
 std::optional<Record> unclaimed_command(const Facts& facts, const Memory& memory,
                                         const std::optional<Record>& own) {
   auto command = own ? command_in(*own) : std::nullopt;
-  if (!command || find_claim(memory.claims, command->claim) || has_lapsed(command->until, facts.now.wall))
+  if (!command || find_claim(memory.claims, command->claim) ||
+      has_lapsed(command->until, facts.now.wall))
     return std::nullopt;
   return command;
 }
@@ -141,7 +142,8 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
     return writing(converge(self, while_settling(self, own)));
   // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid.
   if (self.invalid && is_down_by_us(self, own))
-    return writing(converge(self, released(own, self.name + " returns once it is no longer INVAL")));
+    return writing(
+        converge(self, released(own, self.name + " returns once it is no longer INVAL")));
   // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
   if (self.reboot_requested && self.next != NextState::none && self.drain)
     return writing(converge(self, released(own, self.name + " stays drained for its own reboot")));
@@ -162,7 +164,7 @@ Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Reco
   if (!memory.summoned || self.has_reboot() || self.powering_up) return {};
   // Slurm sets no reason where there is one.
   const bool shows_crash = is_down_for_absence(self) ||
-                           (memory.registered && self.down && self.reason_time <= *memory.summoned);
+                           (memory.registered && self.down && self.reason_time < *memory.summoned);
   if ((own && own->cycled) || !(shows_crash || (!memory.registered && !self.down))) {
     if (memory.registered) memory.summoned.reset();
     return {};
@@ -191,7 +193,8 @@ Decision own_refusal(const Facts& facts, const Memory& memory) {
     const auto cut_off = record_of({.name = self.name, .hold = self.hold});
     const Record beneath = cut_off.value_or(Record());
     const auto text = self.name + " refused a job, and returns shortly";
-    return Write{{put_record(self, beneath.cause == Cause::request ? beneath : released(beneath, text))}};
+    return Write{
+        {put_record(self, beneath.cause == Cause::request ? beneath : released(beneath, text))}};
   }
   if (facts.now.wall > memory.refused + refusal_echo) return std::nullopt;
   auto own = record_of(self);
@@ -216,6 +219,14 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
                               phase == Phase::reserved || phase == Phase::offering;
   if (!reason_is_free || (own && own->cause == Cause::request)) return std::nullopt;
 
+  if (self.drained() || self.down) memory.erased.reset();
+  if (memory.erased) return Write{{put_record(self, *memory.erased)}};
+  // The gate's note of the ports has served once they are all up, or have been forgotten.
+  const bool has_ports = memory.link.up || (own && own->forget && !own->port.empty());
+  if (!self.ports.empty() && has_ports && memory.registered && phase == Phase::none &&
+      !self.has_reboot() && !self.powering_up) {
+    return Write{{put_ports(self.name, "")}};
+  }
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));
@@ -223,8 +234,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
 
   // A record left on a resumed node would come back to life with the next drain, or with the
   // timeout of a job's reboot that was cancelled.
-  const bool reboots =
-      self.has_reboot() || (self.powering_up && !memory.cancelled);
+  const bool reboots = self.has_reboot() || (self.powering_up && !memory.cancelled);
   if (parse_record(self.reason) ? !reboots : !self.hold.empty())
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;

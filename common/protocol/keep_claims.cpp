@@ -83,7 +83,8 @@ void follow_claims(const Facts& facts, Memory& memory) {
       enter(memory, Phase::none, facts.now);
     }
     for (auto& claim : memory.claims) {
-      if (claim.live() && !claim.local && is_spent(claim, facts, memory)) memory.summoned = claim.at;
+      if (claim.live() && !claim.local && is_spent(claim, facts, memory))
+        memory.summoned = claim.at;
       // A reboot that has switched clients off is kept until they have power again.
       if (claim.off != 0 && claim.sealed() && is_spent(claim, facts, memory))
         claim = moved(claim, ClaimStage::ended, facts.now.wall);

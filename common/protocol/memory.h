@@ -21,8 +21,9 @@ struct Request {
   WallTime stored{};   // When its record was last seen to wait, or its reservation was made.
   bool saved = false;  // Slurm has had the time to save that.
 
-  bool for_job = false;     // A job alone has asked for it, and it lapses with that job.
-  bool clock_runs = false;  // The host is POWERING_UP, and the timeout will erase our drain.
+  bool is_power_up = false;  // The gate was called for a job.
+  bool for_job = false;      // A job alone has asked for it, and it lapses with that job.
+  bool clock_runs = false;   // The host is POWERING_UP, and the timeout will erase our drain.
   bool clients_off = false;
   bool started = false;    // RebootCommand has been.
   bool unplanned = false;  // The node shuts down without Slurm's knowledge.
@@ -71,6 +72,8 @@ struct Memory {
   std::optional<Record> outage;  // That of a command of 0.1.0, which has no claim.
   bool sealed = false;           // Empty in that outage or in a service, so launches are refused.
 
+  // What a resume by 0.1.0 has taken off the node, and it had yet to put back.
+  std::optional<Record> erased;
   // When we caused this boot of a host, until Slurm has taken it in.
   std::optional<WallTime> summoned;
 

@@ -46,7 +46,8 @@ Decision store(const Facts& facts, Memory& memory) {
   // Nothing stops that clock, so a boot that it runs out on is late through our doing.
   request.record.cycled = self.powering_up;
   const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
-  const bool ends_power_up = request.for_job && facts.settings.power_saving &&
+  // That is for sharedio-resume to do, where Slurm wakes the host.
+  const bool ends_power_up = request.is_power_up && facts.settings.power_saving &&
                              (facts.rules.on_controller || self.reboot_issued);
   Changes changes = hand_back(self, restate(facts, memory, stage), ends_power_up);
   if (!changes.empty()) return Write{changes};
@@ -170,10 +171,10 @@ Decision on_empty(const Facts& facts, Memory& memory) {
                 (self.next == NextState::none &&
                  stored_request(self).value_or(Record()).next != record.next)
           : record.next == NextState::none && record.earlier.drain &&
-                self.next == NextState::resume;
-  // So would the record of a request that an earlier boot has served, or that has lost its drain.
+                (self.next == NextState::resume || !self.drained());
+  // So would the record of a request that an earlier boot has served.
   const auto stored = stored_request(self);
-  const bool is_stale = stored && (!self.drained() || !is_from_this_boot(*stored, facts, memory));
+  const bool is_stale = stored && !is_from_this_boot(*stored, facts, memory);
   if (self.reboot_issued && (misses_outcome || is_stale) && !self.invalid)
     return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);

@@ -114,12 +114,11 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
          (now >= gate_time + settings.resume_timeout || settings.controller_started >= gate_time);
 }
 
-bool may_be_erased(const Node& node, const std::optional<Record>& stored, const SlurmSettings& settings, WallTime gate_time,
-                   WallTime now) {
-  return has_timed_out(node) ||
-         (!node.reboot_requested && !node.boot_awaited() && !stored &&
-          (settings.controller_started >= gate_time ||
-           may_have_timed_out(settings, gate_time, now)));
+bool may_be_erased(const Node& node, const std::optional<Record>& stored,
+                   const SlurmSettings& settings, WallTime gate_time, WallTime now) {
+  return has_timed_out(node) || (!node.reboot_requested && !node.boot_awaited() && !stored &&
+                                 (settings.controller_started >= gate_time ||
+                                  may_have_timed_out(settings, gate_time, now)));
 }
 
 Changes hand_back(const Node& node, const Record& request, bool ends_power_up) {

@@ -13,7 +13,8 @@ std::optional<Record> lifted_request(const Node& node);
 std::optional<Record> resumed_request(const Node& node);
 // A request has ended since the gate was called, and the node has no other. Each gate gives the
 // request a name of its own, so that end counts whatever name it bears.
-bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings, WallTime called);
+bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings,
+                        WallTime called);
 // Whether the reboot that Slurm holds is the one that the record asked for. If Slurm has issued
 // that one before, this is an admin's new request under the old reason.
 bool repeats_request(const Node& node);
@@ -26,8 +27,8 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
 // With ReturnToService=2 a timeout leaves no trace, and would pass for an admin's resume.
 bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallTime now);
 // The gate has run, and Slurm may have forgotten the reboot since.
-bool may_be_erased(const Node& node, const std::optional<Record>& stored, const SlurmSettings& settings, WallTime gate_time,
-                   WallTime now);
+bool may_be_erased(const Node& node, const std::optional<Record>& stored,
+                   const SlurmSettings& settings, WallTime gate_time, WallTime now);
 
 // Takes an issued reboot away from Slurm, which stops the ResumeTimeout clock, and stores it as the
 // record. With power saving a timeout would mark a POWERING_UP node as off, so the gate that Slurm

@@ -55,7 +55,8 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   }
   if (request.phase == Phase::looking) enter(memory, Phase::reserved, facts.now);
   if (request.phase == Phase::reserved && facts.self.reboot_issued) {
-    changes.push_back({.kind = Change::Kind::resume, .node = facts.self.name, .reason = "resumed", .hold = ""});
+    changes.push_back(
+        {.kind = Change::Kind::resume, .node = facts.self.name, .reason = "resumed", .hold = ""});
   }
   if (!changes.empty()) decision = Write{changes};
   return true;

@@ -28,7 +28,9 @@ enum class Phase {
 
 const char* name_of(Phase phase);
 // The gate has run, and the reboot is still Slurm's.
-inline bool is_at_gate(Phase phase) { return phase == Phase::looking || phase == Phase::committing; }
+inline bool is_at_gate(Phase phase) {
+  return phase == Phase::looking || phase == Phase::committing;
+}
 // The host's record holds the request.
 inline bool is_stored(Phase phase) {
   return phase == Phase::waiting || phase == Phase::asked || phase == Phase::failed;
@@ -54,6 +56,7 @@ struct Peer {
   bool informed = false;         // It has read Slurm since it started.
   // Its jobs between prolog and epilog, if it has heard of every launch since the boot.
   std::optional<std::vector<JobId>> jobs;
+  std::string ports;         // Those that it uses, as a Comment has them.
   std::optional<Tray> tray;  // As its own file has it.
 };
 

@@ -10,6 +10,7 @@
 #include "common/runner/lockstep.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
+#include "common/runner/port_notes.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
 
@@ -23,7 +24,6 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   const std::string id = new_claim_id();
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
-  bool is_jobs = false;
   with_patience([&] {
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
@@ -38,9 +38,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
         (lifted->claim == id || !may_have_timed_out(settings, called, now().wall))) {
       return;
     }
-    if (!node->boot_awaited() && !is_cut_off && !may_be_erased(*node, stored, settings, called, now().wall))
+    if (!node->boot_awaited() && !is_cut_off &&
+        !may_be_erased(*node, stored, settings, called, now().wall))
       return;
-    if (!request) is_jobs = node->powering_up && settings.controller_started < called;
     if (!request) request = stored.value_or(request_from(*node));
     update_request(*node, stored, *request);
     request->claim = id;
@@ -51,7 +51,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     Record noted = *request;
     noted.since = called;
     if (journal) journal(noted);
-    change_slurm(hand_back(*node, *request, settings.power_saving && is_jobs));
+    change_slurm(hand_back(*node, *request, settings.power_saving));
   });
 }
 
@@ -81,6 +81,7 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
                  settings, features);
   };
 
+  if (settings.mode == Mode::enforce) note_ports(nodes, settings);
   Names hosts;
   Names others;
   for (const auto& node : nodes) {

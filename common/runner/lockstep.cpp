@@ -29,8 +29,7 @@ constexpr Duration hint_patience = 1min;
 
 bool clock_runs(const Memory& memory) {
   const Phase phase = memory.request.phase;
-  return memory.gate_called || is_at_gate(phase) ||
-         phase == Phase::handing_back;
+  return memory.gate_called || is_at_gate(phase) || phase == Phase::handing_back;
 }
 
 class Lockstep {
@@ -162,7 +161,8 @@ class Lockstep {
     for (auto& [host, result] : results) {
       Member& member = members_.at(host);
       if (result.error.empty()) member.last_success = time.uptime;
-      if (!result.error.empty()) hosts_by_error[result.error].push_back(host);
+      if (!result.error.empty() && !result.error.ends_with(overtaken))
+        hosts_by_error[result.error].push_back(host);
       member.step.reset();
       member.agent.done(std::move(result), time);
     }

@@ -17,6 +17,6 @@ inline void from_json(const Json& in, Phase& phase) {
 
 SHAREDIO_JSON(Tray, host, clients, adapter, policy)
 SHAREDIO_JSON(Peer, boot, booted, phase, registered, link_up_for, busy, cancelled, began, obstacles,
-              acknowledged, claims, informed, jobs, tray)
+              acknowledged, claims, informed, jobs, ports, tray)
 
 }  // namespace sharedio

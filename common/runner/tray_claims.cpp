@@ -8,8 +8,7 @@ namespace sharedio {
 
 TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& trays,
                          const SlurmView& view) {
-  const auto peers =
-      hint(settings, nodes_of(trays), view);
+  const auto peers = hint(settings, nodes_of(trays), view);
   const NodeIndex nodes = index_nodes(view);
   TrayClaims claims;
   for (const auto& tray : trays) {
@@ -33,10 +32,10 @@ Claims ending(const Claims& claims, const ClaimFilter& filter) {
   return ended;
 }
 
-Change announce_start(const Node& host, ClaimStage stage, const Settings& settings) {
-  Claim claim = moved({.id = new_claim_id(), .local = host.down}, stage, now().wall);
+Claim start_of(const Node& host, const Settings& settings) {
+  Claim claim = moved({.id = new_claim_id(), .local = host.down}, ClaimStage::waiting, now().wall);
   claim.until = claim.at + settings.host_boot_time;
-  return put_claims(host.name, {claim});
+  return claim;
 }
 
 Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,

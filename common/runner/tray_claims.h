@@ -19,9 +19,9 @@ TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& tray
 // The live ones that pass the filter, ended.
 Claims ending(const Claims& claims, const ClaimFilter& filter);
 
-// The claim of a command that is about to switch this host on. It ends with the boot, which the
-// host's daemon then excuses. It is sealed if the command may reset a host that has power.
-Change announce_start(const Node& host, ClaimStage stage, const Settings& settings);
+// The claim of a command that is about to switch this host on. It holds nothing, and ends with the
+// boot, which the host's daemon then excuses.
+Claim start_of(const Node& host, const Settings& settings);
 
 // Has the trays' daemons store these claims, and read Slurm. Returns who has answered, or has
 // refused.

@@ -40,6 +40,10 @@ std::string describe(const Change& change) {
       return "delete reservation " + change.reservation;
     case drop_hold:
       return fmt::format("remove our lifted drain from the Comment of {}", change.node);
+    case put_ports:
+      return fmt::format("{} the Comment of {}",
+                         change.ports == "" ? "remove the ports from" : "note the ports in",
+                         change.node);
     case put_claims:
       return fmt::format("note in the Comment of {}: {}", change.node,
                          format_comment({.claims = change.claims}));

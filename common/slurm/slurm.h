@@ -17,8 +17,17 @@ SlurmView read_slurm(const SlurmQuery& query, Duration deadline = slurm_deadline
 // In order, back to back, and stopping at the first failure.
 void change_slurm(const Changes& changes);
 
-// The name of the node that runs on this host name. Empty if Slurm has none.
-std::string slurm_node_name(const std::string& hostname, Duration deadline = slurm_deadline);
+// The node that runs on a machine of these names, as slurmd would find it. Empty if Slurm has none.
+// `guess` is its record, if the caller believes to have that.
+std::string slurm_node_name(const Names& host_names, const Node* guess = nullptr,
+                            Duration deadline = slurm_deadline);
+
+// Those of this machine's slurm.conf.
+std::vector<NodeSet> slurm_node_sets();
+std::vector<TopologyUnit> slurm_topology();
+
+// The path of a command of the Slurm that we were built for.
+std::string slurm_command(const char* name);
 
 // The output of `scontrol show config`.
 std::string slurm_configuration();

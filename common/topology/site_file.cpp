@@ -47,26 +47,64 @@ class SiteTree {
   std::size_t listed_ = 0;
 };
 
-Tree read_conf(std::string_view text, const std::string& file) {
-  SiteTree site;
-  for_each_line(text, file, [&](const Line& line, int /*number*/) {
-    if (line.front().is("BlockSizes")) return;
-    if (!line.front().is("SwitchName") && !line.front().is("BlockName")) {
-      throw InputError(fmt::format("expected SwitchName or BlockName, found {}", line.front().key));
+void read_line(const Line& line, SiteTree& site) {
+  if (line.front().is("BlockSizes")) return;
+  if (!line.front().is("SwitchName") && !line.front().is("BlockName")) {
+    throw InputError(fmt::format("expected SwitchName or BlockName, found {}", line.front().key));
+  }
+  site.start(line.front().value);
+  for (auto pair = line.begin() + 1; pair != line.end(); ++pair) {
+    if (pair->is("Nodes")) {
+      site.add(&TreeSwitch::nodes, pair->value);
+    } else if (pair->is("Switches")) {
+      site.add(&TreeSwitch::children, pair->value);
+    } else if (!pair->is("LinkSpeed")) {
+      throw InputError(fmt::format("unknown key {}", pair->key));
     }
-    site.start(line.front().value);
-    for (auto pair = line.begin() + 1; pair != line.end(); ++pair) {
-      if (pair->is("Nodes")) {
-        site.add(&TreeSwitch::nodes, pair->value);
-      } else if (pair->is("Switches")) {
-        site.add(&TreeSwitch::children, pair->value);
-      } else if (!pair->is("LinkSpeed")) {
-        throw InputError(fmt::format("unknown key {}", pair->key));
-      }
-    }
-  });
-  return site.take_tree();
+  }
 }
+
+class ConfReader {
+ public:
+  explicit ConfReader(const Includer& include) : include_(include) {}
+
+  Tree read(const SiteText& main) {
+    read_text(main);
+    return site_.take_tree();
+  }
+
+ private:
+  void read_text(const SiteText& source) {
+    open_.push_back(source.identity);
+    for_each_line(
+        source.text, source.file, [&](const Line& line, int /*number*/) { read_line(line, site_); },
+        [&](const std::string& path) { read_text(included(path)); });
+    open_.pop_back();
+  }
+
+  SiteText included(const std::string& path) {
+    if (path.empty() || path.find_first_of("*% \t") != std::string::npos) {
+      throw InputError(fmt::format("Include takes one path, without * or %, and not '{}'",
+                                   printable(path, 100)));
+    }
+    SiteText source = include_(path);
+    if (contains(open_, source.identity))
+      throw InputError(fmt::format("{} includes itself", printable(source.file)));
+    if (open_.size() > max_include_depth)
+      throw InputError(fmt::format("Include goes deeper than the limit of {}", max_include_depth));
+    if (++includes_ > max_includes || (size_ += source.text.size()) > max_site_file_size) {
+      throw InputError(fmt::format("more is included than the limit of {} files or {} bytes",
+                                   max_includes, max_site_file_size));
+    }
+    return source;
+  }
+
+  const Includer& include_;
+  SiteTree site_;
+  Names open_;
+  std::size_t includes_ = 0;
+  std::size_t size_ = 0;
+};
 
 struct YamlField {
   std::string key;
@@ -132,10 +170,16 @@ bool is_yaml(std::string_view text) {
 
 }  // namespace
 
-Tree read_site_file(std::string_view text, const std::string& file) {
-  Tree tree = is_yaml(text) ? read_yaml(text, file) : read_conf(text, file);
-  if (tree.empty()) throw InputError(file + ": it defines no switch and no block");
+Tree read_site_file(const SiteText& main, const Includer& include) {
+  Tree tree = is_yaml(main.text) ? read_yaml(main.text, main.file) : ConfReader(include).read(main);
+  if (tree.empty()) throw InputError(main.file + ": it defines no switch and no block");
   return tree;
+}
+
+Tree read_site_file(std::string_view text, const std::string& file) {
+  return read_site_file({std::string(text), file, file}, [](const std::string&) -> SiteText {
+    throw InputError("Include is not followed here");
+  });
 }
 
 }  // namespace sharedio::topology

@@ -46,7 +46,8 @@ void log_changes(const Memory& before, const State& state) {
   const Claim* seal = seal_on(after.claims, state.config.node);
   if ((seal != nullptr) != (seal_on(before.claims, state.config.node) != nullptr)) {
     log_line(seal != nullptr ? "the tray is sealed: " +
-                                   describe_claim(*seal, state.agent.rules().adapter_host())
+                                   describe_claim(*seal, state.agent.rules().tray.adapter_host(
+                                                             state.agent.rules().node))
                              : "the tray is no longer sealed");
   }
   if (after.refused != before.refused) log("refused a job");

@@ -55,6 +55,8 @@ void hand_over(State& state, const History& history) {
 History current_health(const State& state) {
   History history = state.health ? *state.health : History();
   history.node = state.config.node;
+  history.started = state.started;
+  history.launch_checks = state.launch_checks;
   history.reset_planned = reset_is_planned(state.agent.memory(), state.config.node);
   for (const auto& [name, partner] : state.agent.partners()) {
     if (!partner.peer) history.silent_partners.push_back(name);
@@ -174,7 +176,7 @@ void HealthMonitor::plan_survey(const Context& context, bool ports_changed) {
 void HealthMonitor::survey(const Context& context) {
   for (auto& port : history_.ports) {
     std::string why_not;
-    const bool asks = port.port.active() && port.port.infiniband();
+    const bool asks = port.port.active() && port.port.on_fabric();
     ManagerSurvey answer = asks ? survey_managers(sysfs_, port.port, why_not) : ManagerSurvey();
     track_survey(history_, port, std::move(answer), now().wall);
     if (asks && why_not != std::exchange(errors_[port.port.name()], why_not) && !why_not.empty()) {

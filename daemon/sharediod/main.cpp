@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "common/arguments/command.h"
+#include "common/config/own_name.h"
 #include "common/fabric/sysfs.h"
 #include "common/features/features.h"
 #include "common/ipc/socket.h"
@@ -101,7 +102,9 @@ int serve(const Options& options) {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
 
-  const NodeConfig config = load_config(options.config).for_node(short_hostname());
+  const NodeConfig config = [whole = load_config(options.config)] {
+    return whole.for_node(own_name(whole));
+  }();
   const Signer usable(config.settings);
   ::malloc_trim(0);
   const Descriptor lock = lock_run_directory();
@@ -112,7 +115,8 @@ int serve(const Options& options) {
                       .config = config,
                       .boot_id = boot,
                       .cpuinfo = read_cpuinfo(),
-                      .agent = Agent(rules_for(config), memory)},
+                      .agent = Agent(rules_for(config), memory),
+                      .started = now().wall},
                      cache_path);
   log("starting on {}{}", config.node,
       config.settings.mode == Mode::observe ? ", in observe mode" : "");

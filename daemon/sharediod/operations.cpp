@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/config/own_name.h"
 #include "common/core/hostlist.h"
 #include "common/fabric/history_json.h"
 #include "common/ipc/socket.h"
@@ -42,7 +43,9 @@ Json tell_ready(SharedState& shared, const Json&) {
 }
 
 Json launch(SharedState& shared, const Json& request) {
-  return shared.change([job = job_in(request)](State& state) {
+  return shared.change([job = job_in(request), node = request.value("node", "")](State& state) {
+    if (!state.is_named && is_node_name(node)) take_name(state, node);
+    ++state.launch_checks;
     state.agent.on_launch(job, now());
     const Verdict verdict = state.agent.may_launch(now());
     if (!verdict.ready && state.observes())
@@ -78,6 +81,7 @@ Json reboot(SharedState& shared, const Json&) {
   return shared.change([](State& state) -> Json {
     // The file may have been changed with no SIGHUP since.
     reload(state, std::string(state.config.node));
+    if (state.may_be_host() && !state.observes()) throw std::runtime_error(unknown_name);
     const Names clients = state.agent.rules().dependants();
     if (!clients.empty() && state.observes()) {
       log("observe: would drain {} and wait for its jobs before this reboot",

@@ -37,7 +37,7 @@ void PortWatcher::read_all() {
   const Names named = named_();
   Names wanted;
   for (const auto& port : ports_) {
-    const bool matters = port.infiniband() || contains(named, port.name());
+    const bool matters = port.on_fabric() || contains(named, port.name());
     if (matters && !contains(wanted, port.device)) wanted.push_back(port.device);
   }
   const auto pinning = std::erase_if(

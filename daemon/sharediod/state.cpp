@@ -38,7 +38,10 @@ std::set<JobId> State::jobs_at_risk() const {
 
 void reload(State& state, const std::string& node) {
   try {
-    NodeConfig fresh = load_config(state.config_path).for_node(node);
+    const Config config = load_config(state.config_path);
+    const std::string& given = config.settings.node_name;
+    NodeConfig fresh = config.for_node(given.empty() ? node : given);
+    state.is_named = state.is_named && fresh.node == node;
     const Signer usable(fresh.settings);
     if (fresh.settings.port != state.config.settings.port) {
       log("Port={} takes effect at the next start", fresh.settings.port);
@@ -52,6 +55,15 @@ void reload(State& state, const std::string& node) {
     log("{}; keeping the last good configuration", error.what());
   }
   ::malloc_trim(0);  // The whole cluster's configuration was in memory for a moment.
+}
+
+void take_name(State& state, const std::string& node) {
+  const bool is_given = !state.config.settings.node_name.empty();
+  if (node != state.config.node && !is_given) {
+    log("this node is {} in Slurm", node);
+    reload(state, node);
+  }
+  state.is_named = node == state.config.node;
 }
 
 SharedState::SharedState(State state, std::string cache_path)

@@ -21,6 +21,9 @@ struct State {
   std::string cpuinfo;
   Agent agent;
   std::map<JobId, Uptime> ended_jobs;  // Those of the last moments.
+  bool is_named = false;               // Its name is known to be the one that slurmd has.
+  WallTime started{};
+  std::uint64_t launch_checks = 0;
   bool hears_events = false;
   std::shared_ptr<const History> health;  // The health monitor's latest.
   bool asleep = false;                    // The agent has nothing to do at this moment.
@@ -29,6 +32,10 @@ struct State {
   std::optional<std::chrono::seconds> resume_timeout() const {
     return agent.settings() ? std::optional(agent.settings()->resume_timeout) : std::nullopt;
   }
+  // It cannot tell whether it is a host.
+  bool may_be_host() const {
+    return !is_named && config.configured_nodes > 0 && config.tray.clients.empty();
+  }
   void end_job(JobId job);
   // Those that a drop which shows now may have hit.
   std::set<JobId> jobs_at_risk() const;
@@ -36,6 +43,8 @@ struct State {
 
 // Reads the file again, and keeps the configuration in use if the file is bad.
 void reload(State& state, const std::string& node);
+// Slurm has this name for the node.
+void take_name(State& state, const std::string& node);
 
 class SharedState {
  public:

@@ -78,6 +78,7 @@ Json status_of(const State& state, Now now) {
   const Memory& memory = agent.memory();
   const Verdict verdict = agent.may_launch(now);
   return {{"node", state.config.node},
+          {"node_confirmed", state.is_named},
           {"role", state.config.role()},
           {"mode", state.observes() ? "observe" : "enforce"},
           {"ready", verdict.ready},

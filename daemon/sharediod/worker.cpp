@@ -28,7 +28,7 @@ Names describe_action(const Step& step, const Settings& settings) {
 
 class Worker {
  public:
-  explicit Worker(SharedState& shared) : shared_(shared) {}
+  explicit Worker(SharedState& shared) : shared_(shared) { read_journal(); }
 
   void take_step() {
     const Step step = shared_.await_step();
@@ -38,11 +38,12 @@ class Worker {
     } catch (const std::exception& error) {
       result.error = error.what();
     }
-    if (result.error != last_error_ && !result.error.empty() && !skipped_) log_line(result.error);
+    if (result.error != last_error_ && !result.error.empty() && !skipped_ &&
+        !result.error.ends_with(overtaken))
+      log_line(result.error);
     if (result.view || !result.error.empty()) last_error_ = result.error;
-    const auto journal = take_journal(journal_path);
+    read_journal();
     shared_.change([&](State& state) {
-      if (journal) state.agent.on_handed_back(*journal, now());
       log_silence(state, step, result);
       state.agent.done(std::move(result), now());
     });
@@ -50,6 +51,11 @@ class Worker {
   }
 
  private:
+  void read_journal() {
+    if (const auto journal = take_journal(journal_path))
+      shared_.change([&](State& state) { state.agent.on_handed_back(*journal, now()); });
+  }
+
   Result carry_out(const Step& step) {
     const Caller caller = shared_.read([](const State& state) {
       return Caller{.node = state.config.node,
@@ -77,13 +83,22 @@ class Worker {
 
   Result look_up(const Look& look, const Caller& caller) {
     Result result = perform(look, caller);
-    if (!result.view || result.view->find(caller.node) != nullptr) return result;
+    if (!result.view) return result;
+    const Node* self = result.view->find(caller.node);
+    if (self != nullptr && shared_.read([](const State& state) { return state.is_named; }))
+      return result;
     // The node's name in Slurm need not be its host name.
-    const std::string name = slurm_node_name(short_hostname());
-    if (name.empty()) return {.error = caller.node + " is not a node in Slurm"};
-    log("this node is {} in Slurm", name);
-    shared_.change([&](State& state) { reload(state, name); });
-    return {.error = "reading Slurm again as " + name};
+    const bool is_given = !caller.settings.node_name.empty();
+    const std::string name = !is_given         ? slurm_node_name(host_names(), self)
+                             : self != nullptr ? self->name
+                                               : "";
+    if (name.empty()) {
+      return {.error = caller.node +
+                       " is not a node in Slurm. Give its name as NodeName in sharedio.conf"};
+    }
+    shared_.change([&](State& state) { take_name(state, name); });
+    if (name != caller.node) return {.error = "reading Slurm again as " + name};
+    return result;
   }
 
   static void log_silence(const State& state, const Step& step, const Result& result) {

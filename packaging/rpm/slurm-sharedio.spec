@@ -32,6 +32,7 @@ BuildRequires:  fmt-devel >= 8.1
 BuildRequires:  json-devel >= 3.9
 %endif
 BuildRequires:  cmake >= 3.20
+BuildRequires:  libstdc++-static
 BuildRequires:  munge-devel
 BuildRequires:  nettle-devel
 BuildRequires:  ninja-build
@@ -109,6 +110,9 @@ install -D -m 644 conf/sharedio.conf %{buildroot}%{_sysconfdir}/slurm/sharedio.c
   off.
 - A reboot seldom reads the job table.
 - Each reason starts with a headline.
+- The plugins need only the C library. sharedio-prolog serves RunInJob.
+- A node finds its name as slurmd does, and expects its ports after a reboot.
+- NODES takes what scontrol takes. sharedio.conf.d is read.
 
 * Fri Dec 25 2026 Slurmsharedio maintainers <maintainers@users.noreply.slurmsharedio.example> - 0.1.0-1
 - First release.

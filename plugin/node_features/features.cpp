@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/config/config.h"
+#include "common/config/own_name.h"
 #include "common/fabric/sysfs.h"
 #include "common/features/features.h"
 #include "common/ipc/json.h"
@@ -23,12 +24,15 @@ std::string own_features() {
     return join(status().at("features").get<Names>(), ",");
   } catch (const std::exception&) {
     // slurmd asks only once, and the daemon may be starting.
-    const Role role = load_config(default_config_path).for_node(short_hostname()).role();
+    const Config config = load_config(default_config_path);
+    const Role role = config.for_node(own_name(config)).role();
     return join(node_features(read_cpuinfo(), read_ports(default_sysfs), role), ",");
   }
 }
 
-std::string merge_features(std::string_view reported, std::string_view known) {
+std::string merge_features(std::string_view reported, std::string_view known,
+                           std::string_view available) {
+  const auto allowed = split(available, ',');
   const auto fresh = split(reported, ',');
   const auto is_replaced = [&](std::string_view name) {
     const auto kind = name.substr(0, name.find('_') + 1);
@@ -41,7 +45,7 @@ std::string merge_features(std::string_view reported, std::string_view known) {
     if (!name.empty() && !contains(merged, name)) merged.emplace_back(name);
   };
   for (const auto name : split(known, ',')) {
-    if (!is_replaced(name)) add(name);
+    if (!is_replaced(name) && std::ranges::count(allowed, name) > 0) add(name);
   }
   std::ranges::for_each(fresh, add);
   return join(merged, ",");

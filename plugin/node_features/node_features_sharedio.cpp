@@ -1,17 +1,28 @@
 // Slurm's node_features interface: the union of the symbols that 22.05 to 26.05 look up. Slurm has
 // no public header for it. Where later releases added parameters we take only the first ones, and
 // its private types stay opaque.
+#include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <slurm/slurm_version.h>
 #include <sys/types.h>
 
 #include <cstdint>
+#include <cstring>
 #include <exception>
+#include <optional>
+#include <utility>
 
 #include "plugin/node_features/features.h"
 
 namespace {
 const char* or_empty(const char* text) { return text == nullptr ? "" : text; }
+
+using Fingerprint = std::pair<const void*, std::size_t>;
+Fingerprint fingerprint(const char* text) {
+  return {text, std::hash<std::string_view>()(or_empty(text))};
+}
+// The ActiveFeatures of the `scontrol update` that this thread serves.
+thread_local std::optional<Fingerprint> admins_list;
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -22,6 +33,7 @@ char* slurm_xstrdup(const char* text);
 void slurm_xstrcat(char** text, const char* more);
 void slurm_info(const char* format, ...);
 void slurm_error(const char* format, ...);
+extern slurm_conf_t slurm_conf;
 
 extern const char plugin_name[] = "SharedIO node features";
 extern const char plugin_type[] = "node_features/sharedio";
@@ -44,12 +56,26 @@ void node_features_p_node_state(char** available, char** active) {
   }
 }
 
-char* node_features_p_node_xlate(char* reported, char* known, char*, int) {
+// Slurm calls this for a node's report and for an admin's ActiveFeatures, and does not say which.
+char* node_features_p_node_xlate(char* given, char* known, char* available, int) {
+  const bool is_admins = std::exchange(admins_list, std::nullopt) == fingerprint(given);
+  if (is_admins) return slurm_xstrdup(given);
   try {
-    return slurm_xstrdup(sharedio::merge_features(or_empty(reported), or_empty(known)).c_str());
+    return slurm_xstrdup(
+        sharedio::merge_features(or_empty(given), or_empty(known), or_empty(available)).c_str());
   } catch (const std::exception&) {
     return slurm_xstrdup(known);
   }
+}
+
+// With a plugin, Slurm no longer makes an admin's new features active. Where ours is the only one,
+// `scontrol update` is to work as with none. 25.11 has dropped this call.
+bool node_features_p_node_update_valid(void*, update_node_msg_t* update) {
+  if (std::strchr(or_empty(slurm_conf.node_features_plugins), ',') != nullptr) return true;
+  if (update->features != nullptr && update->features_act == nullptr)
+    update->features_act = slurm_xstrdup(update->features);
+  admins_list = fingerprint(update->features_act);
+  return true;
 }
 
 // It never fails. Before 24.05 that would stop the next plugin but not the reboot, and later it
@@ -74,7 +100,6 @@ void* node_features_p_get_node_bitmap() { return nullptr; }
 int node_features_p_overlap(void*) { return 0; }
 int node_features_p_get_node(char*) { return SLURM_SUCCESS; }
 int node_features_p_node_update(char*, void*) { return SLURM_SUCCESS; }
-bool node_features_p_node_update_valid(void*, void*) { return true; }
 bool node_features_p_node_power() { return false; }
 std::uint32_t node_features_p_boot_time() { return 0; }
 // Slurm's own default. 22.05 asks the first plugin alone.

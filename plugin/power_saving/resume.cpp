@@ -8,17 +8,15 @@
 #include "common/core/drain.h"
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
-#include "common/runner/await_hosts.h"
 #include "common/runner/background.h"
 #include "common/runner/controller_gate.h"
 #include "common/runner/off_watch.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
-#include "common/runner/site_command.h"
-#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/program.h"
+#include "plugin/power_saving/start_hosts.h"
 
 namespace sharedio {
 namespace {
@@ -32,15 +30,19 @@ struct Plan {
   Names left_on;  // Those that Slurm took for off, and that may run already.
 };
 
-bool runs_jobs(const Node& node) {
-  return node.allocated && !node.boot_awaited() && !node.powered_down;
+// Nothing shows that a host boots, but one of our commands may just have switched this one on.
+bool was_out(const Node& host) {
+  return record_of(host).value_or(Record()).cycled ||
+         std::ranges::any_of(host.claims, [](const Claim& claim) {
+           return claim.is_start() || (claim.live() && claim.kind != ClaimKind::reboot);
+         });
 }
 
 // Whether anything shows that the host has power, though it is silent.
 bool seems_on(const Tray& tray, const NodeIndex& nodes, const std::map<std::string, Peer>& running,
               const std::unordered_set<std::string>& wanted) {
   return std::ranges::any_of(tray.nodes(), [&](const auto& name) {
-    if (!nodes.contains(name) || runs_jobs(*nodes.at(name))) return true;
+    if (!nodes.contains(name) || nodes.at(name)->runs_jobs()) return true;
     // A client's link proves it.
     if (running.contains(name)) return running.at(name).link_up_for.has_value();
     const Node& node = *nodes.at(name);
@@ -70,23 +72,22 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   Plan plan;
   for (const auto& tray : trays) {
     const std::string& host = tray.host;
-    const bool reboots = wanted.contains(host) && (!call.features.empty() || to_reboot.contains(host));
+    const bool reboots =
+        wanted.contains(host) && (!call.features.empty() || to_reboot.contains(host));
     const bool is_silent =
         nodes.contains(host) && presence.contains(host) && presence.at(host) != Presence::runs;
     const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
-    // Nothing shows that a host boots, but one of our commands may just have switched it on.
-    const bool may_boot = is_off && (presence.at(host) == Presence::refuses ||
-                                     !nodes.at(host)->claims.empty() || !nodes.at(host)->hold.empty());
+    const bool may_boot =
+        is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)));
     const bool can_switch = !config.settings.power_on_command.empty();
     const bool is_starting = may_boot && !wanted.contains(host) && nodes.at(host)->powering_up;
-    const bool cold =
-        is_off && (reboots || (can_switch ? wanted.contains(host) && !may_boot : !is_starting));
+    const bool cold = is_off && (reboots || (can_switch ? !may_boot : !is_starting));
     const bool dark = is_silent && !cold && !reboots && can_switch;
     if (cold || dark) (cold ? plan.cold : plan.dark).push_back(host);
     for (const auto& name : tray.nodes()) {
       if (!wanted.contains(name)) continue;
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
-      if (nodes.contains(name) && runs_jobs(*nodes.at(name))) {
+      if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
         log("{} runs a job by now, and is left alone", name);
       } else if (name != host) {
         (cold || dark ? plan.after : plan.plain).push_back(name);
@@ -133,62 +134,31 @@ void wake_once_registered(const Plan& plan, const SlurmView& view, const Setting
   }
 }
 
-// ResumeCommand may reset a host that has power after all, so its tray is sealed, and then read.
-// Returns the hosts whose clients have no job.
-Names seal_for_start(const Plan& plan, const Config& config, const SlurmView& view) {
-  const NodeIndex before = index_nodes(view);
-  Changes changes;
-  for (const auto& host : plan.cold)
-    changes.push_back(announce_start(*before.at(host), ClaimStage::sealed, config.settings));
-  for (const auto& host : plan.dark)
-    changes.push_back(announce_start(*before.at(host), ClaimStage::waiting, config.settings));
-  with_patience([&] { change_slurm(changes); });
-  if (plan.cold.empty()) return {};
-  const auto trays = config.trays_of(plan.cold);
-  TrayClaims seals;
-  for (const auto& change : changes) seals[change.node] = change.claims;
-  deliver_claims(config.settings, trays, seals, view);
-  const SlurmView after = with_patience([&] { return read_slurm({.nodes = nodes_of(trays)}); });
-  Names hosts = plan.cold;
-  for (const auto& node : after.nodes) {
-    const std::string host = config.tray_of(node.name).host;
-    if (!runs_jobs(node) || std::erase(hosts, host) == 0) continue;
-    log("{} is not started, since {} has a job", host, node.name);
-    const Claims ended = ending(seals.at(host), &Claim::is_start);
-    with_patience([&] { change_slurm({put_claims(host, ended)}); });
+// Without those that have come up meanwhile, which ResumeCommand might reboot.
+Names still_waking(Names names, const SlurmView& before) {
+  if (names.empty()) return {};
+  const NodeIndex earlier = index_nodes(before);
+  for (const auto& node : with_patience([&] { return read_slurm({.nodes = names}); }).nodes) {
+    const bool was_awaited = earlier.contains(node.name) && earlier.at(node.name)->powering_up;
+    if (was_awaited && !node.powering_up && !node.powered_down) std::erase(names, node.name);
   }
-  return hosts;
+  return names;
 }
 
 void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
                 const SlurmView& view, GoingOff& marks) {
   const Settings& settings = config.settings;
-  Names hosts = call.dry_run ? plan.cold : seal_for_start(plan, config, view);
-  together({[&] { call.run("ResumeCommand", settings.resume_command, hosts, settings); },
-            [&] {
-              if (call.dry_run) return call.run("PowerOnCommand", {}, plan.dark, settings);
-              switch_power(settings, plan.dark, true);
-            }});
-  hosts.insert(hosts.end(), plan.dark.begin(), plan.dark.end());
-  if (!hosts.empty() && !call.dry_run) {
-    // The client needs the other half of ResumeTimeout for its own boot.
-    const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);
-    const Names late = await_hosts(settings, hosts, view, limit);
-    if (!late.empty())
-      log("{} is not up yet; its clients cannot wait longer", compress_hostlist(late));
+  if (call.dry_run) {
+    call.run("ResumeCommand", {}, plan.cold, settings);
+    call.run("PowerOnCommand", {}, plan.dark, settings);
+    return call.run("ResumeCommand", {}, plan.after, settings);
   }
+  // The client needs the other half of ResumeTimeout for its own boot.
+  const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);
+  start_hosts(config,
+              {.cold = plan.cold, .dark = plan.dark, .features = call.features, .limit = limit});
   marks.unmark(plan.cold);
-  call.run("ResumeCommand", settings.resume_command, plan.after, settings);
-  if (call.dry_run) return;
-  // A daemon of 0.1.0 knows no claim, so it gets a record instead.
-  for (const auto& [name, peer] : hint(settings, hosts, view)) {
-    for (const auto& host : peer.claims ? std::vector<Node>() : read_slurm({.nodes = {name}}).nodes) {
-      Changes changes = host.powered_down ? expect_boot(host, {}) : Changes();
-      changes.push_back(drop_claims(name, ending(host.claims, &Claim::is_start)));
-      change_slurm(changes);
-      hint(settings, {name}, view);
-    }
-  }
+  call.run("ResumeCommand", settings.resume_command, still_waking(plan.after, view), settings);
 }
 
 bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
@@ -204,6 +174,7 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   const SlurmView view = with_patience([&] { return read_slurm(query); });
   const Plan plan = make_plan(config, named, call, view);
   std::unordered_set<std::string> ours(plan.cold.begin(), plan.cold.end());
+  ours.insert(plan.dark.begin(), plan.dark.end());
   ours.insert(plan.left_on.begin(), plan.left_on.end());
   for (const auto& tray : config.trays_of(named)) {
     if (!ours.contains(tray.host)) marks.unmark({tray.host});
@@ -214,8 +185,10 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   together({[&] { call.run("ResumeCommand", settings.resume_command, plan.plain, settings); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
-            [&] { wake_once_registered(plan, view, settings, call.dry_run);
- marks.unmark(plan.left_on); }});
+            [&] {
+              wake_once_registered(plan, view, settings, call.dry_run);
+              marks.unmark(plan.left_on);
+            }});
   return ok;
 }
 

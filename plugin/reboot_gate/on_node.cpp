@@ -5,6 +5,7 @@
 
 #include "common/arguments/command.h"
 #include "common/config/config.h"
+#include "common/config/own_name.h"
 #include "common/core/hostlist.h"
 #include "common/core/occupancy.h"
 #include "common/ipc/json.h"
@@ -14,6 +15,8 @@
 #include "common/os/subprocess.h"
 #include "common/runner/cache.h"
 #include "common/runner/controller_gate.h"
+#include "common/runner/patience.h"
+#include "common/runner/port_notes.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -34,20 +37,31 @@ auto try_to(const Action& action, std::string& error) -> std::optional<decltype(
   }
 }
 
-// A host must not pass for unpaired because its name in Slurm is not its host name.
+// A host must not pass for unpaired because its name in Slurm is not its host name. Throws if it
+// may.
 std::string node_name(const Config* config) {
   if (const char* name = std::getenv("SLURM_NODE_NAME")) return name;
-  std::string hostname = short_hostname();
-  if (config && (config->trays.empty() || !config->tray_of(hostname).clients.empty()))
-    return hostname;
   std::string ignored;
-  auto name = try_to(
+  const auto status = try_to(
       [] {
-        return ask_daemon({{"op", "status"}}, quick_deadline).at("node").get<std::string>();
+        return ask_daemon({{"op", "status"}}, quick_deadline);
       },
       ignored);
-  if (!name) name = try_to([&] { return slurm_node_name(hostname, quick_deadline); }, ignored);
-  return name && !name->empty() ? *name : hostname;
+  const bool is_given = config != nullptr && !config->settings.node_name.empty();
+  if (status && status->value("node_confirmed", false) && !is_given) return status->at("node");
+  std::string guess = config != nullptr ? own_name(*config) : short_hostname();
+  if (config == nullptr || config->trays.empty() || config->settings.mode == Mode::observe) {
+    const auto found = [&] { return slurm_node_name(host_names(), nullptr, quick_deadline); };
+    const std::string name = is_given ? "" : try_to(found, ignored).value_or("");
+    return name.empty() ? guess : name;
+  }
+  if (config->tray_of(guess).lends_adapter(guess)) return guess;
+  std::string name = with_patience([&] {
+    if (!is_given) return slurm_node_name(host_names());
+    return read_slurm({.nodes = {guess}}).find(guess) != nullptr ? guess : "";
+  });
+  if (name.empty()) throw std::runtime_error(fmt::format("not rebooting: {}", unknown_name));
+  return name;
 }
 
 int refuse(const std::string& node, const std::string& cause, Stage stage) {
@@ -111,6 +125,7 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
   }
+  if (config && !observes) note_ports(node, memory.link.used);
   if (runs_itself) {
     if (is_host) {
       std::string ignored;

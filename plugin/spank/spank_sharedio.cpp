@@ -14,9 +14,12 @@ extern const unsigned plugin_version = SLURM_VERSION_NUMBER;
 }
 #pragma GCC visibility pop
 
-#include <exception>
+#include <dlfcn.h>
 
-#include "plugin/spank/launch.h"
+#include <exception>
+#include <filesystem>
+
+#include "common/ipc/launch.h"
 
 namespace {
 
@@ -24,6 +27,12 @@ std::uint32_t job_of(spank_t spank) {
   std::uint32_t job = 0;
   spank_get_item(spank, S_JOB_ID, &job);
   return job;
+}
+
+std::string helper_path() {
+  Dl_info plugin{};
+  ::dladdr(reinterpret_cast<void*>(&helper_path), &plugin);
+  return std::filesystem::path(plugin.dli_fname).parent_path() / SHAREDIO_LAUNCH_HELPER;
 }
 
 }  // namespace
@@ -44,7 +53,8 @@ extern "C" int slurm_spank_job_prolog(spank_t spank, int, char**) {
     slurm_info("sharedio: job %u waits: %s", job, cause.c_str());
   };
   try {
-    if (const auto why_not = sharedio::await_launch(job, on_wait); !why_not.empty()) {
+    if (const auto why_not = sharedio::await_launch(job, helper_path(), on_wait);
+        !why_not.empty()) {
       slurm_error("sharedio: refusing the job: %s", why_not.c_str());
       return -1;  // Slurm drains the node and requeues a batch job.
     }

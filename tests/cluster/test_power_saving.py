@@ -61,6 +61,17 @@ def test_a_whole_tray_sleeps_through_a_service_and_wakes_in_order(cluster):
     assert actions(cluster) == ["off n001", "off n002", "resume n002", "resume n001"]
 
 
+def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
+    """Slurm has not asked for these boots, and erases each node's reason as it registers."""
+    power_down(cluster, "n001", "n002")
+    eventually(lambda: not cluster["n002"].running, "the host to be off")
+    cluster.update("n001", "drain", "bad dimm")
+    cluster.sharedio("power", "on", "n[001-002]")
+    cluster.await_at_work("n002")
+    cluster.await_node("n001", "DRAIN", without=["DOWN"], reason="bad dimm")
+    await_rest(cluster)
+
+
 def test_a_client_wakes_only_once_its_host_has_gone_off(cluster):
     """SuspendCommand returns at once for the host, which then takes its time."""
     command = cluster.root / "bin/slow-off"

@@ -165,3 +165,35 @@ def test_the_daemon_sees_a_failover(subnet, tmp_path):
         [event] = daemon.await_events("failover")
         assert "the master is now n3 HCA-1" in event["text"]
         assert codes(daemon.doctor()) == ["failover"]
+
+
+DROP_QUERIES = """
+#include <dlfcn.h>
+#include <infiniband/umad.h>
+int umad_send(int port, int agent, void* umad, int length, int timeout, int retries) {
+  const unsigned char* mad = umad_get_mad(umad);
+  if (mad[1] == 3 && mad[17] != 1) return 0; /* Subnet administration, but not ClassPortInfo. */
+  __typeof__(umad_send)* send = dlsym(RTLD_NEXT, "umad_send");
+  return send(port, agent, umad, length, timeout, retries);
+}
+"""
+
+
+def test_a_manager_that_drops_untrusted_queries_is_not_dead(subnet, tmp_path):
+    """Only NVIDIA's manager has sa_enhanced_trust_model, so the queries are dropped on their way."""
+    library = tmp_path / "drop.so"
+    compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=DROP_QUERIES, text=True, check=True)
+    subnet.start_manager("n4", 1)
+    subnet.await_findings()
+
+    def report():
+        doctor = [SHAREDIO, "--config", subnet.conf, "doctor", "--local", "--json"]
+        script = f'LD_PRELOAD="$LD_PRELOAD {library}" exec "$@"'
+        return json.loads(subnet.simulator.run("sh", "-c", script, "sh", *doctor).stdout)
+
+    seen = report()
+    assert codes(seen) == []
+    assert "sa_enhanced_trust_model" in str(seen["skipped"])
+    subnet.kill_master()
+    assert codes(report()) != []

@@ -6,7 +6,7 @@ import subprocess
 import tarfile
 
 import pytest
-from health.adapter import Adapter, LoneDaemon, codes, sharedio
+from health.adapter import SHAREDIO, Adapter, LoneDaemon, codes, sharedio
 from rig import DATA, PROJECT, eventually
 
 HOSTILE = 'n1 "quoted" \\ \x1b[31m\nsecond{a="b"} 1\n$(touch ran)'
@@ -174,3 +174,41 @@ def test_a_report_holds_opensms_log_and_no_secret(adapter, tmp_path):
     run(adapter, *command)
     with tarfile.open(archive) as tar:
         assert not any(b"hunter2" in tar.extractfile(m).read() for m in tar if m.isfile())
+
+
+def test_the_planes_of_an_xdr_port_are_no_cables(tmp_path):
+    for device, ports, rate in (("mlx5_0", 1, "800 Gb/sec (4X"), ("planes", 4, "200 Gb/sec (1X")):
+        for port in range(1, ports + 1):
+            adapter = Adapter(tmp_path, device, port).create()
+            adapter.set("rate", f"{rate} XDR)")
+            adapter.set("../../node_guid", "0011:2233:4455:6600")
+    assert sharedio("doctor", "--check", "--sysfs", tmp_path) == ""
+    assert sharedio("ports", "--sysfs", tmp_path).count("a plane of an XDR port") == 4
+    Adapter(tmp_path).set("rate", "200 Gb/sec (1X XDR)")
+    assert "mlx5_0" in sharedio("doctor", "--check", "--sysfs", tmp_path, status=1)
+
+
+def test_a_bridge_to_an_nvswitch_is_no_network(tmp_path):
+    for number in range(4):
+        adapter = Adapter(tmp_path, f"mlx5_{number}").create()
+        adapter.set("../../sys_image_guid", "0011:2233:4455:6600")
+        adapter.set("../../device/vpd", "\0\x90SMDL=SW_MNG" if number < 2 else "\0")
+    assert "ib_" not in sharedio("features", "--sysfs", tmp_path)
+    Adapter(tmp_path, "mlx5_4").create().set("rate", "200 Gb/sec (4X HDR)")
+    assert "ib_200g" in sharedio("features", "--sysfs", tmp_path)
+
+
+def test_further_files_are_read_after_the_configuration(tmp_path):
+    conf, more = tmp_path / "sharedio.conf", tmp_path / "sharedio.conf.d"
+    more.mkdir()
+    conf.write_text("Trays=n[1-2]\nPort=7000\n")
+    (more / "20-trays.conf").write_text("\r\nTRAYS = m[1-2]\r\nPort=7001")
+    (more / "10-trays.conf").write_text("Trays=k[1-2]")
+    for ignored in ("old.conf.rpmsave", ".draft.conf"):
+        (more / ignored).write_text("nonsense")
+    trays = json.loads(sharedio("--config", conf, "trays", "--json"))["trays"]
+    assert [tray["host"] for tray in trays] == ["n2", "k2", "m2"]
+    (more / "30-bad.conf").write_text("\nTrays=n[2-3]")
+    result = subprocess.run([SHAREDIO, "--config", conf, "trays"], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert f"30-bad.conf:2: n2 is in two trays: here and on line 1 of {conf}" in result.stderr

@@ -39,7 +39,9 @@ PROGRAMS = {
     "daemon/helpers/slurm": ["slurm"],
     "plugin/node_features": ["config", "fabric", "features"],
     "plugin/power_saving": ["arguments", "runner"],
+    "plugin/prolog": ["arguments", "ipc"],
     "plugin/reboot_gate": ["arguments", "runner"],
+    "plugin/runtime": [],
     "plugin/spank": ["ipc"],
 }
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from rig import PREFIX, PROJECT
 
-PROGRAMS = ["sharedio", "sharediod", "sharedio-reboot", "sharedio-suspend", "sharedio-resume"]
+PROGRAMS = ["sharedio", "sharediod", "sharedio-reboot", "sharedio-prolog", "sharedio-suspend", "sharedio-resume"]
 
 
 def output(*command, **options):

@@ -54,5 +54,5 @@ install_in_root() {
 
 # What the cluster in tests/rig needs.
 # shellcheck disable=SC2034 # For those who source this.
-rig_packages=(slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 procps
+rig_packages=(slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 procps binutils
   python3-pytest python3-pytest-xdist)

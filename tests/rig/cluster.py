@@ -12,19 +12,20 @@ import time
 from pathlib import Path
 
 from .machine import Machine, innermost, write
-from .project import PLUGIN_DIR, PREFIX, PROJECT, eventually
+from .project import PLUGIN_DIR, PREFIX, PROJECT, SLURM, SLURM_ETC, eventually
 from .slurm import Job, parse_nodes
 
 HERE = Path(__file__).parent
 
 
 def slurm_release():
-    text = subprocess.run(["slurmctld", "-V"], capture_output=True, text=True, check=True).stdout
+    text = subprocess.check_output([SLURM / "sbin/slurmctld", "-V"], text=True)
     return tuple(int(part) for part in re.search(r"(\d+)\.(\d+)", text).groups())
 
 
 def slurm_plugin_dir():
-    return next(Path("/usr/lib").glob("*/slurm-wlm"))
+    patterns = ("lib*/slurm/auth_munge.so", "lib/*/slurm-wlm/auth_munge.so")
+    return next(path for pattern in patterns for path in SLURM.glob(pattern)).parent
 
 
 class Cluster:
@@ -47,11 +48,15 @@ class Cluster:
         tray_options="",
         protected=True,
         cpus=2,
+        ipv6=False,
+        directory=None,
     ):
-        self.root = Path(tempfile.mkdtemp(prefix="sharedio-"))
+        self.root = Path(tempfile.mkdtemp(prefix="sharedio-", dir=directory))
         self.root.chmod(0o755)
         self.trays = {"n002": ["n001"]} if trays is None else trays
         self.protected = protected
+        self.ipv6 = ipv6
+        self.before_controller = []  # Each is called with the cluster, once it has its namespaces.
         self.has_old_release = False
         self.stopping = False
         self.sysfs_lock = threading.Lock()
@@ -70,7 +75,8 @@ class Cluster:
                 (machine.home / "no-daemon").touch()
         self.environment = {
             "PATH": f"{self.root}/bin:{self.root}/prefix/bin:{self.root}/prefix/sbin:"
-            "/usr/sbin:/usr/bin:/sbin:/bin"
+            f"{SLURM}/sbin:{SLURM}/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "SLURM_ETC": str(SLURM_ETC),
         }
         self._write_files()
         self._write_slurm_conf(slurm or {}, slurm_lines, cpus)
@@ -94,10 +100,17 @@ class Cluster:
         (self.root / "munge.key").chmod(0o600)
         os.mkfifo(self.root / "control")
         (self.root / "control").chmod(0o666)
-        hosts = [
-            f"10.99.{m.number // 250}.{m.number % 250} {m.name}" for m in self.machines.values()
-        ]
-        write(self.root / "hosts", "\n".join(["127.0.0.1 localhost", "10.99.0.1 ctl", *hosts]))
+        hosts = [f"{self.address(m.number)} {m.name}" for m in self.machines.values()]
+        local = f"{'::1' if self.ipv6 else '127.0.0.1'} localhost"
+        write(self.root / "hosts", "\n".join([local, f"{self.address(1)} ctl", *hosts]))
+
+    def address(self, number):
+        return f"fd99::{number}" if self.ipv6 else f"10.99.{number // 250}.{number % 250}"
+
+    def at_boot(self, line):
+        """A shell command for each node to run before its services."""
+        init = self.root / "node-init"
+        init.write_text(init.read_text().replace("\noptions=()", f"\n{line}\noptions=()"))
 
     def _write_slurm_conf(self, changes, lines, cpus):
         keys = {
@@ -166,6 +179,8 @@ class Cluster:
         eventually((self.root / "ctl/up").exists, "the controller's namespaces", interval=0.02)
         self.init = innermost(self.process.pid)
         self.in_background(self._obey_hardware_commands)
+        for action in self.before_controller:
+            action(self)
         self.start_controller()
         for machine in self.machines.values():
             machine.start()
@@ -195,7 +210,7 @@ class Cluster:
         self.stop()
 
     def logs(self, lines=40):
-        paths = [*self.root.glob("ctl/slurmctld.log"), *sorted(self.root.glob("*/[is]*[td].log"))]
+        paths = sorted({*self.root.glob("ctl/[bs]*.log"), *self.root.glob("*/[is]*[td].log")})
         noise = re.compile("pmix|MPI|cons_tres|_job_complete|submit_batch|CPU|sigprocmask")
         texts = {p: p.read_text(errors="replace").splitlines() for p in paths}
         tails = {p: [t for t in texts[p] if not noise.search(t)][-lines:] for p in paths}
@@ -234,12 +249,17 @@ class Cluster:
         self.threads.append(thread)
         thread.start()
 
+    def spawn_logged(self, *command, name=None, on=None):
+        with open(self.root / f"ctl/{name or command[0]}.log", "a") as log:
+            return self.spawn(*command, on=on, stdout=log, stderr=log)
+
+    def await_port(self, port):
+        listeners = ("ss", "-Hltn", f"sport = {port}")
+        eventually(lambda: self.run(*listeners).stdout, f"port {port}", interval=0.05)
+
     def start_controller(self):
-        with open(self.root / "ctl/slurmctld.log", "a") as log:
-            self.slurmctld = self.spawn("slurmctld", "-D", stdout=log, stderr=log)
-        eventually(
-            lambda: self.run("ss", "-Hltn", "sport = 6817").stdout, "slurmctld", interval=0.05
-        )
+        self.slurmctld = self.spawn_logged("slurmctld", "-D")
+        self.await_port(6817)
 
     def stop_controller(self, number=signal.SIGTERM):
         pid = (self.root / "ctl/state/pid").read_text().strip()
@@ -300,8 +320,7 @@ class Cluster:
     def partition(self, a, b, cut=True):
         """Two daemons cannot reach each other. Other traffic passes, as a job on both needs it."""
         for here, there in ((a, b), (b, a)):
-            number = self[there].number
-            address = f"10.99.{number // 250}.{number % 250}"
+            address = self.address(self[there].number)
             rule = ["to", address, "ipproto", int(socket.IPPROTO_TCP), "dport", 6831, "blackhole"]
             self.run("ip", "-n", here, "rule", "add" if cut else "del", *rule)
 

@@ -8,6 +8,10 @@ PROJECT = Path(__file__).resolve().parents[2]
 # The build tree has the layout of an installation, so either can be tested.
 PREFIX = Path(os.environ.get("SHAREDIO_PREFIX", PROJECT / "build")).resolve()
 PLUGIN_DIR = Path(os.environ.get("SHAREDIO_PLUGIN_DIR", PREFIX / "lib/slurm")).resolve()
+# A Slurm that a site has built. By default, the system's own.
+SLURM = Path(os.environ.get("SHAREDIO_SLURM", "/usr")).resolve()
+# Where it looks for slurm.conf. The cluster mounts its own files there.
+SLURM_ETC = SLURM / "etc" if (SLURM / "etc").is_dir() else Path("/etc/slurm")
 # Real captures, which are not part of the project.
 DATA = PROJECT.parent / "shared/data"
 

@@ -178,6 +178,7 @@ bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurm
   if (node.boot_awaited() && booted < node.boot_asked) return false;
   if (is_powering_down(node)) return false;
   if (node.powering_up || node.powered_down) node.last_busy = clock_.wall();
+  if (node.powered_down && !keeps_reasons) set_reason(node, "");
   if (node.powering_up) node.last_response = clock_.wall();
   if (node.powering_up && !valid && !node.invalid) requeue_jobs_on(node);
   node.not_responding = node.powering_up = node.powered_down = false;

@@ -41,7 +41,11 @@ Task World::run_daemon(int node) {
   Agent& agent = machine.agent.value();
   Versions seen{};
   const Writer writer{name(node), seen};
-  for (;;) {
+  const auto read_journal = [&] {
+    if (const auto journal = std::exchange(machine.journal, std::nullopt))
+      agent.on_handed_back(*journal, now_on(node));
+  };
+  for (read_journal();;) {
     const Phase before = agent.memory().request.phase;
     const Step step = agent.next(now_on(node));
     const Phase phase = agent.memory().request.phase;
@@ -69,8 +73,7 @@ Task World::run_daemon(int node) {
       shut_down(node, true);
       co_await clock.sleep(5ms);
     }
-    if (const auto journal = std::exchange(machine.journal, std::nullopt))
-      agent.on_handed_back(*journal, now_on(node));
+    read_journal();
     agent.done(std::move(result), now_on(node));
   }
 }
@@ -125,7 +128,8 @@ Peer World::answer(int from, int to, const Message& message) {
     if (message.caller) agent.on_peer(name(from), *message.caller, now);
     agent.on_claims(message.claims, now);
     if (kind == Call::hint) agent.on_hint();
-    if (kind == Call::prepare) agent.on_prepare(message.caller ? message.caller->boot : "", message.claims, now);
+    if (kind == Call::prepare)
+      agent.on_prepare(message.caller ? message.caller->boot : "", message.claims, now);
   });
   return machines[to].agent.value().describe(now_on(to));
 }

@@ -121,9 +121,8 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     note_replaced_reason(node);
     account.in_repair = false;
     // The boot that follows is one that Slurm no longer expects.
-    account.may_stay_down |=
-        account.reboot_allowed || before.reboot_issued || !world_.machines[node].slurmd ||
-        world_.machines[node].stopping;
+    account.may_stay_down |= account.reboot_allowed || before.reboot_issued ||
+                             !world_.machines[node].slurmd || world_.machines[node].stopping;
     return;
   }
   const bool drains = change.kind == Kind::drain;

@@ -34,7 +34,7 @@ std::string Referee::unrest() const {
     if (!machine.agent->may_launch(world_.now_on(node)).ready) {
       return say(4, node, "launches stay refused");
     }
-    if (!now.claims.empty() || !now.hold.empty())
+    if (!now.claims.empty() || !now.hold.empty() || !now.ports.empty())
       return say(3, node, "a claim stays in the Comment");
     if (account.reboot_owed) return say(2, node, "a request is lost");
     if (now.drained() && !account.may_stay_drained) {

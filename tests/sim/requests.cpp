@@ -46,15 +46,16 @@ Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
 bool World::apply(const Writer& writer, const Change& change, const Node& fresh) {
   bool accepted = true;
   if (change.changes_comment()) {
-    const Comment before{.hold = fresh.hold, .claims = fresh.claims};
+    const Comment before{.hold = fresh.hold, .claims = fresh.claims, .ports = fresh.ports};
     Comment after = comment_after(change, before);
     NodeRecord& node = slurm.find(change.node);
-    if (after.hold != before.hold || after.claims != before.claims) {
+    if (after.hold != before.hold || after.claims != before.claims || after.ports != before.ports) {
+      node.ports = std::move(after.ports);
       node.hold = std::move(after.hold);
       node.claims = std::move(after.claims);
     }
   }
-  if (!change.claims.empty() || change.kind == Change::Kind::drop_hold) {
+  if (!change.claims.empty() || change.ports || change.kind == Change::Kind::drop_hold) {
     referee.on_comment(index_of(change.node), change, writer);
   } else if (!change.reservation.empty()) {
     tell_story("{} {} {}", writer.name, change.start == WallTime{} ? "deletes" : "reserves",
@@ -76,7 +77,8 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
     const bool clears = change.kind == Change::Kind::clear_reason;
     Versions seen = writer.seen;
     Node fresh;
-    if (clears || change.changes_comment()) {
+    const bool ends_power_up = change.kind == Change::Kind::end_power_up;
+    if (clears || ends_power_up || change.changes_comment()) {
       const SlurmQuery query{.nodes = {change.node}};
       Result result;
       co_await read(query, result, seen);
@@ -84,6 +86,12 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
       if (!result.view) co_return;
       fresh = std::move(result.view->nodes.front());
     }
+    if (ends_power_up && !fresh.powering_up) continue;
+    if (change.basis && change.basis != state_of(fresh)) {
+      error = overtaken;
+      co_return;
+    }
+    if (change.basis) writer.seen[index_of(change.node)] = seen[index_of(change.node)];
     if (clears) {
       const Writer informed{writer.name, seen, writer.program};
       const Changes writes = clearing(fresh, change);

@@ -70,6 +70,8 @@ std::string read_file(const std::filesystem::path&, std::size_t) {
   return this_world().config_text;
 }
 
+Names files_in(const std::filesystem::path&, std::string_view) { return {}; }
+
 // --- The process
 
 std::string short_hostname() { return "ctl"; }
@@ -162,6 +164,9 @@ void change_slurm(const Changes& changes) {
   Thread::current().await(this_world().write(writer, changes, error));
   if (!error.empty()) throw std::runtime_error(error);
 }
+
+std::vector<NodeSet> slurm_node_sets() { return {}; }
+std::vector<TopologyUnit> slurm_topology() { return {}; }
 
 // --- The daemons
 

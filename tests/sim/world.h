@@ -19,7 +19,7 @@ namespace sharedio::sim {
 inline constexpr std::array change_names{
     "drain",        "fail",       "down",          "undrain",      "resume",     "set_reason",
     "clear_reason", "reboot",     "cancel_reboot", "end_power_up", "cancel_job", "reserve",
-    "unreserve",    "put_claims", "drop_claims",   "drop_hold"};
+    "unreserve",    "put_claims", "drop_claims",   "drop_hold",    "put_ports"};
 
 struct Setup {
   Names nodes;  // The host first.

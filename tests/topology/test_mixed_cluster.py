@@ -27,11 +27,7 @@ def give_cpus(cluster):
     for name, machine in cluster.machines.items():
         lines = [f"{key}\t: {value}\n" for key, value in zip(keys, CPUS[name[0]], strict=True)]
         (machine.home / "cpuinfo").write_text("processor\t: 0\n" + "".join(lines))
-    init = cluster.root / "node-init"
-    line = 'ln -s "$home" /run/home\n'
-    assert line in init.read_text()
-    mount = 'mount --bind "$home/cpuinfo" /proc/cpuinfo\n'
-    init.write_text(init.read_text().replace(line, line + mount))
+    cluster.at_boot('mount --bind "$home/cpuinfo" /proc/cpuinfo')
 
 
 def plain_files(cluster):

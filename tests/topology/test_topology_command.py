@@ -118,7 +118,6 @@ def test_check_names_what_moved_or_is_missing(tmp_path):
     [
         (["--nodes", "n[3-1]"], "runs backwards"),
         (["--nodes", ""], "names no node"),
-        (["--nodes", "n1", "--slurm-nodes"], "not both"),
         (["--port", "mlx5_0"], "not both"),
         (["--check", "-"], "only once"),
         (["--from", "/nonexistent"], "/nonexistent: cannot read"),
@@ -154,3 +153,27 @@ def test_a_full_disk_is_a_failure():
         )
     assert result.returncode == 1
     assert "No space left" in result.stderr
+
+
+def test_a_check_follows_include(tmp_path):
+    (tmp_path / "racks").mkdir()
+    main = tmp_path / "topology.conf"
+    main.write_text("INCLUDE  racks/all.conf # ours\r\nSwitchName=top Switches=a,b\r\n")
+    (tmp_path / "racks/all.conf").write_text(f"include racks/a.conf\nInclude {tmp_path}/b.conf\n")
+    (tmp_path / "racks/a.conf").write_text("SwitchName=a Nodes=n[1-3]\n")
+    (tmp_path / "b.conf").write_text("SwitchName=b Nodes=n[4-6]\n")
+    topology("--check", main)
+
+    def refusal(text):
+        (tmp_path / "b.conf").write_text(text)
+        return topology("--check", main, status=2).stderr
+
+    assert "b.conf:2: unknown key Colour" in refusal("\nSwitchName=b Colour=red")
+    assert "topology.conf includes itself" in refusal("Include racks/../topology.conf")
+    assert "none.conf: cannot read" in refusal("Include none.conf")
+    assert "without * or %" in refusal("Include racks/*.conf")
+    for depth in range(20):
+        (tmp_path / f"{depth}.conf").write_text(f"Include {depth + 1}.conf\n" * 9)
+    assert "deeper than the limit of 16" in refusal("Include 0.conf")
+    (tmp_path / "9.conf").write_text("")
+    assert "limit of 10000 files" in refusal("Include 0.conf")

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 #include <thread>
 
 #include "common/cli/diagnose/installation.h"
+#include "common/cli/diagnose/launch_proof.h"
 #include "common/cli/gather.h"
 #include "common/cli/selection.h"
+#include "common/config/own_name.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/health/diagnosis.h"
@@ -22,11 +25,12 @@ namespace {
 class Doctor {
  public:
   explicit Doctor(const CheckupOptions& options) : options_(options) {
+    const WallTime began = now().wall;
     const bool own_tree = options.sysfs != default_sysfs;
     read_config();
     const bool has_slurm = !options.local && !own_tree && read_cluster();
     // A login node or the controller has nothing of its own to look at.
-    const bool outside = has_slurm && view_.find(short_hostname()) == nullptr &&
+    const bool outside = has_slurm && view_.find(own_name(config_)) == nullptr &&
                          !std::filesystem::exists(run_directory) && options.watch == 0;
     if (!options.nodes.empty() || outside) {
       visit(select_nodes(options.nodes.empty() ? Names{"ALL"} : options.nodes, view_));
@@ -48,6 +52,8 @@ class Doctor {
     add(examine_links(examination));
     if (!options.links_only) add(examine_managers(examination));
     add(examine_adapters(examination));
+    if (checkup.site) prove_launch_check(checkup, config_, view_, began, options.tries_jobs);
+    note_unlisted_managers();
     checkup.findings = in_order(std::move(checkup.findings));
   }
 
@@ -108,6 +114,19 @@ class Doctor {
     }
   }
 
+  void note_unlisted_managers() {
+    const auto is_unlisted = [](const History& history) {
+      return std::ranges::any_of(history.ports, [](const PortHistory& port) {
+        return port.survey.answers == true && port.survey.managers.empty();
+      });
+    };
+    if (std::ranges::any_of(checkup.nodes, is_unlisted)) {
+      checkup.skipped.emplace_back(
+          "which managers run: the master answers, but lists none, as with "
+          "sa_enhanced_trust_model");
+    }
+  }
+
   void visit_partners() {
     History& own = checkup.nodes.front();
     Names partners = config_.tray_of(own.node).nodes();
@@ -124,11 +143,11 @@ class Doctor {
       if (!own_tree && !outside) history = ask_own_daemon();
     } catch (const std::exception& error) {
       checkup.skipped.push_back(fmt::format("the history: {}", error.what()));
-      if (!config_.tray_of(short_hostname()).clients.empty()) {
-        reported_silent_.insert(short_hostname());
+      if (!config_.tray_of(own_name(config_)).clients.empty()) {
+        reported_silent_.insert(own_name(config_));
         add({{"daemon-down",
               Severity::warning,
-              {short_hostname()},
+              {own_name(config_)},
               "sharediod is not running",
               "the node neither drains for a lost link nor takes part in safe reboots",
               "systemctl start sharediod"}});
@@ -154,11 +173,13 @@ class Doctor {
 
 Checkup run_checkup(const CheckupOptions& options) {
   require_sysfs(options.sysfs);
-  for (const auto& word : options.nodes) expand_hostlist(word);
+  split_selection(options.nodes);
   if (!options.nodes.empty() &&
       (options.local || options.watch > 0 || options.sysfs != default_sysfs)) {
     throw InputError("--local, --check, --watch and --sysfs are for this node, and take no nodes");
   }
+  if (options.tries_jobs && (options.local || options.sysfs != default_sysfs))
+    throw InputError("--try-job needs Slurm, so it goes with none of --local, --check and --sysfs");
   return Doctor(options).checkup;
 }
 
@@ -172,6 +193,8 @@ std::string format_checkup(const Checkup& checkup) {
     line("  Likely cause: " + finding.cause);
     line("  Next step: " + finding.next);
   }
+  if (!checkup.launch_checked.empty())
+    line("The launch check runs on " + compress_hostlist(checkup.launch_checked) + ".");
   for (const auto& skipped : checkup.skipped) line("Not examined: " + skipped);
   if (checkup.findings.empty()) {
     line(fmt::format("No findings on {} node{}.", checkup.nodes.size(),
@@ -195,7 +218,10 @@ Json checkup_json(const Checkup& checkup) {
   }
   Names nodes;
   for (const auto& history : checkup.nodes) nodes.push_back(history.node);
-  return {{"findings", std::move(findings)}, {"examined", nodes}, {"skipped", checkup.skipped}};
+  return {{"findings", std::move(findings)},
+          {"examined", nodes},
+          {"launch_checked", checkup.launch_checked},
+          {"skipped", checkup.skipped}};
 }
 
 }  // namespace sharedio

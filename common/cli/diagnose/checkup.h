@@ -15,6 +15,7 @@ struct CheckupOptions {
   std::string sysfs = default_sysfs;
   bool local = false;       // Ask neither Slurm nor other nodes.
   bool links_only = false;  // Nor the subnet manager.
+  bool tries_jobs = false;  // To see whether the launch check runs.
   int watch = 0;            // Seconds between two readings of this node.
   int days = 7;
 };
@@ -23,7 +24,8 @@ struct Checkup {
   std::vector<History> nodes;
   std::optional<Site> site;
   Findings findings;
-  Names skipped;  // What could not be examined, and why.
+  Names launch_checked;  // The nodes on which that check has been seen to run.
+  Names skipped;         // What could not be examined, and why.
 };
 
 Checkup run_checkup(const CheckupOptions& options);

@@ -51,6 +51,8 @@ const Registration doctor_command(
       command.add("--local", checkup.local, "Ask neither Slurm nor any other node");
       command.add("--check", options.check,
                   "For NHC or HealthCheckProgram: one line, and only for a fault of this link");
+      command.add("--try-job", checkup.tries_jobs,
+                  "Run a job of one second where none has shown yet that the launch check runs");
       command.add("--watch", checkup.watch, "Read the counters twice, this many seconds apart");
       command.add("--days", checkup.days, "How far back drops and failovers count");
       command.add("--sysfs", checkup.sysfs,

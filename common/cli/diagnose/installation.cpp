@@ -94,7 +94,8 @@ Site read_site(const Settings& settings) {
   site.munge_runs =
       fs::exists(settings.munge_socket.empty() ? default_munge_socket : settings.munge_socket);
   // During an upgrade this machine's Slurm, which loads the plugins, is not the controller's.
-  site.version = parse_slurm_version(run({SHAREDIO_SCONTROL, "--version"}, slurm_deadline).output);
+  site.version =
+      parse_slurm_version(run({slurm_command("scontrol"), "--version"}, slurm_deadline).output);
 
   // A configless node has its copy of the controller's files under /run.
   fs::path directory = fs::path(value_of(site.keys, "SLURM_CONF")).parent_path();

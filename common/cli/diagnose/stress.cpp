@@ -144,7 +144,7 @@ int stress(const StressOptions& options) {
     return exit_ok;
   }
   if (options.nodes.empty()) throw InputError("name the nodes to load");
-  for (const auto& word : options.nodes) expand_hostlist(word);
+  split_selection(options.nodes);
   const Config config = config_or_none();
   const SlurmView view = read_slurm({.all_nodes = true, .settings = true});
   const Names nodes = select_nodes(options.nodes, view);

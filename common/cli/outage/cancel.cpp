@@ -149,8 +149,8 @@ class Canceller {
 
   bool is_involved(const std::string& name) const {
     const auto node = index_.find(name);
-    return node != index_.end() &&
-           (record_of(*node->second) || node->second->has_reboot() || !node->second->claims.empty());
+    return node != index_.end() && (record_of(*node->second) || node->second->has_reboot() ||
+                                    !node->second->claims.empty());
   }
 
   const Json* status_of(const std::string& name) const {
@@ -195,7 +195,8 @@ class Canceller {
     if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
     Record request = stored_request(host).value_or(request_from(host));
     request.earlier = without_roll(request);
-    if (!host.invalid) changes.push_back({.kind = Kind::resume, .node = host.name, .hold = ""});
+    // If we are cut off after this, the note still has an admin's drain.
+    if (!host.invalid) changes.push_back(resume_under(host, released(host, request)).front());
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
     const std::string reason =
@@ -224,7 +225,8 @@ class Canceller {
     record->next = NextState::none;
     record->earlier = without_roll(*record);
     // Another command still holds the node, and there may be no daemon to put its record back.
-    if (auto wanted = claimed_record(node, claims_of(config().tray_of(node.name).adapter_host(node.name)));
+    if (auto wanted =
+            claimed_record(node, claims_of(config().tray_of(node.name).adapter_host(node.name)));
         wanted && is_outage(wanted->cause) && status == nullptr) {
       wanted->earlier = record->earlier;
       return changes.push_back(put_record(node, *wanted));
@@ -276,10 +278,9 @@ Changes leave_rolls(const Names& nodes, SlurmView view) {
 }
 
 int cancel(const CancelOptions& options) {
-  std::unordered_set<std::string> typed;  // As against those of ALL or of a partition.
-  for (const auto& word : options.nodes) {
-    for (auto& name : expand_hostlist(word)) typed.insert(std::move(name));
-  }
+  const Names items = split_selection(options.nodes);
+  // As against those of ALL or of a partition.
+  const std::unordered_set<std::string> typed(items.begin(), items.end());
   if (!options.dry_run) require_enforce_mode();
   SlurmView view = read_slurm({.all_nodes = true, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);

@@ -40,10 +40,8 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   if (!own) return {};
   // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
   // link.
-  const bool sleeps =
-      daemon == nullptr && node.powered_down && !order.booting && !node.allocated && !own->off &&
- std::ranges::none_of(claims, &Claim::is_start) &&
- (own->cause != Cause::released || own->until <= now().wall);
+  const bool sleeps = daemon == nullptr && node.powered_down && !order.booting && !node.allocated &&
+                      !own->off && own->since + config().settings.host_boot_time <= now().wall;
   if (!is_left_over(*own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
@@ -57,7 +55,7 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   if (sleeps || (order.untouched && daemon == nullptr)) return undo_record(node, *own);
   Record record = released(node, *own);
   record.next = own->next;
-  if (order.booting) record.until = now().wall + config().settings.host_boot_time;
+  if (order.booting) record.since = now().wall;
   return {put_record(node, record)};
 }
 
@@ -111,7 +109,7 @@ NameSet end_claims(const GiveBack& order) {
       const bool is_dark = !order.dry_run && !order.untouched && !daemons.contains(name) &&
                            (order.booting || !contains(told.refused, name));
       if (!own && is_dark && (node.powered_down ? order.booting : given.contains(name)))
-        append(changes, expect_boot(node, now().wall + settings.host_boot_time));
+        append(changes, expect_boot(node, now().wall));
       const Changes rest = hand_over(node, claims.at(tray.host),
                                      daemons.contains(name) ? &daemons.at(name) : nullptr, order);
       if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))

@@ -62,8 +62,7 @@ void take_over(const ClaimRunner& runner, const SlurmView& view) {
   }
   for (const auto& node : view.nodes) {
     const auto own = record_of(node);
-    if (node.has_reboot() ||
-        (own && own->cause == Cause::request && own->stage != Stage::failed)) {
+    if (node.has_reboot() || (own && own->cause == Cause::request && own->stage != Stage::failed)) {
       say(node.name + " also has a reboot, which goes ahead. Any boot serves it.");
     }
   }

@@ -48,16 +48,16 @@ void restate_power(const Names& nodes,
 }
 
 // Slurm would take these boots for crashes.
-void expect_boots(const Names& nodes) {
+void expect_boots(const Names& nodes, const SlurmView& addresses) {
   const Settings& settings = config().settings;
+  const auto presence = presence_of(settings, nodes, addresses);
   const SlurmView view = read_slurm({.nodes = nodes});
-  const auto presence = presence_of(settings, nodes, view);
   Changes changes;
   for (const auto& node : view.nodes) {
     if (presence.at(node.name) != Presence::dark) continue;
     if (config().tray_of(node.name).lends_adapter(node.name))
-      changes.push_back(announce_start(node, ClaimStage::waiting, settings));
-    if (node.powered_down) append(changes, expect_boot(node, now().wall + settings.host_boot_time));
+      changes.push_back(put_claims(node.name, {start_of(node, settings)}));
+    append(changes, expect_boot(node, now().wall));
   }
   change_slurm(changes);
 }
@@ -89,7 +89,7 @@ class PowerCommand {
   }
 
   Names select() {
-    for (const auto& word : options_.nodes) expand_hostlist(word);
+    split_selection(options_.nodes);
     cluster_ = read({.all_nodes = true, .settings = true});
     return cluster_ ? select_nodes(options_.nodes, *cluster_)
                     : select_without_slurm(options_.nodes);
@@ -198,7 +198,7 @@ class PowerCommand {
         if (!options_.force) pulses = take_pulses(whole_trays(nodes), {ClaimKind::power});
         if (!pulses.live.empty()) return;
         restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
-        expect_boots(nodes);
+        expect_boots(nodes, *cluster_);
       });
     }
     if (!pulses.live.empty()) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "common/cli/registry.h"
+#include "common/cli/selection.h"
 #include "common/core/drain.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
@@ -17,15 +18,13 @@ namespace sharedio {
 Names select_without_slurm(const Names& words) {
   Names nodes;
   Names unknown;
-  for (const auto& word : words) {
-    for (const auto& name : expand_hostlist(word)) {
-      if (config().tray_index.contains(lower(name))) {
-        nodes.push_back(name);
-      } else if (lower(name) == "all") {
-        std::ranges::copy(nodes_of(config().trays), std::back_inserter(nodes));
-      } else {
-        unknown.push_back(name);
-      }
+  for (const auto& name : split_selection(words)) {
+    if (config().tray_index.contains(lower(name))) {
+      nodes.push_back(name);
+    } else if (lower(name) == "all") {
+      std::ranges::copy(nodes_of(config().trays), std::back_inserter(nodes));
+    } else {
+      unknown.push_back(name);
     }
   }
   if (!unknown.empty()) {

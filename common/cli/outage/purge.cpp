@@ -23,6 +23,7 @@ int purge(const PurgeOptions& options) {
       if (!options.dry_run) say("Removing our claims from the Comment of " + node.name);
       changes.push_back(drop_claims(node.name, node.claims));
     }
+    if (!node.ports.empty()) changes.push_back(put_ports(node.name, ""));
     auto record = record_of(node);
     if (!record && !node.hold.empty())
       changes.push_back({.kind = Change::Kind::drop_hold, .node = node.name, .hold = ""});

@@ -43,7 +43,7 @@ void check_usage(const RebootOptions& options) {
   if (options.lease < min_lease || options.lease > max_lease) {
     throw InputError(fmt::format("--lease must be from {} to {} seconds", min_lease, max_lease));
   }
-  for (const auto& word : options.nodes) expand_hostlist(word);
+  split_selection(options.nodes);
 }
 
 RollRules rules_from(const RebootOptions& options, std::size_t trays, const SlurmSettings& slurm) {

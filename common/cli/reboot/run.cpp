@@ -42,7 +42,7 @@ LinkReport report_from(const Json& status) {
   const Json fault = status.value("why_not_open", status.at("why_not"));
   if (!fault.is_null()) report.fault = fault.get<std::string>();
   for (const auto& port : status.at("ports").get<std::vector<Port>>()) {
-    if (port.infiniband() && port.active()) report.gigabits += port.gigabits().value_or(0);
+    if (port.on_fabric() && port.active()) report.gigabits += port.gigabits().value_or(0);
   }
   return report;
 }

@@ -6,7 +6,9 @@
 
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
+#include "common/cli/selection.h"
 #include "common/cli/topology/site.h"
+#include "common/config/own_name.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/fabric/sysfs.h"
@@ -45,19 +47,24 @@ Inventory inspect_this_node(const FeaturesOptions& options) {
   if (given && node_features(cpuinfo, {}, Role::none).empty()) {
     throw InputError(options.cpuinfo + ": it describes no CPU: expected a copy of /proc/cpuinfo");
   }
-  const auto node = short_hostname();
+  const auto node = own_name(config_if_any());
   const Role role = config_if_any().for_node(node).role();
   return {.features = {{node, node_features(cpuinfo, read_ports(options.sysfs), role)}}};
 }
 
 // Slurm has the addresses. Nodes that are about to be added to it are found by their names.
-SlurmView find_addresses(const Names& nodes) {
+SlurmView find_nodes(const Names& words, Names& nodes) {
+  nodes = split_selection(words);
+  SlurmView view;
   try {
-    return read_slurm({.nodes = nodes});
+    view = read_slurm({.all_nodes = true, .settings = true});
   } catch (const std::exception& error) {
+    if (std::ranges::any_of(nodes, is_function)) throw;
     log("calling the nodes by name, without Slurm's addresses: {}", error.what());
     return {};
   }
+  nodes = select_any_nodes(words, view);
+  return view;
 }
 
 // What a daemon says ends up in slurm.conf, so it must be features and nothing else.
@@ -78,9 +85,9 @@ Inventory gather(const FeaturesOptions& options) {
     throw InputError("--cpuinfo and --sysfs describe this node, and go with no other");
   }
   if (options.all && !options.nodes.empty()) throw InputError("give nodes or --all, not both");
-  Names nodes = options.all ? Names() : expand_hostlist(join(options.nodes, ","));
+  Names nodes;
   const Settings& settings = config_if_any().settings;
-  const SlurmView view = options.all ? SlurmView{slurm_nodes()} : find_addresses(nodes);
+  const SlurmView view = options.all ? SlurmView{slurm_nodes()} : find_nodes(options.nodes, nodes);
   if (options.all) {
     for (const auto& node : view.nodes) nodes.push_back(node.name);
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "common/cli/registry.h"
+#include "common/cli/selection.h"
 #include "common/cli/topology/site.h"
 #include "common/cli/topology/topology_report.h"
 #include "common/core/error.h"
@@ -11,6 +12,7 @@
 #include "common/fabric/discovery.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
+#include "common/slurm/slurm.h"
 #include "common/topology/dump.h"
 #include "common/topology/formats.h"
 #include "common/topology/name_map.h"
@@ -43,7 +45,6 @@ void reject_contradictions(const TopologyOptions& options) {
     if (contradiction) throw InputError(message);
   };
   refuse(!options.from.empty() && !options.ports.empty(), "give --from or --port, not both");
-  refuse(!options.nodes.empty() && options.slurm_nodes, "give --nodes or --slurm-nodes, not both");
   refuse(std::ranges::count(options.from, "-") + (options.check == "-" ? 1 : 0) > 1,
          "standard input can be read only once");
   refuse(options.format != "tree" && (options.json || !options.check.empty()),
@@ -71,8 +72,14 @@ Names all_words(const Names& values) {
   return words;
 }
 
-Names all_nodes(const Names& hostlists) {
-  return hostlists.empty() ? Names() : expand_hostlist(join(hostlists, ","));
+// With a dump and a plain list, there need be no Slurm.
+Names all_nodes(const Names& words, const TopologyOptions& options) {
+  Names items = split_selection(words);
+  const auto needs_slurm = [&](const std::string& item) {
+    return options.slurm_nodes || is_function(item) || lower(item) == "all";
+  };
+  if (std::ranges::none_of(items, needs_slurm)) return items;
+  return select_any_nodes(words, read_slurm({.all_nodes = true, .settings = true}));
 }
 
 // Each value is [NAME=]LIST. One without a name is called after its position.
@@ -111,7 +118,7 @@ NamedSet nodes_with_feature(const std::string& feature) {
 
 Selection select_nodes(const TopologyOptions& options) {
   const Config& site = config_if_any();
-  Selection selection{.ethernet = all_nodes(options.ethernet),
+  Selection selection{.ethernet = all_nodes(options.ethernet, options),
                       .trays = site.trays,
                       .adapters = all_words(options.adapters),
                       .suffixes = all_words(options.suffixes)};
@@ -119,7 +126,7 @@ Selection select_nodes(const TopologyOptions& options) {
     if (site.port_lists[ports].empty()) selection.ethernet.push_back(node);
   }
   if (!options.nodes.empty()) {
-    selection.nodes = all_nodes(options.nodes);
+    selection.nodes = all_nodes(options.nodes, options);
   } else if (options.slurm_nodes || options.from.empty()) {
     Names& nodes = selection.nodes.emplace();
     for (const auto& node : slurm_nodes()) {
@@ -168,7 +175,16 @@ Survey make_survey(const TopologyOptions& options, const Selection& selection) {
 
 int check_file(const TopologyOptions& options) {
   const auto name = input_name(options.check);
-  const Tree site = read_site_file(read_input(options.check, max_site_file_size), name);
+  // Slurm looks in its own directory, whichever file has the line.
+  const auto directory = std::filesystem::path(options.check).parent_path();
+  const auto include = [&](const std::string& path) {
+    const auto file = directory / path;
+    return SiteText{read_file(file, max_site_file_size), file,
+                    std::filesystem::weakly_canonical(file)};
+  };
+  const Tree site = read_site_file({read_input(options.check, max_site_file_size), name,
+                                    std::filesystem::weakly_canonical(options.check)},
+                                   include);
   const Selection selection = select_nodes(options);
   const Survey survey = make_survey(options, selection);
   const Comparison comparison = compare(site, survey.graph, survey.roster.members, survey.placement,

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "common/config/config.h"
+#include "common/config/own_name.h"
 #include "common/core/record.h"
 #include "common/fabric/sysfs.h"
 #include "common/ipc/json.h"
@@ -20,9 +21,9 @@ namespace {
 Json judge_launch(bool has_waited) {
   const char* name = std::getenv("SLURMD_NODENAME");
   Memory memory = load_memory(cache_path, boot_tag(boot_id()));
-  LaunchCheck check{
-      .config = load_config(default_config_path).for_node(name ? name : short_hostname()),
-      .copy = memory.claims};
+  const Config whole = load_config(default_config_path);
+  LaunchCheck check{.config = whole.for_node(name != nullptr ? name : own_name(whole)),
+                    .copy = memory.claims};
   NodeConfig& config = check.config;
   config.tray = careful_tray(config.tray, config.node, memory.disputed_trays);
   const bool in_tray = !config.tray.clients.empty();

@@ -56,7 +56,9 @@ std::optional<Records> ask(ibmad_port* port, ib_portid_t manager, unsigned attri
   std::vector<std::uint8_t> buffer(umad_size() + max_reply);
   for (int attempt = 0; attempt < attempts; ++attempt) {
     std::ranges::fill(buffer, 0);
-    ib_rpc_t rpc{.mgtclass = IB_SA_CLASS, .method = IB_MAD_METHOD_GET_TABLE};
+    ib_rpc_t rpc{
+        .mgtclass = IB_SA_CLASS,
+        .method = attribute == CLASS_PORT_INFO ? IB_MAD_METHOD_GET : IB_MAD_METHOD_GET_TABLE};
     rpc.attr.id = attribute;
     rpc.mask = lid == 0 ? 0 : 1;
     rpc.dataoffs = IB_SA_DATA_OFFS;
@@ -87,7 +89,11 @@ std::string description_of(ibmad_port* port, const ib_portid_t& manager, unsigne
 
 void print_managers(ibmad_port* port, const ib_portid_t& manager) {
   auto records = ask(port, manager, IB_SA_ATTR_SMINFORECORD, attribute_offset + sm_info_size);
-  if (!records) return fmt::print("silent\n");
+  if (!records) {
+    // With sa_enhanced_trust_model it drops that question, but never this one.
+    if (!ask(port, manager, CLASS_PORT_INFO, IB_SA_DATA_SIZE)) fmt::print("silent\n");
+    return;
+  }
   std::size_t count = 0;
   for (auto& record : *records) {
     std::uint8_t* const info = record.data() + attribute_offset;

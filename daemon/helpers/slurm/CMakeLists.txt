@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 sharedio_program(sharedio-slurm libexec/sharedio ${sources})
 target_include_directories(sharedio-slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
-target_compile_definitions(sharedio-slurm PRIVATE SHAREDIO_SCONTROL="${SLURM_SCONTROL}")
 target_link_libraries(sharedio-slurm PRIVATE sharedio_slurm ${SLURM_LIBRARY})

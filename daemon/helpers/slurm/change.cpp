@@ -4,6 +4,7 @@
 #include "common/core/backfill.h"
 #include "common/core/drain.h"
 #include "common/os/subprocess.h"
+#include "common/slurm/slurm.h"
 #include "daemon/helpers/slurm/libslurm.h"
 
 namespace sharedio {
@@ -16,28 +17,40 @@ char* c_text(const std::string& text) {
   return text.empty() ? nullptr : const_cast<char*>(text.c_str());
 }
 
-// Slurm has no compare-and-set, so the Comment is read at the last moment, and never leaves here.
-std::optional<std::string> changed_comment(const Change& change) {
+struct FreshNode {
+  Node node;
+  std::string comment;  // It never leaves here.
+};
+
+FreshNode read_fresh(const std::string& name) {
   node_info_msg_t* loaded = nullptr;
-  if (slurm_load_node_single(&loaded, c_text(change.node), SHOW_ALL | SHOW_FUTURE) !=
-      SLURM_SUCCESS) {
-    throw_slurm_error("read node " + change.node);
+  if (slurm_load_node_single(&loaded, c_text(name), SHOW_ALL | SHOW_FUTURE) != SLURM_SUCCESS) {
+    throw_slurm_error("read node " + name);
   }
   const Owned<node_info_msg_t> nodes(loaded, slurm_free_node_info_msg);
-  const char* found = nodes->record_count > 0 ? nodes->node_array[0].comment : nullptr;
-  const std::string before = found != nullptr ? found : "";
-  std::string after = format_comment(comment_after(change, parse_comment(before)));
-  return after == before ? std::nullopt : std::optional(std::move(after));
+  if (nodes->record_count == 0) return {};
+  const node_info_t& info = nodes->node_array[0];
+  return {to_node(info), info.comment != nullptr ? info.comment : ""};
 }
 
+// Slurm has no compare-and-set, so the node is read at the last moment.
 void update_node(const Change& change, std::uint32_t state) {
-  auto comment = change.changes_comment() ? changed_comment(change) : std::nullopt;
+  const bool ends_power_up = change.kind == Change::Kind::end_power_up;
+  const FreshNode fresh = change.changes_comment() || change.basis || ends_power_up
+                              ? read_fresh(change.node)
+                              : FreshNode();
+  if (change.basis && change.basis != state_of(fresh.node))
+    throw std::runtime_error("cannot update node " + change.node + ": " + overtaken);
+  // On any other node, Slurm would take this for an order to power it down.
+  if (ends_power_up && !fresh.node.powering_up) return;
+  std::string comment = format_comment(comment_after(change, parse_comment(fresh.comment)));
   update_node_msg_t message;
   slurm_init_update_node_msg(&message);
   message.node_names = c_text(change.node);
   message.node_state = state;
   message.reason = c_text(change.reason);
-  if (comment) message.comment = comment->data();  // An empty one clears it.
+  if (change.changes_comment() && comment != fresh.comment)
+    message.comment = comment.data();  // An empty one clears it.
   if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
 }
 
@@ -89,7 +102,7 @@ void delete_reservation(const std::string& name) {
 }  // namespace
 
 std::string scontrol(const Names& arguments) {
-  Names words{SHAREDIO_SCONTROL};
+  Names words{slurm_command("scontrol")};
   words.insert(words.end(), arguments.begin(), arguments.end());
   const Outcome outcome = run(words, scontrol_deadline);
   if (!outcome.ok()) throw std::runtime_error("scontrol " + outcome.describe());
@@ -113,6 +126,7 @@ void apply_change(const Change& change) {
     case put_claims:
     case drop_claims:
     case drop_hold:
+    case put_ports:
       return update_node(change, NO_VAL);
     case clear_reason:
       for (const auto& node : read_view({.nodes = {change.node}}).nodes) {

@@ -11,6 +11,14 @@
 
 #include "common/core/slurm_facts.h"
 
+// No request returns the NodeSets, and no public call. This one is the same from 22.05 to 26.05.
+struct ConfiguredNodeSet {
+  char* feature;
+  char* name;
+  char* nodes;
+};
+extern "C" int slurm_conf_nodeset_array(ConfiguredNodeSet*** sets);
+
 namespace sharedio {
 
 [[noreturn]] inline void throw_slurm_error(const std::string& action) {
@@ -28,6 +36,12 @@ inline constexpr bool partitions_time_reboots = SLURM_VERSION_NUMBER >= SLURM_VE
 
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
 inline constexpr auto slurm_free_ctl_conf = slurm_free_conf;
+#endif
+
+#ifdef PROLOG_FLAG_RUN_IN_JOB
+inline constexpr unsigned prolog_in_job_flag = PROLOG_FLAG_RUN_IN_JOB;
+#else
+inline constexpr unsigned prolog_in_job_flag = 0;
 #endif
 
 // How job calls name a job.
@@ -51,7 +65,9 @@ inline JobId job_id(const slurm_job_info_t& job) {
 #endif
 }
 
+Node to_node(const node_info_t& info);
 SlurmView read_view(const SlurmQuery& query);
+std::vector<NodeSet> read_node_sets();
 void apply_change(const Change& change);
 // Its standard output. No release has a public call for a reboot.
 std::string scontrol(const Names& arguments);

@@ -17,6 +17,8 @@ constexpr unsigned orphan_seconds = 15;
 Json answer(std::string_view operation, const Json& argument) {
   if (operation == "read") return read_view(argument.get<SlurmQuery>());
   if (operation == "configuration") return scontrol({"show", "config"});
+  if (operation == "topology") return scontrol({"show", "topology"});
+  if (operation == "node_sets") return read_node_sets();
   if (operation != "change") throw std::runtime_error("this helper is not meant to be run by hand");
   for (const auto& change : argument.get<Changes>()) {
     ::alarm(orphan_seconds);

@@ -2,6 +2,7 @@
 #include <pwd.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -16,6 +17,10 @@ constexpr std::size_t max_single_loads = 17;
 // The backfill scheduler writes this into the limit of a job that it starts without one.
 constexpr std::uint32_t minutes_in_year = 365 * 24 * 60;
 
+// An older takeover is not looked for, since finding one takes a dozen requests.
+constexpr time_t takeover_memory = 3600;
+constexpr time_t startup_seconds = 2;
+
 using NameSet = std::unordered_set<std::string>;
 
 std::string text(const char* value) { return value == nullptr ? "" : value; }
@@ -27,36 +32,6 @@ NextState next_state(std::uint32_t state) {
   if (state == NO_VAL) return NextState::none;
   // Any next state but DOWN clears the drain: RESUME, or from 24.05 a bare UNDRAIN.
   return (state & NODE_STATE_BASE) == NODE_STATE_DOWN ? NextState::down : NextState::resume;
-}
-
-Node to_node(const node_info_t& info) {
-  const auto base = info.node_state & NODE_STATE_BASE;
-  const auto has = [&](std::uint64_t flags) { return (info.node_state & flags) != 0; };
-  Comment comment = parse_comment(text(info.comment));
-  return {.name = text(info.name),
-          .address = text(info.node_addr),
-          .hostname = text(info.node_hostname),
-          .allocated = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
-          .down = base == NODE_STATE_DOWN,
-          .future = base == NODE_STATE_FUTURE,
-          .drain = has(NODE_STATE_DRAIN),
-          .fail = has(NODE_STATE_FAIL),
-          .completing = has(NODE_STATE_COMPLETING),
-          .not_responding = has(NODE_STATE_NO_RESPOND),
-          .reboot_requested = has(NODE_STATE_REBOOT_REQUESTED),
-          .reboot_issued = has(NODE_STATE_REBOOT_ISSUED),
-          .powering_up = has(NODE_STATE_POWERING_UP),
-          .powered_down = has(NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN),
-          .invalid = has(NODE_STATE_INVALID_REG),
-          .next = next_state(info.next_state),
-          .asap_drain = info.next_state != NO_VAL && (info.next_state & NODE_STATE_UNDRAIN) != 0,
-          .reason = text(info.reason),
-          .reason_time = wall(info.reason_time),
-          .boot_time = wall(info.boot_time),
-          .slurmd_start = wall(info.slurmd_start_time),
-          .features = text(info.features),
-          .hold = std::move(comment.hold),
-          .claims = std::move(comment.claims)};
 }
 
 std::vector<Node> read_nodes(const SlurmQuery& query, const NameSet& wanted) {
@@ -122,7 +97,8 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
     Job job{.id = job_id(info),
             .state = *state,
             .eligible = wall(info.eligible_time),
-            .wants_reboot = info.reboot == 1};
+            .wants_reboot = info.reboot == 1,
+            .start = wall(info.start_time)};
     if (*state != JobState::pending) job.nodes = expand(info.nodes);
     if (!query.all_nodes) std::erase_if(job.nodes, [&](auto& n) { return !wanted.contains(n); });
     const bool awaited =
@@ -197,19 +173,43 @@ void apply_partition_timeouts(const partition_info_msg_t& partitions, const Name
   if (applies) settings.resume_timeout = longest;
 }
 
+// Whether the controller has read slurm.conf at this time or later.
+bool has_read_conf_since(time_t time) {
+  slurm_conf_t* loaded = nullptr;
+  if (slurm_load_ctl_conf(time, &loaded) == SLURM_SUCCESS) return slurm_free_ctl_conf(loaded), true;
+  if (errno != SLURM_NO_CHANGE_IN_DATA) throw_slurm_error("read the settings");
+  return false;
+}
+
+// A backup that takes over loses unsaved changes as a restart does, but keeps its boot time. It
+// reads slurm.conf then, and that time can be had only by asking whether there is news.
+time_t start_of_control(const slurm_conf_t& conf) {
+  time_t earliest = std::max(conf.boot_time + startup_seconds, conf.last_update - takeover_memory);
+  if (conf.control_cnt < 2 || !has_read_conf_since(earliest)) return conf.boot_time;
+  for (time_t latest = conf.last_update; earliest < latest;) {
+    const time_t middle = (earliest + latest + 1) / 2;
+    if (has_read_conf_since(middle)) {
+      earliest = middle;
+    } else {
+      latest = middle - 1;
+    }
+  }
+  return earliest;
+}
+
 SlurmSettings read_settings(const NameSet& wanted) {
   slurm_conf_t* loaded_conf = nullptr;
   if (slurm_load_ctl_conf(0, &loaded_conf) != SLURM_SUCCESS) throw_slurm_error("read the settings");
   const Owned<slurm_conf_t> conf(loaded_conf, slurm_free_ctl_conf);
-  SlurmSettings settings{
-      .return_to_service = conf->ret2service,
-      .resume_timeout = std::chrono::seconds(conf->resume_timeout),
-      .controller_started = wall(conf->boot_time),
-      .slurm_user = conf->slurm_user_id,
-      .reboot_from_controller =
-          contains(lower(text(conf->slurmctld_params)), "reboot_from_controller"),
-      .power_saving = !text(conf->suspend_program).empty() && !text(conf->resume_program).empty(),
-      .power_actions = has_power_actions};
+  SlurmSettings settings{.return_to_service = conf->ret2service,
+                         .resume_timeout = std::chrono::seconds(conf->resume_timeout),
+                         .controller_started = wall(start_of_control(*conf)),
+                         .slurm_user = conf->slurm_user_id,
+                         .reboot_from_controller = contains(lower(text(conf->slurmctld_params)),
+                                                            "reboot_from_controller"),
+                         .power_actions = has_power_actions,
+                         .prolog_in_job = (conf->prolog_flags & prolog_in_job_flag) != 0};
+  bool suspends = conf->suspend_time != INFINITE;
 
   // The partitions give the cluster's size for a few bytes, where the node table takes megabytes.
   partition_info_msg_t* loaded = nullptr;
@@ -220,15 +220,58 @@ SlurmSettings read_settings(const NameSet& wanted) {
   for (std::uint32_t i = 0; i < message->record_count; ++i) {
     const partition_info_t& info = message->partition_array[i];
     settings.partitions[text(info.name)] = text(info.nodes);
+    suspends = suspends || (info.suspend_time != INFINITE && info.suspend_time != NO_VAL);
     for (const auto* index = info.node_inx; index != nullptr && *index >= 0; ++index) {
       settings.node_count = std::max(settings.node_count, static_cast<std::size_t>(*index) + 1);
     }
   }
+  settings.power_saving =
+      suspends && !text(conf->suspend_program).empty() && !text(conf->resume_program).empty();
   apply_partition_timeouts(*message, wanted, settings);
   return settings;
 }
 
 }  // namespace
+
+Node to_node(const node_info_t& info) {
+  const auto base = info.node_state & NODE_STATE_BASE;
+  const auto has = [&](std::uint64_t flags) { return (info.node_state & flags) != 0; };
+  Comment comment = parse_comment(text(info.comment));
+  return {.name = text(info.name),
+          .address = text(info.node_addr),
+          .hostname = text(info.node_hostname),
+          .allocated = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
+          .down = base == NODE_STATE_DOWN,
+          .future = base == NODE_STATE_FUTURE,
+          .drain = has(NODE_STATE_DRAIN),
+          .fail = has(NODE_STATE_FAIL),
+          .completing = has(NODE_STATE_COMPLETING),
+          .not_responding = has(NODE_STATE_NO_RESPOND),
+          .reboot_requested = has(NODE_STATE_REBOOT_REQUESTED),
+          .reboot_issued = has(NODE_STATE_REBOOT_ISSUED),
+          .powering_up = has(NODE_STATE_POWERING_UP),
+          .powered_down = has(NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN),
+          .invalid = has(NODE_STATE_INVALID_REG),
+          .next = next_state(info.next_state),
+          .asap_drain = info.next_state != NO_VAL && (info.next_state & NODE_STATE_UNDRAIN) != 0,
+          .reason = text(info.reason),
+          .reason_time = wall(info.reason_time),
+          .boot_time = wall(info.boot_time),
+          .slurmd_start = wall(info.slurmd_start_time),
+          .features = text(info.features),
+          .hold = std::move(comment.hold),
+          .claims = std::move(comment.claims),
+          .ports = std::move(comment.ports)};
+}
+
+std::vector<NodeSet> read_node_sets() {
+  ConfiguredNodeSet** sets = nullptr;
+  const int count = slurm_conf_nodeset_array(&sets);
+  std::vector<NodeSet> found;
+  for (const auto* set : std::span(sets, count))
+    found.push_back({text(set->name), text(set->nodes), text(set->feature)});
+  return found;
+}
 
 SlurmView read_view(const SlurmQuery& query) {
   const NameSet wanted(query.nodes.begin(), query.nodes.end());

@@ -1,8 +1,7 @@
-#include "plugin/spank/launch.h"
-
-#include <dlfcn.h>
+#include "common/ipc/launch.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "common/ipc/json.h"
@@ -21,16 +20,12 @@ constexpr Duration first_pause = 100ms;
 constexpr Duration longest_pause = 1s;
 
 Json tell_daemon(const char* op, std::uint32_t job) {
-  return ask_daemon({{"op", op}, {"job", job}}, daemon_deadline);
+  const char* node = std::getenv("SLURMD_NODENAME");
+  return ask_daemon({{"op", op}, {"job", job}, {"node", node == nullptr ? "" : node}},
+                    daemon_deadline);
 }
 
-std::string helper_path() {
-  Dl_info plugin{};
-  ::dladdr(reinterpret_cast<void*>(&helper_path), &plugin);
-  return std::filesystem::path(plugin.dli_fname).parent_path() / SHAREDIO_LAUNCH_HELPER;
-}
-
-Json ask_for_verdict(std::uint32_t job, bool has_waited) {
+Json ask_for_verdict(std::uint32_t job, const std::string& helper, bool has_waited) {
   Json unsure;
   std::string silence;
   try {
@@ -41,7 +36,7 @@ Json ask_for_verdict(std::uint32_t job, bool has_waited) {
   } catch (const std::exception& error) {
     silence = error.what();
   }
-  const Outcome outcome = run({helper_path(), has_waited ? "again" : "first"}, helper_deadline);
+  const Outcome outcome = run({helper, has_waited ? "again" : "first"}, helper_deadline);
   if (outcome.ok()) return parse_json_object(outcome.output);
   if (!unsure.is_null()) return unsure;
   throw std::runtime_error(silence + ", and sharedio-launch " + outcome.describe());
@@ -61,14 +56,14 @@ void report_refusal(std::uint32_t job) noexcept {
 
 }  // namespace
 
-std::string await_launch(std::uint32_t job,
+std::string await_launch(std::uint32_t job, const std::string& helper,
                          const std::function<void(const std::string&)>& on_wait) {
   const auto start = std::chrono::steady_clock::now();
   std::optional<std::string> why_not;
   std::chrono::seconds limit{};
   for (Duration pause = first_pause;; pause = std::min(pause * 2, longest_pause)) {
     try {
-      const Json verdict = ask_for_verdict(job, why_not.has_value());
+      const Json verdict = ask_for_verdict(job, helper, why_not.has_value());
       if (verdict.at("ready").get<bool>()) return {};
       // A job that waits for a reboot goes on waiting when the link drops in it.
       limit = std::max(limit, verdict.at("wait").get<std::chrono::seconds>());

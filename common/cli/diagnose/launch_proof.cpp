@@ -1,0 +1,120 @@
+#include "common/cli/diagnose/launch_proof.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/cli/gather.h"
+#include "common/core/hostlist.h"
+#include "common/core/node_index.h"
+#include "common/os/parallel.h"
+#include "common/os/subprocess.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+// From a job's allocation to its prolog.
+constexpr std::chrono::seconds launch_lag = 10s;
+constexpr Duration job_deadline = 90s;
+
+using Unproven = std::map<std::string, WallTime>;  // When each node's daemon started.
+
+// The job table is costly, so it is read only if one of these nodes is at work.
+std::set<std::string> with_unchecked_jobs(const Unproven& nodes, const SlurmView& view,
+                                          WallTime asked) {
+  Names busy;
+  for (const auto& node : view.nodes) {
+    if (node.allocated && nodes.contains(node.name)) busy.push_back(node.name);
+  }
+  std::set<std::string> found;
+  if (busy.empty()) return found;
+  const SlurmView reading = read_slurm({.nodes = busy, .jobs = true});
+  for (const auto& job : reading.jobs.value()) {
+    if (job.state != JobState::running || job.start + launch_lag > asked) continue;
+    for (const auto& node : job.nodes) {
+      if (job.start > nodes.at(node) + launch_lag) found.insert(node);
+    }
+  }
+  return found;
+}
+
+// Returns the nodes on which it has run.
+Names try_jobs(const Names& nodes, const SlurmView& view, Names& skipped) {
+  std::map<std::string, Names> partitions;
+  for (const auto& [partition, list] : view.settings.value().partitions) {
+    for (const auto& node : list.empty() ? Names() : expand_hostlist(list))
+      partitions[node].push_back(partition);
+  }
+  for (const auto& node : nodes) partitions[node];
+  const std::string srun = slurm_command("srun");
+  std::vector<Outcome> outcomes(nodes.size());
+  in_parallel(nodes.size(), [&](std::size_t i) {
+    outcomes[i] =
+        run({srun, "--nodelist=" + nodes[i], "--partition=" + join(partitions.at(nodes[i]), ","),
+             "--immediate=20", "--time=1", "--job-name=sharedio-doctor", "--chdir=/", "/bin/true"},
+            job_deadline);
+  });
+  Names tried;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (outcomes[i].ok()) {
+      tried.push_back(nodes[i]);
+    } else {
+      skipped.push_back(fmt::format("a job on {}: srun {}", nodes[i], outcomes[i].describe()));
+    }
+  }
+  return tried;
+}
+
+}  // namespace
+
+void prove_launch_check(Checkup& checkup, const Config& config, const SlurmView& view,
+                        WallTime asked, bool tries_jobs) {
+  const NodeIndex nodes = index_nodes(view);
+  Unproven unproven;
+  for (const auto& history : checkup.nodes) {
+    if (history.started == WallTime{} || !nodes.contains(history.node)) continue;
+    if (history.launch_checks > 0) {
+      checkup.launch_checked.push_back(history.node);
+    } else {
+      unproven[history.node] = history.started;
+    }
+  }
+  // Otherwise an allocation with no step has no prolog.
+  const bool has_prologs =
+      contains(lower(value_of(checkup.site.value().keys, "PrologFlags")), "alloc");
+  auto unchecked =
+      has_prologs ? with_unchecked_jobs(unproven, view, asked) : std::set<std::string>();
+  Names open;
+  for (const auto& entry : unproven) {
+    if (!unchecked.contains(entry.first)) open.push_back(entry.first);
+  }
+  if (tries_jobs) {
+    const Names tried = try_jobs(std::exchange(open, {}), view, checkup.skipped);
+    for (const auto& history : ask_nodes(config, tried, view).nodes) {
+      if (history.launch_checks > 0) {
+        checkup.launch_checked.push_back(history.node);
+      } else {
+        unchecked.insert(history.node);
+      }
+    }
+  }
+  if (!open.empty()) {
+    checkup.skipped.push_back(fmt::format(
+        "the launch check on {}, where no job has started since sharediod did. To start "
+        "one, add --try-job",
+        compress_hostlist(open)));
+  }
+  if (unchecked.empty()) return;
+  checkup.findings.push_back(
+      {"launch-unchecked",
+       Severity::fault,
+       {unchecked.begin(), unchecked.end()},
+       "a job has started, and nobody asked sharediod",
+       "neither the SPANK plugin nor sharedio-prolog runs, so a job can start in a reset",
+       "list the plugin in plugstack.conf, or with PrologFlags=RunInJob make sharedio-prolog the "
+       "Prolog and the Epilog; then restart slurmd"});
+}
+
+}  // namespace sharedio

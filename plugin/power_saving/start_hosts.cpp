@@ -1,0 +1,128 @@
+#include "plugin/power_saving/start_hosts.h"
+
+#include <algorithm>
+
+#include "common/core/drain.h"
+#include "common/core/hostlist.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/os/parallel.h"
+#include "common/runner/patience.h"
+#include "common/runner/perform.h"
+#include "common/runner/site_command.h"
+#include "common/runner/tray_claims.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+SlurmView read(const Names& nodes) {
+  return with_patience([&] { return read_slurm({.nodes = nodes}); });
+}
+
+void write(const TrayClaims& claims) {
+  Changes changes;
+  for (const auto& [host, own] : claims) changes.push_back(put_claims(host, own));
+  with_patience([&] { change_slurm(changes); });
+}
+
+// The seal is dated at the end of its lease, so no boot ends it before the command has run.
+Claim seal_of(const Node& host, const Settings& settings) {
+  Claim seal = start_of(host, settings);
+  seal.local = true;
+  return moved(seal, ClaimStage::sealed, seal.until);
+}
+
+// By a reading after the seal.
+Names still_off(const Config& config, const Names& hosts, const TrayClaims& seals,
+                const SlurmView& addresses) {
+  const auto trays = config.trays_of(hosts);
+  const auto running = deliver_claims(config.settings, trays, seals, addresses).peers;
+  Names off = hosts;
+  for (const auto& node : read(nodes_of(trays)).nodes) {
+    const std::string host = config.tray_of(node.name).host;
+    const bool is_up = node.name == host &&
+                       (running.contains(host) || !(node.powered_down || node.not_responding));
+    if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
+      log("{} runs after all, and is left alone", host);
+  }
+  return off;
+}
+
+void resume_sealed(const Config& config, const HostStart& start, TrayClaims seals,
+                   const SlurmView& view) {
+  if (start.cold.empty()) return;
+  const Names off = still_off(config, start.cold, seals, view);
+  const WallTime began = now().wall;
+  const auto settle = [&] {
+    for (auto& [host, own] : seals) {
+      own = {
+          moved(own.front(), contains(off, host) ? ClaimStage::sealed : ClaimStage::ended, began)};
+    }
+    write(seals);
+  };
+  try {
+    run_for_list("ResumeCommand", config.settings.resume_command, off, config.settings,
+                 start.features);
+  } catch (const std::exception&) {
+    settle();
+    throw;
+  }
+  settle();
+}
+
+// A daemon of 0.1.0 knows no claim, so it gets a record instead.
+void excuse_old_host(const std::string& name, const Settings& settings) {
+  const SlurmView view = read({name});
+  for (const auto& host : view.nodes) {
+    Changes changes = host.powered_down ? expect_boot(host, {}) : Changes();
+    changes.push_back(drop_claims(name, ending(host.claims, &Claim::is_start)));
+    with_patience([&] { change_slurm(changes); });
+  }
+  hint(settings, {name}, view);
+}
+
+}  // namespace
+
+void start_hosts(const Config& config, const HostStart& start) {
+  const Settings& settings = config.settings;
+  Names hosts = start.cold;
+  hosts.insert(hosts.end(), start.dark.begin(), start.dark.end());
+  if (hosts.empty()) return;
+  const SlurmView view = read(nodes_of(config.trays_of(hosts)));
+  TrayClaims starts;
+  TrayClaims seals;
+  TrayClaims both;
+  for (const auto& node : view.nodes) {
+    if (!contains(hosts, node.name)) continue;
+    both[node.name] = starts[node.name] = {start_of(node, settings)};
+    if (!contains(start.cold, node.name)) continue;
+    seals[node.name] = {seal_of(node, settings)};
+    both[node.name] = merged(starts[node.name], seals[node.name]);
+  }
+  write(both);
+  // Slurm erases the reason of a host that it has not asked for. Any other stays open for jobs.
+  Changes keeping;
+  for (const auto& node : view.nodes) {
+    if (starts.contains(node.name) && node.drained())
+      append(keeping, expect_boot(node, now().wall));
+  }
+  perform(Write{based_on(view, std::move(keeping))});
+  together({[&] { resume_sealed(config, start, seals, view); },
+            [&] { switch_power(settings, start.dark, true); }});
+
+  // Each is told of its start, which a crash of slurmctld may have lost.
+  for (const Uptime give_up = now().uptime + start.limit; !hosts.empty(); sleep_for(500ms)) {
+    std::vector<Tray> alone;
+    for (const auto& host : hosts) alone.push_back({.host = host});
+    for (const auto& [host, peer] : deliver_claims(settings, alone, starts, view).peers) {
+      std::erase(hosts, host);
+      if (!peer.claims) excuse_old_host(host, settings);
+    }
+    if (hosts.empty() || now().uptime >= give_up) break;
+  }
+  if (!hosts.empty())
+    log("{} is not up yet; its clients cannot wait longer", compress_hostlist(hosts));
+}
+
+}  // namespace sharedio

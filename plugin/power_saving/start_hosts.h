@@ -1,0 +1,19 @@
+// Starting hosts that seem to be off, as a claim. Nothing shows that a host is in the middle of a
+// boot, and a site's ResumeCommand may reset one that is.
+#pragma once
+
+#include "common/core/site_config.h"
+
+namespace sharedio {
+
+struct HostStart {
+  Names cold;  // For ResumeCommand, which runs under a seal.
+  Names dark;  // For PowerOnCommand.
+  Names features;
+  Duration limit{};
+};
+
+// Returns when their daemons answer, or after the limit.
+void start_hosts(const Config& config, const HostStart& start);
+
+}  // namespace sharedio

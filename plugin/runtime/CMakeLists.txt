@@ -1,0 +1,3 @@
+add_library(sharedio_own_fmt OBJECT own_fmt.cpp)
+target_link_libraries(sharedio_own_fmt PRIVATE fmt::fmt)
+target_compile_options(sharedio_own_fmt PRIVATE -fno-inline -fno-lto)
