@@ -41,6 +41,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
+# Include only fmt/core.h: with 8.1, a unity build fails where fmt/format.h follows its use.
 find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(CLI11 REQUIRED)

@@ -1,7 +1,6 @@
 #include "common/partner/signer.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 #include <munge.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
@@ -10,6 +9,7 @@
 #include <array>
 #include <filesystem>
 #include <memory>
+#include <span>
 
 #include "common/core/error.h"
 #include "common/os/descriptor.h"
@@ -23,6 +23,12 @@ constexpr std::size_t max_key_size = 8192;
 constexpr std::size_t signature_length = std::size_t{2} * SHA256_DIGEST_SIZE;
 
 using Allocated = std::unique_ptr<char, decltype(&std::free)>;
+
+std::string in_hex(std::span<const std::uint8_t> data) {
+  std::string text;
+  for (const auto byte : data) text += fmt::format("{:02x}", byte);
+  return text;
+}
 
 class Munge {
  public:
@@ -75,7 +81,7 @@ std::string Signer::signature(std::string_view text) const {
   hmac_sha256_update(&context, text.size(), bytes(text));
   std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
   hmac_sha256_digest(&context, digest.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  return in_hex(digest);
 }
 
 std::string Signer::close(const std::string& text) const {
@@ -112,7 +118,7 @@ Signed Signer::open(const std::string& line) const {
 std::string random_nonce() {
   std::array<std::uint8_t, 16> random{};
   if (::getrandom(random.data(), random.size(), 0) != std::ssize(random)) throw_errno("getrandom");
-  return fmt::format("{:02x}", fmt::join(random, ""));
+  return in_hex(random);
 }
 
 }  // namespace sharedio

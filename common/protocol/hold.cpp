@@ -85,7 +85,11 @@ std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
   if (memory.outage) return memory.outage;
   if (auto record = claimed_record(facts.self, memory.claims)) return record;
   if (auto record = unclaimed_command(facts, memory, own)) return record;
-  if (memory.promise || memory.host_has_request) return host_record(facts);
+  // The host may have been read just before the cancel that has left its marker here.
+  if (memory.promise || memory.host_has_request)
+    return own && own->forget && !facts.peer(facts.rules.tray.host)
+               ? while_settling(facts.self, *own)
+               : host_record(facts);
   if (own && own->off) return while_settling(facts.self, *own);
   // A node that is to go DOWN needs no link.
   if (own && own->next == NextState::down) return std::nullopt;
@@ -170,9 +174,21 @@ Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Reco
     return {};
   }
   Record record = on_top_of(self, released(self, {.cycled = true}));
-  if (is_down_for_absence(self)) record.earlier.reason.clear();
-  record.earlier.down = false;
+  // Slurm's reason may have replaced an admin's, which our note still has.
+  if (!is_down_for_absence(self) || record.earlier.reason == self.reason) {
+    if (is_down_for_absence(self)) record.earlier.reason.clear();
+    record.earlier.down = false;
+  }
   return self.allocated ? Changes() : Changes{put_record(self, record)};
+}
+
+// Power saving starts a host for its client, unknown to Slurm, which then erases the host's reason.
+Changes keep_reason(const Facts& facts, const Memory& memory, const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  const bool is_at_risk = !own && !memory.registered && self.powered_down && !self.allocated &&
+                          is_held(self, facts.settings) &&
+                          facts.rules.tray.lends_adapter(self.name);
+  return is_at_risk ? converge(self, released(self, {})) : Changes();
 }
 
 }  // namespace
@@ -228,6 +244,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
     return Write{{put_ports(self.name, "")}};
   }
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
+  if (auto step = writing(keep_reason(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));
   if (own) return release(facts, memory, *own);

@@ -7,7 +7,7 @@
 namespace sharedio {
 namespace {
 
-constexpr std::size_t max_writers = 16;
+constexpr std::size_t max_note_writers = 16;
 
 void write_notes(const Changes& notes) {
   if (const auto error = perform(Write{notes}).error; !error.empty())
@@ -25,9 +25,10 @@ void note_ports(const Names& nodes, const Settings& settings) {
   if (!reading.view) return;
   const Result called =
       perform(Look{.peers = nodes}, {.settings = settings, .addresses = *reading.view});
-  std::vector<Changes> batches(std::min(max_writers, called.peers.size()));
+  std::vector<Changes> batches(std::min(max_note_writers, called.peers.size()));
   for (std::size_t turn = 0; const auto& [node, peer] : called.peers) {
-    if (!peer.ports.empty()) batches[turn++ % max_writers].push_back(put_ports(node, peer.ports));
+    if (!peer.ports.empty())
+      batches[turn++ % max_note_writers].push_back(put_ports(node, peer.ports));
   }
   in_parallel(batches.size(), [&](std::size_t i) { write_notes(batches[i]); });
 }

@@ -1,7 +1,6 @@
 #include "common/topology/formats.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -79,7 +78,9 @@ std::string format_blocks(const Tree& tree, BlockSizes sizes) {
     text += fmt::format("BlockName={} Nodes={}\n", entry.name, compress_hostlist(entry.nodes));
   }
   if (sizes.empty()) sizes.push_back(smallest_leaf(tree));
-  return text + fmt::format("BlockSizes={}\n", fmt::join(sizes, ","));
+  Names numbers;
+  for (const auto size : sizes) numbers.push_back(std::to_string(size));
+  return text + fmt::format("BlockSizes={}\n", join(numbers, ","));
 }
 
 std::string format_yaml(const Tree& tree) {

@@ -1,8 +1,5 @@
 #include "daemon/sharediod/changes_log.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "common/os/log.h"
 
 namespace sharedio {
@@ -16,9 +13,9 @@ void log_link(const Link& before, const State& state) {
   if (blinked) log("link down and up again");
   const bool lost = blinked || (before.up && !after.up);
   if (!lost) return;
-  if (const auto jobs = state.jobs_at_risk(); !jobs.empty()) {
-    log("the link was lost under job {}", fmt::join(jobs, ", job "));
-  }
+  Names jobs;
+  for (const auto job : state.jobs_at_risk()) jobs.push_back(std::to_string(job));
+  if (!jobs.empty()) log("the link was lost under job {}", join(jobs, ", job "));
 }
 
 }  // namespace

@@ -59,6 +59,21 @@ def test_features_are_added_and_removed_as_without_a_plugin(make_cluster):
     assert features("AvailableFeatures") == features("ActiveFeatures") == before
 
 
+@pytest.mark.skipif(slurm_release() < (25, 11), reason="our plugin mends this before 25.11")
+def test_slurms_own_plugin_leaves_an_added_feature_inactive_too(make_cluster):
+    cluster = make_cluster(
+        protected=False,
+        slurm={"NodeFeaturesPlugins": "node_features/helpers"},
+        slurm_lines="NodeName=n[001-002] CPUs=2 Features=rack1",
+        prepare=lambda new: (new.root / "etc/helpers.conf").write_text(
+            "Feature=mode Helper=/bin/true\n"
+        ),
+    )
+    cluster.scontrol("update", "nodename=n001", "AvailableFeatures=rack1,fast")
+    fields = cluster.node("n001").fields
+    assert "fast" in fields["AvailableFeatures"] and "fast" not in fields["ActiveFeatures"]
+
+
 def test_power_saving_is_off_without_a_suspend_time(make_cluster):
     programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
     assert "suspend-program" not in doctor(make_cluster(slurm=programs))[0]

@@ -116,7 +116,7 @@ def test_an_action_that_passes_the_gate_by_is_noticed(make_cluster):
 
 @pytest.mark.parametrize("power_saving", [False, True])
 def test_a_partitions_resume_timeout_counts_where_slurm_applies_it(make_cluster, power_saving):
-    programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
+    programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true", "SuspendTime": 9999}
     cluster = make_cluster(
         unpaired=["n003", "n004"],
         slurm=programs if power_saving else {},
