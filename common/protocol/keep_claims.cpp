@@ -21,6 +21,14 @@ bool is_spent(const Claim& claim, const Facts& facts, const Memory& memory) {
   return is_earlier_reboot(claim, memory, facts.now);
 }
 
+// A host's ports go into Slurm with its seal, to be expected after the boot.
+std::string ports_to_note(const Facts& facts, const Memory& memory) {
+  if (memory.request.phase != Phase::committing) return "";
+  if (!facts.rules.on_controller) return format_used_ports(memory.link.used);
+  const Peer* host = facts.peer(facts.rules.node);
+  return host != nullptr ? host->ports : "";
+}
+
 bool names_claim(const Node& node, const Claim& claim) {
   const auto own = record_of(node);
   return own && own->claim == claim.id;
@@ -130,7 +138,10 @@ Decision store_claims(const Facts& facts, Memory& memory) {
                                           !has_lingered(claim, facts.now.wall));
     if (is_ours && (copy != nullptr ? *copy != claim : is_news)) newer.push_back(claim);
   }
-  if (!newer.empty()) return Write{{put_claims(rules.node, newer)}};
+  Change change = put_claims(rules.node, newer);
+  if (auto ports = ports_to_note(facts, memory); !ports.empty() && ports != facts.self.ports)
+    change.ports = std::move(ports);
+  if (!newer.empty() || change.ports) return Write{{change}};
   Claims spent;
   std::ranges::copy_if(shown, std::back_inserter(spent), [&](const Claim& claim) {
     return keeps_the_store(rules) && !find_claim(memory.claims, claim.id);

@@ -81,7 +81,6 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
                  settings, features);
   };
 
-  if (settings.mode == Mode::enforce) note_ports(nodes, settings);
   Names hosts;
   Names others;
   for (const auto& node : nodes) {
@@ -96,6 +95,7 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   bool hosts_ok = true;
   const auto reboot_others = [&] {
     try {
+      if (settings.mode == Mode::enforce && !others.empty()) note_ports(others, settings);
       reboot(others);
     } catch (const std::exception& error) {
       others_ok = false;

@@ -10,28 +10,11 @@
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/site_command.h"
-#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
+#include "plugin/power_saving/power_seal.h"
 
 namespace sharedio {
 namespace {
-
-SlurmView read(const Names& nodes) {
-  return with_patience([&] { return read_slurm({.nodes = nodes}); });
-}
-
-void write(const TrayClaims& claims) {
-  Changes changes;
-  for (const auto& [host, own] : claims) changes.push_back(put_claims(host, own));
-  with_patience([&] { change_slurm(changes); });
-}
-
-// The seal is dated at the end of its lease, so no boot ends it before the command has run.
-Claim seal_of(const Node& host, const Settings& settings) {
-  Claim seal = start_of(host, settings);
-  seal.local = true;
-  return moved(seal, ClaimStage::sealed, seal.until);
-}
 
 // By a reading after the seal.
 Names still_off(const Config& config, const Names& hosts, const TrayClaims& seals,
@@ -39,7 +22,7 @@ Names still_off(const Config& config, const Names& hosts, const TrayClaims& seal
   const auto trays = config.trays_of(hosts);
   const auto running = deliver_claims(config.settings, trays, seals, addresses).peers;
   Names off = hosts;
-  for (const auto& node : read(nodes_of(trays)).nodes) {
+  for (const auto& node : read_patiently(nodes_of(trays)).nodes) {
     const std::string host = config.tray_of(node.name).host;
     const bool is_up = node.name == host &&
                        (running.contains(host) || !(node.powered_down || node.not_responding));
@@ -59,7 +42,7 @@ void resume_sealed(const Config& config, const HostStart& start, TrayClaims seal
       own = {
           moved(own.front(), contains(off, host) ? ClaimStage::sealed : ClaimStage::ended, began)};
     }
-    write(seals);
+    write_patiently(seals);
   };
   try {
     run_for_list("ResumeCommand", config.settings.resume_command, off, config.settings,
@@ -73,7 +56,7 @@ void resume_sealed(const Config& config, const HostStart& start, TrayClaims seal
 
 // A daemon of 0.1.0 knows no claim, so it gets a record instead.
 void excuse_old_host(const std::string& name, const Settings& settings) {
-  const SlurmView view = read({name});
+  const SlurmView view = read_patiently({name});
   for (const auto& host : view.nodes) {
     Changes changes = host.powered_down ? expect_boot(host, {}) : Changes();
     changes.push_back(drop_claims(name, ending(host.claims, &Claim::is_start)));
@@ -89,7 +72,7 @@ void start_hosts(const Config& config, const HostStart& start) {
   Names hosts = start.cold;
   hosts.insert(hosts.end(), start.dark.begin(), start.dark.end());
   if (hosts.empty()) return;
-  const SlurmView view = read(nodes_of(config.trays_of(hosts)));
+  const SlurmView view = read_patiently(nodes_of(config.trays_of(hosts)));
   TrayClaims starts;
   TrayClaims seals;
   TrayClaims both;
@@ -97,10 +80,10 @@ void start_hosts(const Config& config, const HostStart& start) {
     if (!contains(hosts, node.name)) continue;
     both[node.name] = starts[node.name] = {start_of(node, settings)};
     if (!contains(start.cold, node.name)) continue;
-    seals[node.name] = {seal_of(node, settings)};
+    seals[node.name] = {power_seal(node, settings)};
     both[node.name] = merged(starts[node.name], seals[node.name]);
   }
-  write(both);
+  write_patiently(both);
   // Slurm erases the reason of a host that it has not asked for. Any other stays open for jobs.
   Changes keeping;
   for (const auto& node : view.nodes) {

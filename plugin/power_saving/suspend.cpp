@@ -3,11 +3,11 @@
 
 #include <set>
 
+#include "common/os/machine.h"
 #include "common/protocol/seal.h"
 #include "common/runner/off_watch.h"
-#include "common/runner/patience.h"
-#include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
+#include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
 
 namespace sharedio {
@@ -36,15 +36,31 @@ class Suspension {
     // A run that is still switching a client off comes to its host afterwards.
     std::erase_if(trays, [&](const Tray& tray) { return going_off_.any_marked(tray.clients); });
     for (const auto& tray : trays) going_off_.mark({tray.host});
-    const SlurmView view = read(trays);
-    const Names hosts = unneeded_hosts(trays, view);
+    SlurmView view = read(trays);
+    Names hosts = unneeded_hosts(trays, view);
+    if (!hosts.empty() && !call_.dry_run) {
+      trays = config_.trays_of(hosts);
+      for (const auto& node : view.nodes) {
+        if (contains(hosts, node.name)) seals_[node.name] = {power_seal(node, config_.settings)};
+      }
+      publish_seals(view);
+      view = read(trays);
+      hosts = unneeded_hosts(trays, view);
+    }
     see_off(hosts, view, run_command(hosts));
+    for (auto& [host, own] : seals_) own = {moved(own.front(), ClaimStage::ended, now().wall)};
+    if (!seals_.empty()) publish_seals(view);
     return status_;
   }
 
  private:
-  static SlurmView read(const std::vector<Tray>& trays) {
-    return with_patience([&] { return read_slurm({.nodes = nodes_of(trays)}); });
+  static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
+
+  void publish_seals(const SlurmView& addresses) const {
+    Names hosts;
+    for (const auto& [host, seal] : seals_) hosts.push_back(host);
+    write_patiently(seals_);
+    deliver_claims(config_.settings, config_.trays_of(hosts), seals_, addresses);
   }
 
   // Returns how long to wait for the nodes. A command that fails may have reached some of them.
@@ -82,7 +98,11 @@ class Suspension {
     for (const auto& tray : trays) {
       if (sleeps(tray.host)) {
         // Slurm also suspends a drained node, which may be in the middle of a flash.
-        const Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
+        Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
+        if (seals_.contains(tray.host)) {
+          std::erase_if(claims,
+                        [&](auto& claim) { return find_claim(seals_.at(tray.host), claim.id); });
+        }
         const Claim* seal = seal_on(claims, tray.host);
         if (seal == nullptr && std::ranges::all_of(tray.clients, sleeps)) {
           hosts.push_back(tray.host);
@@ -99,6 +119,7 @@ class Suspension {
   const Config& config_;
   const PowerCall& call_;
   GoingOff going_off_;
+  TrayClaims seals_;
   std::set<std::string> still_on_;
   int status_ = exit_ok;
 };

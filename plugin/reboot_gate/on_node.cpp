@@ -125,7 +125,7 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
   }
-  if (config && !observes) note_ports(node, memory.link.used);
+  if (runs_itself && !observes) note_ports(node, memory.link.used);
   if (runs_itself) {
     if (is_host) {
       std::string ignored;
