@@ -124,7 +124,7 @@ Names select(const Names& words, const SlurmView& view, bool keeps_unknown) {
     }
   }
   if (!unknown.empty()) {
-    throw InputError("Slurm has no node or partition " +
+    throw InputError("Slurm has no node, NodeSet or partition " +
                      printable(compress_hostlist(unknown), 200));
   }
   return nodes;

@@ -117,8 +117,9 @@ void explain_node(const Json& entry) {
   }
   if (entry.value("node_confirmed", Json()) == false && text_at(entry, "role") == "none") {
     say(node +
-        " has not found itself in Slurm yet. If Slurm has another name for it, give that as "
-        "NodeName in sharedio.conf.");
+        " has not found itself in Slurm yet. If Slurm has another name for it, add this to "
+        "sharedio.conf: NodeName=NAME NodeHostname=" +
+        node);
   }
   if (const auto error = text_at(entry, "config_error"); !error.empty()) {
     say(fmt::format("{} runs on its last good configuration: {}", node, error));

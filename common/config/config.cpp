@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/config/keys.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/os/file.h"
+#include "common/os/machine.h"
 
 namespace sharedio {
 namespace {
@@ -98,6 +100,7 @@ class Reader {
     if (find(line, "Trays")) return read_pairs(line);
     if (find(line, "HostNode") || find(line, "ClientNodes")) return read_tray(line);
     if (find(line, "Nodes") || find(line, "Ports")) return read_ports(line);
+    if (find(line, "NodeName") || find(line, "NodeHostname")) return read_names(line);
     for (const auto& pair : line) read_setting(pair);
   }
 
@@ -167,6 +170,24 @@ class Reader {
     config_.port_lists.push_back(std::move(ports));
   }
 
+  // A name without its machine would make every node that shares the file take it.
+  void read_names(const Line& line) {
+    allow_only(line, {"NodeName", "NodeHostname"});
+    const Names nodes = expand_hostlist(require(line, "NodeName", "NodeHostname").value);
+    const Names machines = expand_hostlist(require(line, "NodeHostname", "NodeName").value);
+    if (nodes.size() != machines.size()) {
+      throw InputError(fmt::format("NodeName has {} names, but NodeHostname has {}", nodes.size(),
+                                   machines.size()));
+    }
+    const std::string here = lower(short_hostname());
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const std::string machine = lower(split(machines[i], '.').front());
+      if (!named_machines_.insert(machine).second)
+        throw InputError(machines[i] + " is given a name twice");
+      if (machine == here) config_.settings.node_name = nodes[i];
+    }
+  }
+
   void read_setting(const Pair& pair) {
     if (pair.is("Host") || pair.is("Adapter") || pair.is("ClientPolicy")) {
       throw InputError(pair.key + "= belongs on the line of its trays");
@@ -181,6 +202,7 @@ class Reader {
   }
 
   Config config_;
+  std::set<std::string> named_machines_;
   int line_ = 0;
   Names files_;
   std::vector<Place> tray_places_;

@@ -41,9 +41,6 @@ bool apply_health_setting(HealthSettings& settings, const Pair& pair) {
 bool apply_setting(Settings& settings, const Pair& pair) {
   if (pair.is("Mode")) {
     settings.mode = pair.choice<Mode>({{"enforce", Mode::enforce}, {"observe", Mode::observe}});
-  } else if (pair.is("NodeName")) {
-    if (!is_node_name(pair.value)) pair.reject("the name of one node");
-    settings.node_name = pair.value;
   } else if (pair.is("RebootCommand")) {
     settings.reboot_command = pair.command();
   } else if (pair.is("LinkStableTime")) {

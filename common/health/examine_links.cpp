@@ -82,6 +82,9 @@ std::optional<Finding> examine_state(const History& history, const PortHistory& 
                    "follow it with sharedio status"};
   }
   Finding finding = state_finding(own.port, tray, history.node);
+  if (own.used &&
+      std::ranges::any_of(history.ports, [](auto& other) { return other.port.active(); }))
+    finding.next += ". If the port is out for good: sharedio cancel NODE";
   if (own.used) return finding;
   const bool others_used = std::ranges::any_of(history.ports, &PortHistory::used);
   if (waits_for_manager(own.port)) {

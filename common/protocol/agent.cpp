@@ -39,6 +39,7 @@ Names Agent::partner_names() const {
 Step Agent::next(Now now) {
   const auto start = [&](Step step, Purpose purpose = Purpose::round) {
     step_ = std::move(step);
+    step_began_ = now.wall;
     purpose_ = purpose;
     busy_ = true;
     return step_;
@@ -91,6 +92,8 @@ void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
 
 void Agent::absorb(const Look& look, Result& result, Now now) {
   for (const auto& name : look.peers) {
+    // The node may have learnt its name, or got another tray, during the call.
+    if (!rules_.on_controller && !contains(partner_names(), name)) continue;
     const auto answer = result.peers.find(name);
     Partner& partner = partners_[name];
     partner.peer.reset();
@@ -232,6 +235,7 @@ Decision Agent::decide(const Result& reading, Now now) {
 
   const Facts facts{.rules = rules_,
                     .now = now,
+                    .read_from = step_began_,
                     .view = view,
                     .self = self,
                     .settings = settings,

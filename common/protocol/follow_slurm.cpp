@@ -209,8 +209,9 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
   if (!stored) return Phase::handing_back;
 
+  if (!self.reboot_requested || request.phase == Phase::handing_back)
+    request.stored = facts.read_from;
   if (!self.reboot_requested) {
-    request.stored = facts.now.wall;
     // `cancel_reboot` leaves the drain of a reboot with a next state, which 0.1.0 asked for.
     if (stored->stage == Stage::asked && stored->claim.empty() && !self.down) return Phase::none;
     if (stored->stage == Stage::asked || (reboot_timed_out(self) && !self.invalid))

@@ -30,7 +30,6 @@ void enter(Memory& memory, Phase phase, Now now) {
     request.entered = now.uptime;
     request.seal_unheard = false;
   }
-  if (before == Phase::handing_back && is_stored(phase)) request.stored = now.wall;
   if (phase != Phase::none) return;
   memory.cancelled =
       !request.started && (before != Phase::offering || request.record.boot == memory.boot);

@@ -51,6 +51,7 @@ Decision store(const Facts& facts, Memory& memory) {
                              (facts.rules.on_controller || self.reboot_issued);
   Changes changes = hand_back(self, restate(facts, memory, stage), ends_power_up);
   if (!changes.empty()) return Write{changes};
+  if (request.phase == Phase::handing_back) request.stored = facts.read_from;
   enter(memory, phase_of(stage), facts.now);
   return Look{};
 }

@@ -34,6 +34,7 @@ struct Rules {
 struct Facts {
   const Rules& rules;
   Now now;
+  WallTime read_from;  // When the reading began. The controller may have crashed during it.
   const SlurmView& view;
   const Node& self;
   const SlurmSettings& settings;

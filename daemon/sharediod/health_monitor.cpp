@@ -58,6 +58,19 @@ History current_health(const State& state) {
   history.started = state.started;
   history.launch_checks = state.launch_checks;
   history.reset_planned = reset_is_planned(state.agent.memory(), state.config.node);
+  // A port from before the boot may never have been ACTIVE in this history.
+  for (const auto& used : state.agent.memory().link.used) {
+    const auto found = std::ranges::find_if(
+        history.ports, [&](auto& own) { return own.port.name() == used.name; });
+    if (found != history.ports.end()) {
+      found->used = true;
+    } else if (state.health && !state.agent.memory().link.up) {
+      const std::string device = used.name.substr(0, used.name.find('/'));
+      history.ports.push_back(
+          {.port = {.device = device, .number = used.number, .link_layer = "InfiniBand"},
+           .used = true});
+    }
+  }
   for (const auto& [name, partner] : state.agent.partners()) {
     if (!partner.peer) history.silent_partners.push_back(name);
   }

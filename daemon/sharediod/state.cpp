@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "common/config/own_name.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/signer.h"
@@ -62,6 +63,11 @@ void take_name(State& state, const std::string& node) {
   if (node != state.config.node && !is_given) {
     log("this node is {} in Slurm", node);
     reload(state, node);
+    try {
+      note_name(node);
+    } catch (const std::exception& error) {
+      log_line(error.what());
+    }
   }
   state.is_named = node == state.config.node;
 }

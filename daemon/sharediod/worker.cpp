@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "common/config/own_name.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -88,13 +89,14 @@ class Worker {
     if (self != nullptr && shared_.read([](const State& state) { return state.is_named; }))
       return result;
     // The node's name in Slurm need not be its host name.
-    const bool is_given = !caller.settings.node_name.empty();
+    const bool is_given = !caller.settings.node_name.empty() || caller.node == noted_name();
     const std::string name = !is_given         ? slurm_node_name(host_names(), self)
                              : self != nullptr ? self->name
                                                : "";
     if (name.empty()) {
       return {.error = caller.node +
-                       " is not a node in Slurm. Give its name as NodeName in sharedio.conf"};
+                       " is not a node in Slurm. Add a line with NodeName and NodeHostname to "
+                       "sharedio.conf"};
     }
     shared_.change([&](State& state) { take_name(state, name); });
     if (name != caller.node) return {.error = "reading Slurm again as " + name};

@@ -50,18 +50,44 @@ def test_a_site_gives_the_name_outright(make_cluster):
     def prepare(cluster):
         rename(cluster, "n002", "nameless")
         (cluster.root / "etc/sharedio.conf.d").mkdir()
-        own = cluster["n002"].home / "conf.d"
-        own.mkdir()
-        (own / "name.conf").write_text("nodename = n002\r\n")
-        cluster.at_boot('[ ! -e "$home/conf.d" ] || mount --bind "$home/conf.d" /etc/slurm/*.d')
+        (cluster.root / "etc/sharedio.conf.d/names.conf").write_text(
+            "nodename = n002  NodeHostname=Nameless.example.org\r\n"
+        )
 
-    reboot_safely(make_cluster(prepare=prepare))
+    cluster = make_cluster(prepare=prepare)
+    assert cluster["n001"].status()["node"] == "n001"
+    reboot_safely(cluster)
+
+
+def test_a_name_without_its_machine_is_refused(cluster):
+    (cluster.root / "etc/sharedio.conf.d").mkdir()
+    for line in ["NodeName=n001", "NodeName=n[1-2] NodeHostname=a", "NodeName=n[1-2] NodeHostname=a,A"]:
+        (cluster.root / "etc/sharedio.conf.d/names.conf").write_text(line)
+        result = cluster.sharedio("trays", check=False)
+        assert (result.returncode, "names.conf:1: " in result.stderr) == (2, True)
+
+
+def test_every_program_on_a_node_goes_by_its_name_in_slurm(make_cluster):
+    def prepare(cluster):
+        (cluster["n002"].home / "hostname").write_text("right")
+
+    cluster = make_cluster(
+        slurm_lines="NodeName=n001 CPUs=2\nNodeName=n002 NodeHostname=right NodeAddr=n002 CPUs=2",
+        prepare=prepare,
+    )
+    reboot_safely(cluster)
+    assert "NodeName=n002" in cluster["n002"].run("sharedio", "features").stdout
+    assert "sharedio_host" in cluster.node("n002").fields["ActiveFeatures"]
+    assert "partner" not in cluster.sharedio("doctor", "ALL", check=False).stdout
 
 
 def test_a_daemon_learns_its_name_from_the_first_job(make_cluster):
     cluster = make_cluster(prepare=lambda cluster: rename(cluster, "n002", "nameless"))
     cluster.run("srun", "-w", "n002", "true")
     assert cluster["n002"].status()["role"] == "host"
+    cluster["n002"].stop_daemon()
+    cluster["n002"].start_daemon()
+    eventually(lambda: cluster["n002"].status()["node_confirmed"], "the name after a restart")
 
 
 def test_nodes_are_named_in_every_way_that_scontrol_takes(make_cluster):

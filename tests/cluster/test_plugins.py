@@ -132,6 +132,20 @@ def test_run_in_job_skips_the_plugin_and_the_doctor_says_so(make_cluster):
     assert not cluster["n002"].reboot_commands
 
 
+def test_the_doctors_job_proves_the_check_anew(make_cluster):
+    def prepare(cluster):
+        without_spank(cluster)
+        script = cluster.root / "jobs/prolog"
+        script.write_text(f"#!/bin/sh\n{PROLOG.format(root=cluster.root)}\n")
+        script.chmod(0o755)
+
+    cluster = make_cluster(slurm={"Prolog": "{root}/jobs/prolog"}, prepare=prepare)
+    assert doctor(cluster, "--try-job")[1]["launch_checked"] == ["n001", "n002"]
+    (cluster.root / "jobs/prolog").write_text("#!/bin/sh\n")
+    codes, report = doctor(cluster, "--try-job")
+    assert "launch-unchecked" in codes and not report["launch_checked"]
+
+
 def test_the_doctor_tells_from_a_running_job_whether_it_was_checked(make_cluster):
     cluster = make_cluster(prepare=without_spank)
     codes, report = doctor(cluster)

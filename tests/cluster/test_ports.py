@@ -26,6 +26,7 @@ def test_a_port_in_use_before_a_reboot_is_missed_after_it(make_cluster, node, ga
     machine.set_link("DOWN", "mlx5_1")
     machine.may_reset.set()
     cluster.await_node(node, "DRAIN", without=["REBOOT_ISSUED"], reason="mlx5_1/1 is DOWN")
+    assert "mlx5_1/1 is DOWN" in cluster.sharedio("doctor", node, check=False).stdout
     if from_controller:
         machine.set_link("ACTIVE", "mlx5_1")
     else:
@@ -33,6 +34,22 @@ def test_a_port_in_use_before_a_reboot_is_missed_after_it(make_cluster, node, ga
     await_rest(cluster)
     cluster.await_at_work(*cluster.machines)
     eventually(lambda: cluster.node(node).comment == "rack 7", "the site's own Comment")
+
+
+def test_the_doctor_names_an_adapter_that_has_not_returned(make_cluster):
+    cluster = make_cluster(
+        slurm={"ResumeTimeout": 30},
+        prepare=lambda cluster: cluster["n001"].set_link("ACTIVE", "mlx5_1"),
+    )
+    client = cluster["n001"]
+    client.may_reset.clear()
+    cluster.scontrol("reboot", "n001")
+    eventually(lambda: not client.running, "the shutdown")
+    client.set_link(None, "mlx5_1")
+    client.may_reset.set()
+    cluster.await_node("n001", "DRAIN", without=["REBOOT_ISSUED"], reason="mlx5_1/1 is gone")
+    for doctor in (cluster.sharedio("doctor", "ALL", check=False), client.run("sharedio", "doctor", check=False)):
+        assert "mlx5_1/1 is gone" in doctor.stdout and "sharedio cancel" in doctor.stdout
 
 
 def test_a_port_that_has_a_new_name_after_the_reboot_is_not_missed(make_cluster):

@@ -5,9 +5,12 @@ import os
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_waiting
-from rig.cluster import slurm_release
+from rig.cluster import slurm_plugin_dir, slurm_release
 
-needs_auth_slurm = pytest.mark.skipif(slurm_release() < (23, 11), reason="auth/slurm is from 23.11")
+needs_auth_slurm = pytest.mark.skipif(
+    not (slurm_plugin_dir() / "auth_slurm.so").exists(),
+    reason="auth/slurm is from 23.11, in a Slurm that is built with libjwt",
+)
 needs_actions = pytest.mark.skipif(slurm_release() < (26, 5), reason="PowerAction is from 26.05")
 
 GATE = "{root}/prefix/sbin/sharedio-reboot"

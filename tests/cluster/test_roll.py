@@ -190,7 +190,7 @@ def test_the_plan_changes_nothing(make_cluster):
 def test_bad_requests_change_nothing(make_cluster):
     cluster = make_cluster(slurm={"MessageTimeout": 3})
     for words, cause in (
-        (["n[001-003]"], "no node or partition n003"),
+        (["n[001-003]"], "no node, NodeSet or partition n003"),
         (["n[1"], "n[1"),
         (["ALL", "--max-trays=0"], "--max-trays"),
         (["ALL", "--force"], "needs --reason"),

@@ -108,8 +108,9 @@ class Doctor {
             Severity::warning,
             {node},
             "sharediod does not answer: " + cause,
-            "the node is off, the daemon is not running, a firewall blocks it, or the keys differ",
-            fmt::format("run sharedio doctor on the node; open TCP port {}",
+            "the node is off, the daemon is not running or does not know its name in Slurm, a "
+            "firewall blocks it, or the keys differ",
+            fmt::format("run sharedio status and sharedio doctor on the node; open TCP port {}",
                         config_.settings.port)}});
     }
   }

@@ -72,39 +72,50 @@ Names try_jobs(const Names& nodes, const SlurmView& view, Names& skipped) {
 void prove_launch_check(Checkup& checkup, const Config& config, const SlurmView& view,
                         WallTime asked, bool tries_jobs) {
   const NodeIndex nodes = index_nodes(view);
-  Unproven unproven;
+  std::map<std::string, const History*> open;
   for (const auto& history : checkup.nodes) {
-    if (history.started == WallTime{} || !nodes.contains(history.node)) continue;
-    if (history.launch_checks > 0) {
-      checkup.launch_checked.push_back(history.node);
-    } else {
-      unproven[history.node] = history.started;
-    }
+    if (history.started != WallTime{} && nodes.contains(history.node))
+      open[history.node] = &history;
   }
-  // Otherwise an allocation with no step has no prolog.
-  const bool has_prologs =
-      contains(lower(value_of(checkup.site.value().keys, "PrologFlags")), "alloc");
-  auto unchecked =
-      has_prologs ? with_unchecked_jobs(unproven, view, asked) : std::set<std::string>();
-  Names open;
-  for (const auto& entry : unproven) {
-    if (!unchecked.contains(entry.first)) open.push_back(entry.first);
-  }
+  std::set<std::string> unchecked;
   if (tries_jobs) {
-    const Names tried = try_jobs(std::exchange(open, {}), view, checkup.skipped);
-    for (const auto& history : ask_nodes(config, tried, view).nodes) {
-      if (history.launch_checks > 0) {
-        checkup.launch_checked.push_back(history.node);
+    Names all;
+    for (const auto& entry : open) all.push_back(entry.first);
+    for (const auto& after : ask_nodes(config, try_jobs(all, view, checkup.skipped), view).nodes) {
+      const auto before = open.extract(after.node);
+      if (before && after.launch_checks > before.mapped()->launch_checks) {
+        checkup.launch_checked.push_back(after.node);
       } else {
-        unchecked.insert(history.node);
+        unchecked.insert(after.node);
       }
     }
   }
-  if (!open.empty()) {
-    checkup.skipped.push_back(fmt::format(
-        "the launch check on {}, where no job has started since sharediod did. To start "
-        "one, add --try-job",
-        compress_hostlist(open)));
+  Unproven unproven;
+  for (const auto& [node, history] : open) {
+    if (history->launch_checks > 0) {
+      checkup.launch_checked.push_back(node);
+    } else {
+      unproven[node] = history->started;
+    }
+  }
+  // Otherwise an allocation with no step has no prolog.
+  if (contains(lower(value_of(checkup.site.value().keys, "PrologFlags")), "alloc"))
+    unchecked.merge(with_unchecked_jobs(unproven, view, asked));
+  Names unknown;
+  for (const auto& entry : unproven) {
+    if (!unchecked.contains(entry.first)) unknown.push_back(entry.first);
+  }
+  if (!unknown.empty()) {
+    checkup.skipped.push_back(
+        fmt::format("the launch check on {}, where no prolog has asked sharediod since it started. "
+                    "To try a job, add --try-job",
+                    compress_hostlist(unknown)));
+  }
+  // The site's own Prolog does call ours.
+  if (unknown.empty() && unchecked.empty() && !checkup.launch_checked.empty()) {
+    std::erase_if(checkup.findings, [](const Finding& finding) {
+      return finding.code == "run-in-job" && finding.severity == Severity::note;
+    });
   }
   if (unchecked.empty()) return;
   checkup.findings.push_back(

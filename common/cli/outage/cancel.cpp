@@ -337,7 +337,8 @@ int cancel(const CancelOptions& options) {
 }
 
 const Registration cancel_command(
-    "cancel", "Withdraw the reboots that wait on these trays", [](Command command) {
+    "cancel", "Withdraw the reboots that wait on these trays, or forget a node's lost port",
+    [](Command command) {
       auto& options = command.options<CancelOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);
       command.add("--force", options.force, "Even if the host has begun to shut down");
