@@ -134,9 +134,9 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     informed_ = true;  // A silent controller must not keep slurmd or a job back.
     link_first_ = false;
     // The host's own word is enough to close on, though not to open on.
-    const auto& host = partners_[rules_.tray.host].peer;
-    if (host && is_committed(host->phase)) {
-      if (!memory_.promise) on_prepare(host->boot, {}, now);
+    if (rules_.borrows_adapter() && !memory_.promise) {
+      const auto& host = partners_[rules_.tray.host].peer;
+      if (host && is_committed(host->phase)) on_prepare(host->boot, {}, now);
     }
     return back_off(now);
   }

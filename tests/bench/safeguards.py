@@ -29,7 +29,8 @@ SAFEGUARDS = [
     ("Give an admin's drain back", "core/drain.cpp",
      "const bool keeps_drain = earlier.drain || earlier.fail;", "const bool keeps_drain = false;"),
     ("Keep the next state", "protocol/request_record.cpp",
-     "if ((ends_down || (self.has_reboot() && self.next == NextState::down)) && !command_in(record))",
+     "if ((ends_down || (self.has_reboot() && self.next == NextState::down))"
+     " && !command_in(record))",
      "record.next = NextState::none; if (false)"),
     ("Another's reason is a drain", "core/hold.cpp",
      "if (is_new_reboot && (hold.shown || node.asap_drain)) return record;", "return record;"),

@@ -23,7 +23,9 @@ def use_every_claim(cluster, user=None):
 
 
 @pytest.mark.skipif(
-    not (shutil.which("mariadbd") and (slurm_plugin_dir() / "accounting_storage_mysql.so").exists()),
+    not (
+        shutil.which("mariadbd") and (slurm_plugin_dir() / "accounting_storage_mysql.so").exists()
+    ),
     reason="needs MariaDB, and a slurmdbd that is built for it",
 )
 def test_with_slurmdbd(make_cluster):
@@ -32,7 +34,11 @@ def test_with_slurmdbd(make_cluster):
         options = ["--no-defaults", data, "--user=root", "--innodb-log-file-size=8M"]
         cluster.run("mariadb-install-db", *options, "--skip-test-db")
         cluster.spawn_logged(
-            "mariadbd", *options, "--skip-grant-tables", "--socket=/run/db", "--pid-file=/run/db.pid"
+            "mariadbd",
+            *options,
+            "--skip-grant-tables",
+            "--socket=/run/db",
+            "--pid-file=/run/db.pid",
         )
         cluster.await_port(3306)
         conf = cluster.root / "etc/slurmdbd.conf"
@@ -105,7 +111,9 @@ def test_with_a_slurm_user_and_private_data(make_cluster, gate):
 
 def test_with_a_private_tmp_for_each_job(make_cluster):
     def configure(cluster):
-        (cluster.root / "etc/job_container.conf").write_text("AutoBasePath=true\nBasePath=/run/jobs")
+        (cluster.root / "etc/job_container.conf").write_text(
+            "AutoBasePath=true\nBasePath=/run/jobs"
+        )
 
     key = "NamespaceType" if slurm_release() >= (25, 11) else "JobContainerType"
     plugin = "namespace/tmpfs" if key == "NamespaceType" else "job_container/tmpfs"

@@ -67,6 +67,8 @@ def test_a_request_that_met_no_daemon_outlasts_a_crash_of_the_controller(cluster
     host = cluster["n002"]
     host.stop_daemon()
     cluster.note_state()
+    # Its registration with the new slurmctld would erase the reason.
+    eventually(lambda: cluster.node("n002").fields["SlurmdStartTime"] != "None", "a registration")
     cluster.scontrol("reboot", "nextstate=DOWN", "reason=fw", "n002")
     cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="does not answer")
     cluster.crash_to_noted_state()

@@ -2,9 +2,10 @@
 
 import pytest
 from rig import eventually
-from rig.checks import await_one_reboot, await_rest
+from rig.checks import await_one_reboot, await_rest, needs_sbatch_reboot
 from rig.cluster import slurm_release
 
+TRIGGERS = [pytest.param("--reboot", marks=needs_sbatch_reboot), "--constraint=nps4"]
 HELPER = """#!/bin/sh
 # The mode that is set takes effect at the next boot.
 if [ $# -gt 0 ]; then
@@ -60,7 +61,7 @@ def test_a_new_role_replaces_the_old_one(cluster):
     assert "sharedio_client" not in features(cluster, "n001", "AvailableFeatures")
 
 
-@pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
+@pytest.mark.parametrize("trigger", TRIGGERS)
 def test_the_job_waits_for_a_short_job_on_the_client(cluster, trigger):
     other = cluster.occupy("n001")
     job = cluster.submit("n002", trigger, seconds=1)
@@ -75,6 +76,7 @@ def test_the_job_waits_for_a_short_job_on_the_client(cluster, trigger):
         assert "sharedio: the gate will wait for the jobs on n001" in cluster["n002"].log("slurmd")
 
 
+@needs_sbatch_reboot
 @pytest.mark.parametrize("outlasts", ["its share of ResumeTimeout", "ResumeTimeout"])
 def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
     other = cluster.occupy("n001")
@@ -94,6 +96,7 @@ def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
     assert not cluster.dead_jobs()
 
 
+@needs_sbatch_reboot
 def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(cluster):
     host = cluster["n002"]
     other = cluster.occupy("n001")
@@ -114,10 +117,19 @@ def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(
     cluster.await_at_work("n001", "n002")
 
 
-@pytest.mark.parametrize("trigger", ["--reboot", "--constraint=nps4"])
+@pytest.mark.parametrize("trigger", TRIGGERS)
 def test_a_job_that_spans_the_tray_does_not_wait_for_itself(cluster, trigger):
     job = cluster.submit("n001,n002", trigger, seconds=1)
     assert job.await_end(timeout=150) == "COMPLETED"
     await_one_reboot(cluster)
     assert len(cluster["n001"].reboot_commands) == 1
     assert "Restarts=0" in cluster.scontrol("show", "job", job.id).stdout
+
+
+@pytest.mark.skipif(slurm_release() != (23, 2), reason="a fault of 23.02 alone")
+def test_without_us_slurm_23_02_sends_no_reboot_for_a_job(make_cluster):
+    cluster = make_cluster(protected=False, slurm={"ResumeTimeout": 15})
+    cluster.submit("n002", "--reboot", seconds=1)
+    log = cluster.root / "ctl/slurmctld.log"
+    eventually(lambda: "due to failure of node n002" in log.read_text(), "ResumeTimeout")
+    assert not cluster.hardware_log

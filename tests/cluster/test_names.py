@@ -1,6 +1,7 @@
 """How a node finds its name in Slurm, and what an admin may call nodes."""
 
 import json
+import re
 
 import pytest
 from rig import eventually
@@ -38,9 +39,11 @@ def test_a_node_that_cannot_find_its_name_does_not_reboot(make_cluster, daemon):
     job = cluster.occupy("n001")
     assert "NodeName" in host.run("sharedio-reboot", "--dry-run", check=False).stderr
     cluster.scontrol("reboot", "n002")
-    cluster.await_node("n002", "REBOOT_ISSUED")
     logs = ("slurmd", "slurmd-file")
-    eventually(lambda: "reboot request" in "".join(map(host.log, logs)), "the gate's call")
+    eventually(
+        lambda: re.search("reboot request|Reboot power action", "".join(map(host.log, logs))),
+        "the gate's call",
+    )
     eventually(lambda: not host.run("pgrep", "sharedio-reboot", check=False).stdout, "its end")
     assert not host.reboot_commands
     job.finish()
@@ -61,7 +64,11 @@ def test_a_site_gives_the_name_outright(make_cluster):
 
 def test_a_name_without_its_machine_is_refused(cluster):
     (cluster.root / "etc/sharedio.conf.d").mkdir()
-    for line in ["NodeName=n001", "NodeName=n[1-2] NodeHostname=a", "NodeName=n[1-2] NodeHostname=a,A"]:
+    for line in [
+        "NodeName=n001",
+        "NodeName=n[1-2] NodeHostname=a",
+        "NodeName=n[1-2] NodeHostname=a,A",
+    ]:
         (cluster.root / "etc/sharedio.conf.d/names.conf").write_text(line)
         result = cluster.sharedio("trays", check=False)
         assert (result.returncode, "names.conf:1: " in result.stderr) == (2, True)

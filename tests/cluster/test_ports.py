@@ -48,7 +48,10 @@ def test_the_doctor_names_an_adapter_that_has_not_returned(make_cluster):
     client.set_link(None, "mlx5_1")
     client.may_reset.set()
     cluster.await_node("n001", "DRAIN", without=["REBOOT_ISSUED"], reason="mlx5_1/1 is gone")
-    for doctor in (cluster.sharedio("doctor", "ALL", check=False), client.run("sharedio", "doctor", check=False)):
+    for doctor in (
+        cluster.sharedio("doctor", "ALL", check=False),
+        client.run("sharedio", "doctor", check=False),
+    ):
         assert "mlx5_1/1 is gone" in doctor.stdout and "sharedio cancel" in doctor.stdout
 
 

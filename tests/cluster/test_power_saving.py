@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from rig import eventually
-from rig.checks import await_one_reboot, await_rest
+from rig.checks import await_one_reboot, await_rest, needs_sbatch_reboot
 
 COMMANDS = {
     "SuspendCommand": '"{root}/bin/hardware off"',
@@ -140,6 +140,7 @@ def test_a_host_reboots_while_its_client_sleeps(cluster):
     assert cluster.submit("n001", seconds=1).await_end(timeout=150) == "COMPLETED"
 
 
+@needs_sbatch_reboot
 @pytest.mark.parametrize("wait", ["short", "long"])
 def test_a_reboot_that_a_job_triggers_is_gated(cluster, wait):
     other = cluster.occupy("n001")

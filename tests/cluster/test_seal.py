@@ -138,11 +138,16 @@ def test_the_sites_comment_comes_back_byte_for_byte(cluster, text):
     cluster.scontrol("update", "nodename=n002", f"comment={text}")
     begin_shutdown(cluster)
     comment = cluster.node("n002").comment
-    assert comment.startswith(text) and "[sio2 " in comment and " reboot:" in comment and ",sealed," in comment
+    assert (
+        comment.startswith(text)
+        and "[sio2 " in comment
+        and " reboot:" in comment
+        and ",sealed," in comment
+    )
     assert cluster["n001"].status()["seal"]["kind"] == "reboot"
     cluster["n002"].may_reset.set()
     await_one_reboot(cluster)
-    assert cluster.node("n002").comment == text
+    eventually(lambda: cluster.node("n002").comment == text, "the last note to go")
 
 
 def test_a_seal_that_a_script_overwrites_is_written_again(cluster):

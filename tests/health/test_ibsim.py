@@ -180,7 +180,7 @@ int umad_send(int port, int agent, void* umad, int length, int timeout, int retr
 
 
 def test_a_manager_that_drops_untrusted_queries_is_not_dead(subnet, tmp_path):
-    """Only NVIDIA's manager has sa_enhanced_trust_model, so the queries are dropped on their way."""
+    """Only NVIDIA's manager has sa_enhanced_trust_model, so we drop the queries on their way."""
     library = tmp_path / "drop.so"
     compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", library]
     subprocess.run(compiler, input=DROP_QUERIES, text=True, check=True)

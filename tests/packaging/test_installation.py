@@ -7,7 +7,14 @@ import subprocess
 import pytest
 from rig import PREFIX, PROJECT
 
-PROGRAMS = ["sharedio", "sharediod", "sharedio-reboot", "sharedio-prolog", "sharedio-suspend", "sharedio-resume"]
+PROGRAMS = [
+    "sharedio",
+    "sharediod",
+    "sharedio-reboot",
+    "sharedio-prolog",
+    "sharedio-suspend",
+    "sharedio-resume",
+]
 
 
 def output(*command, **options):

@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from .cluster import slurm_release
 from .project import eventually
 
 
@@ -13,6 +16,11 @@ def await_waiting(cluster, job, host="n002", client="n001"):
     assert node.reason.startswith(f"sharedio: reboot due: {host} waits, since {client}")
     assert not cluster[host].reboot_commands
     return node
+
+
+needs_sbatch_reboot = pytest.mark.skipif(
+    slurm_release() == (23, 2), reason="23.02 never sends the reboot of sbatch --reboot"
+)
 
 
 def await_rest(cluster):

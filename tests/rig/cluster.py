@@ -94,6 +94,7 @@ class Cluster:
         plugins = "prefix" / PLUGIN_DIR.relative_to(PREFIX) if under_prefix else PLUGIN_DIR
         (self.root / "plugins").symlink_to(plugins)
         shutil.copytree(HERE / "bin", self.root / "bin")
+        (self.root / "scontrol").symlink_to(SLURM / "bin/scontrol")
         shutil.copy(HERE / "node-init", self.root)
         (self.root / "jobs").chmod(0o777)
         (self.root / "munge.key").write_bytes(os.urandom(128))
@@ -148,9 +149,9 @@ class Cluster:
         if "PartitionName=" not in lines:
             text += "\nPartitionName=main Nodes=ALL Default=YES"
         write(self.root / "etc/slurm.conf", text)
-        # 22.05 cannot do without a cgroup plugin, so it gets one that points at nothing.
+        # Before 24.05, Slurm needs a cgroup plugin, so it gets one that points at nothing.
         unused = f"CgroupPlugin=cgroup/v1\nCgroupMountpoint={self.root}/no-cgroups"
-        cgroup = unused if slurm_release() < (23, 0) else "CgroupPlugin=disabled"
+        cgroup = unused if slurm_release() < (24, 5) else "CgroupPlugin=disabled"
         write(self.root / "etc/cgroup.conf", cgroup)
 
     def _settings(self, keys):

@@ -1,4 +1,4 @@
-// slurmctld answers for its nodes, but its list of jobs is too long to arrive in time.
+// Readings of Slurm that fail in part, or take long.
 #include <gtest/gtest.h>
 
 #include "common/protocol/agent.h"
@@ -6,6 +6,7 @@
 namespace sharedio {
 namespace {
 
+// slurmctld answers for its nodes, but its list of jobs is too long to arrive in time.
 TEST(JobsCannotBeRead, TheHostTakesItsRebootBackAndSaysWhy) {
   const SlurmView slurm{.nodes = {{.name = "n002", .down = true, .reboot_issued = true},
                                   {.name = "n001", .drain = true, .reason = "an admin's"}},
@@ -29,6 +30,37 @@ TEST(JobsCannotBeRead, TheHostTakesItsRebootBackAndSaysWhy) {
     host.done(std::move(result), now);
   }
   EXPECT_NE(reasons.find("n001's jobs cannot be read"), std::string::npos) << reasons;
+}
+
+TEST(ACrashDuringAReading, IsNoCancel) {
+  const Record request{.cause = Cause::request, .text = "reboot due: n002 waits", .boot = "b"};
+  Memory memory{.boot = "b", .registered = true};
+  memory.request = {.phase = Phase::waiting, .record = request, .stored = WallTime(900s)};
+  Agent host({.node = "n002", .tray = {.host = "n002", .clients = {"n001"}}}, memory);
+  const Node client{.name = "n001", .drain = true, .reason = "an admin's"};
+  SlurmView slurm{
+      .nodes = {{.name = "n002", .drain = true, .reason = format_record(request)}, client},
+      .settings = SlurmSettings{.resume_timeout = 600s}};
+  slurm.nodes.back().allocated = true;
+  Now now{.uptime = 1h, .wall = WallTime(1000s)};
+  const auto read = [&] {
+    for (bool has_read = false; !has_read;) {
+      host.on_hint();
+      const Step step = host.next(now);
+      const auto* look = std::get_if<Look>(&step);
+      has_read = look != nullptr && look->query;
+      now = {.uptime = now.uptime + 5s, .wall = now.wall + 5s};
+      if (!std::holds_alternative<Sleep>(step))
+        host.done({.view = has_read ? std::optional(slurm) : std::nullopt}, now);
+    }
+    if (!std::holds_alternative<Sleep>(host.next(now))) host.done({}, now);
+  };
+  read();
+  ASSERT_EQ(host.memory().request.phase, Phase::waiting);
+  slurm.nodes.front() = {.name = "n002"};
+  slurm.settings.value().controller_started = now.wall - 3s;
+  read();
+  EXPECT_EQ(host.memory().request.phase, Phase::handing_back);
 }
 
 }  // namespace
