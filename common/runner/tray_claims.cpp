@@ -32,8 +32,11 @@ Claims ending(const Claims& claims, const ClaimFilter& filter) {
   return ended;
 }
 
+WallTime before_any_boot() { return now().wall - 2s; }
+
 Claim start_of(const Node& host, const Settings& settings) {
-  Claim claim = moved({.id = new_claim_id(), .local = host.down}, ClaimStage::waiting, now().wall);
+  Claim claim =
+      moved({.id = new_claim_id(), .local = host.down}, ClaimStage::waiting, before_any_boot());
   claim.until = claim.at + settings.host_boot_time;
   return claim;
 }

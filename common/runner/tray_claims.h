@@ -22,6 +22,8 @@ Claims ending(const Claims& claims, const ClaimFilter& filter);
 // The claim of a command that is about to switch this host on. It holds nothing, and ends with the
 // boot, which the host's daemon then excuses.
 Claim start_of(const Node& host, const Settings& settings);
+// A time before any boot that is still to come. A boot's time is rounded down twice.
+WallTime before_any_boot();
 
 // Has the trays' daemons store these claims, and read Slurm. Returns who has answered, or has
 // refused.

@@ -1,10 +1,10 @@
 // sharedio-resume: Slurm's ResumeProgram. Slurm calls it for three things that look alike: a node
 // that is off, a host that sharedio-suspend left running, and a running node that a job wants
 // rebooted.
+#include <atomic>
 #include <unordered_set>
 #include <utility>
 
-#include <atomic>
 #include "common/core/drain.h"
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
@@ -34,6 +34,8 @@ struct Plan {
 bool was_out(const Node& host) {
   return record_of(host).value_or(Record()).cycled ||
          std::ranges::any_of(host.claims, [](const Claim& claim) {
+           // The ended seal of sharedio-suspend has the form of a start, and means the opposite.
+           if (claim.local && !claim.live()) return false;
            return claim.is_start() || (claim.live() && claim.kind != ClaimKind::reboot);
          });
 }

@@ -36,7 +36,7 @@ void resume_sealed(const Config& config, const HostStart& start, TrayClaims seal
                    const SlurmView& view) {
   if (start.cold.empty()) return;
   const Names off = still_off(config, start.cold, seals, view);
-  const WallTime began = now().wall;
+  const WallTime began = before_any_boot();
   const auto settle = [&] {
     for (auto& [host, own] : seals) {
       own = {

@@ -1,6 +1,7 @@
 // sharedio-suspend: Slurm's SuspendProgram. Slurm takes a node for powered down whatever this does,
 // so a host whose client is awake is simply left running, and goes off with the last client.
 
+#include <functional>
 #include <set>
 
 #include "common/os/machine.h"
@@ -99,10 +100,8 @@ class Suspension {
       if (sleeps(tray.host)) {
         // Slurm also suspends a drained node, which may be in the middle of a flash.
         Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
-        if (seals_.contains(tray.host)) {
-          std::erase_if(claims,
-                        [&](auto& claim) { return find_claim(seals_.at(tray.host), claim.id); });
-        }
+        // Another run may have sealed it at the same moment, and one of us must carry on.
+        if (seals_.contains(tray.host)) std::erase_if(claims, std::mem_fn(&Claim::is_start));
         const Claim* seal = seal_on(claims, tray.host);
         if (seal == nullptr && std::ranges::all_of(tray.clients, sleeps)) {
           hosts.push_back(tray.host);

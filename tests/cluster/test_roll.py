@@ -417,6 +417,8 @@ def test_a_roll_goes_through_the_gate_on_the_controller(make_cluster):
 
 def test_a_client_that_is_powered_off_for_the_reset_boots_once(make_cluster):
     cluster = make_cluster(tray_options="ClientPolicy=power-off")
+    # As on real hardware, its own reboot takes longer than the host needs to switch it off.
+    cluster["n001"].shutdown_time, cluster["n001"].stops_when_cut = 40, True
     Roll(cluster, "ALL").finish()
     await_rest(cluster)
     cluster.await_at_work("n001", "n002")

@@ -35,6 +35,7 @@ def innermost(pid):
 class Machine:
     # Seconds. Slurm accepts a boot only if it is later than the request.
     shutdown_time = 2.0
+    stops_when_cut = False  # Whether a cut of its power early in a reboot ends that reboot.
     boot_time = 2.0
     link_time = 1.0
 
@@ -166,8 +167,11 @@ class Machine:
 
     def reboot(self):
         """A clean shutdown, in which the link stays up for a while after the services have gone."""
+        process = self.process
         time.sleep(self.shutdown_time / 2)
         with self.lock:
+            if self.stops_when_cut and self.process is not process:
+                return
             if self.running and not self.cluster.stopping:
                 self.run("touch", "/run/stopping")
                 self.stop_daemon(signal.SIGTERM)
