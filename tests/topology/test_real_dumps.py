@@ -1,12 +1,14 @@
 """Dumps of real fabrics, and a real slurmctld on what is made of them."""
 
 import json
+import os
 import re
 import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from rig.project import SLURM
 from topology.fat_tree import Fabric
 from topology.tools import (
     DATA,
@@ -57,6 +59,7 @@ def with_slurmctld(directory, nodes, topology, *command):
     script = Path(__file__).with_name("with-slurmctld")
     return subprocess.run(
         [*unshare, script, directory, *command],
+        env=os.environ | {"PATH": f"{SLURM}/sbin:{SLURM}/bin:{os.environ['PATH']}"},
         check=False,
         capture_output=True,
         text=True,
