@@ -1,4 +1,5 @@
-# Prometheus alert rules for the metrics that sharediod writes to MetricsFile.
+# Prometheus alert rules for the metrics that sharediod writes to MetricsFile, and for those of
+# sharedioctld.
 groups:
   - name: sharedio
     rules:
@@ -79,3 +80,32 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "sharediod on {{ $labels.instance }} has stopped, or hangs in the driver"
+
+  # Each of these is one alert for the fleet, since one cause can touch every tray.
+  - name: sharedioctld
+    rules:
+      - alert: SharedioUnprotected
+        expr: count(sharedio_protected == 0) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A reboot can kill jobs on {{ $value }} trays; run sharedio status --problems"
+
+      - alert: SharedioClaimNeedsHelp
+        expr: count by (code) (sharedio_problem{code=~"failed|stuck"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} trays are {{ $labels.code }}; run sharedio status --problems"
+
+      - alert: SharedioNotRecording
+        expr: count by (code) (sharedio_problem{code=~"store|not-reporting|config"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "sharedioctld has a problem of the kind {{ $labels.code }}"
+
+      # The scrape job must have this name.
+      - alert: SharedioNotWatched
+        expr: up{job="sharedioctld"} == 0 or time() - sharedio_watch_timestamp_seconds > 900
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: sharedioctld does not run, or cannot read Slurm

@@ -19,7 +19,8 @@ function(sharedio_program_page name section)
 endfunction()
 
 sharedio_program_page(sharedio 1)
-foreach(program sharediod sharedio-reboot sharedio-prolog sharedio-suspend sharedio-resume)
+foreach(program sharediod sharedioctld sharedio-reboot sharedio-prolog sharedio-suspend
+                sharedio-resume)
   sharedio_program_page(${program} 8)
 endforeach()
 set(example ${PROJECT_SOURCE_DIR}/conf/sharedio.conf)

@@ -43,6 +43,8 @@ def with_sharedio():
         await_one_reboot(cluster)
         print("Both nodes return by themselves.\n")
         sinfo(cluster)
+        eventually(lambda: cluster.entries()[0]["ended"], "the log")
+        show(cluster, "sharedio", "log")
         return job.state()
 
 

@@ -1,8 +1,8 @@
 # Each command registers itself, so these are no static libraries.
 function(sharedio_commands name)
   add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_fabric sharedio_features
-                                       sharedio_roll sharedio_runner)
+  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_controller sharedio_features
+                                       sharedio_roll)
   target_compile_definitions(${name} PRIVATE SHAREDIO_VERSION="${PROJECT_VERSION}")
   sharedio_compile(${name} sharedio_headers)
 endfunction()

@@ -35,6 +35,22 @@ std::string slurm_state(const Node& node) {
   return state;
 }
 
+Json configured_entry(const std::string& name) {
+  const Tray tray = config().tray_of(name);
+  const Role role = tray.role_of(name);
+  Json partners = Json::array();
+  for (const auto& partner : role == Role::client ? Names{tray.host} : tray.clients) {
+    partners.emplace_back()["node"] = partner;
+  }
+  Json out;
+  out["node"] = name;
+  out["role"] = role;
+  for (const char* key : {"ready", "link", "slurm_state", "reason", "request", "drain"})
+    out[key] = nullptr;
+  out["partners"] = std::move(partners);
+  return out;
+}
+
 class ClusterReading {
  public:
   explicit ClusterReading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
@@ -70,17 +86,7 @@ class ClusterReading {
   Json entry(const std::string& name) const {
     const Node& node = *index_.at(name);
     const Tray tray = config().tray_of(name);
-    const Role role = tray.role_of(name);
-    Json partners = Json::array();
-    for (const auto& partner : role == Role::client ? Names{tray.host} : tray.clients) {
-      partners.emplace_back()["node"] = partner;
-    }
-    Json out;
-    out["node"] = name;
-    out["role"] = role;
-    out["ready"] = nullptr;
-    out["link"] = nullptr;
-    out["partners"] = std::move(partners);
+    Json out = configured_entry(name);
     out["slurm_state"] = slurm_state(node);
     out["reason"] =
         (node.drained() || node.down) && !node.reason.empty() ? Json(node.reason) : Json();
@@ -190,10 +196,25 @@ void add_answer(Json& entry, const Answer& answer) {
 
 }  // namespace
 
-Json cluster_status(const Names& words, bool asks_every_daemon) {
+Json daemons_status(const Names& nodes) {
+  const auto answers = ask_daemons(config().settings, nodes, {}, {{"op", "status"}});
+  Json entries = Json::array();
+  for (const auto& node : nodes) {
+    Json& entry = entries.emplace_back(configured_entry(node));
+    const Answer& answer = answers.at(node);
+    add_answer(entry, answer);
+    if (answer.error.empty()) entry["drain"] = answer.reply.at("drain");
+  }
+  return entries;
+}
+
+Json cluster_status(const Names& words, bool asks_every_daemon, std::string& slurm_error) {
   const Settings& settings = config().settings;
   split_selection(words);
-  ClusterReading reading(read_slurm({.all_nodes = true, .reservations = true, .settings = true}));
+  auto view = read_if_slurm_answers({.all_nodes = true, .reservations = true, .settings = true},
+                                    slurm_error);
+  if (!view) return daemons_status(select_without_slurm(words));
+  ClusterReading reading(std::move(*view));
   const Names nodes = select_nodes(words, reading.view());
   reading.read_jobs(nodes);
   const bool asks = asks_every_daemon || nodes.size() <= max_asked_by_default;

@@ -8,7 +8,9 @@
 namespace sharedio {
 
 // An array with an entry for each node. Its members are those of a daemon's own status, or null
-// where only the daemon could tell.
-nlohmann::json cluster_status(const Names& words, bool asks_every_daemon);
+// where only the daemon could tell. If Slurm does not answer, `slurm_error` says why.
+nlohmann::json cluster_status(const Names& words, bool asks_every_daemon, std::string& slurm_error);
+// The same from the daemons alone, which are reached by their nodes' names.
+nlohmann::json daemons_status(const Names& nodes);
 
 }  // namespace sharedio

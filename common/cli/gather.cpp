@@ -3,15 +3,15 @@
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/config/own_name.h"
+#include "common/controller/client.h"
+#include "common/controller/messages.h"
 #include "common/core/hostlist.h"
-#include "common/fabric/history_json.h"
 #include "common/fabric/sampler.h"
 #include "common/fabric/sysfs.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/call.h"
-#include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {
@@ -37,8 +37,11 @@ Gathered ask_nodes(const Config& config, const Names& nodes, const SlurmView& vi
       try {
         if (!answers[node].error.empty()) throw std::runtime_error(answers[node].error);
         gathered.nodes.emplace_back(answers[node].reply.get<History>()).node = node;
+        if (answers[node].reply.contains("brief"))
+          answers[node].reply["brief"].get_to(gathered.briefs[node]);
       } catch (const std::exception& error) {
         gathered.silent[node] = error.what();
+        if (!answers[node].reached && !answers[node].refused) gathered.dark.push_back(node);
       }
     }
   }
@@ -46,9 +49,29 @@ Gathered ask_nodes(const Config& config, const Names& nodes, const SlurmView& vi
 }
 
 Gathered ask_selected(const Config& config, const Names& words) {
-  split_selection(words);
-  const SlurmView view = read_slurm({.all_nodes = true, .settings = true});
-  return ask_nodes(config, select_nodes(words, view), view);
+  const Selected selected = select_with_addresses(words, config);
+  return ask_nodes(config, selected.nodes, selected.view);
+}
+
+std::string add_stored_events(const Config& config, std::vector<History>& nodes, WallTime since,
+                              Names& cut) {
+  if (config.settings.controller.host.empty()) return {};
+  Names names;
+  for (const auto& history : nodes) names.push_back(history.node);
+  try {
+    auto stored = stored_events(config.settings, names, {.since = since});
+    for (auto& history : nodes) {
+      const Stored<Event> own = std::move(stored.at(history.node));
+      history.merge(own.rows);
+      if (own.is_cut) cut.push_back(history.node);
+      if (own.since != WallTime{})
+        history.since =
+            history.since == WallTime{} ? own.since : std::min(history.since, own.since);
+    }
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
+  }
 }
 
 History ask_own_daemon() { return ask_daemon({{"op", "health"}}).get<History>(); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "common/cli/registry.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/slurm/slurm.h"
@@ -156,6 +157,49 @@ Names select_any_nodes(const Names& words, const SlurmView& view) {
 Names select_nodes(const Names& words) {
   split_selection(words);
   return select_nodes(words, read_slurm({.all_nodes = true, .settings = true}));
+}
+
+Selected select_with_addresses(const Names& words, const Config& config) {
+  constexpr std::size_t few = 16;
+  const Names items = split_selection(words);
+  const auto is_listed = [&](auto& item) { return config.tray_index.contains(lower(item)); };
+  if (items.size() <= few && std::ranges::all_of(items, is_listed)) {
+    SlurmView view = read_slurm({.nodes = items});
+    if (index_nodes(view).size() == items.size()) return {items, std::move(view)};
+  }
+  SlurmView view = read_slurm({.all_nodes = true, .settings = true});
+  Names nodes = select_nodes(words, view);
+  return {std::move(nodes), std::move(view)};
+}
+
+std::optional<SlurmView> read_if_slurm_answers(const SlurmQuery& query, std::string& error) {
+  try {
+    return read_slurm(query);
+  } catch (const std::exception& failure) {
+    error = failure.what();
+    return std::nullopt;
+  }
+}
+
+Names select_without_slurm(const Names& words) {
+  Names nodes;
+  Names unknown;
+  for (const auto& name : split_selection(words)) {
+    if (config().tray_index.contains(lower(name))) {
+      nodes.push_back(name);
+    } else if (lower(name) == "all") {
+      std::ranges::copy(nodes_of(config().trays), std::back_inserter(nodes));
+    } else {
+      unknown.push_back(name);
+    }
+  }
+  if (!unknown.empty()) {
+    throw InputError(fmt::format("{} is in no tray of {}, and Slurm cannot say what it is",
+                                 printable(compress_hostlist(unknown), 200), config_path()));
+  }
+  std::ranges::sort(nodes);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return nodes;
 }
 
 }  // namespace sharedio

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/core/node_index.h"
+#include "common/core/site_config.h"
 
 namespace sharedio {
 
@@ -20,5 +21,19 @@ Names select_nodes(const Names& words, const SlurmView& view);
 Names select_nodes(const Names& words);
 // For nodes that need not be in Slurm yet: a name that it lacks is kept.
 Names select_any_nodes(const Names& words, const SlurmView& view);
+
+struct Selected {
+  Names nodes;
+  SlurmView view;  // It has at least those.
+};
+// A few nodes of the configuration, named outright, cost no reading of the whole cluster.
+Selected select_with_addresses(const Names& words, const Config& config);
+
+// Nothing if it does not, and `error` then says why.
+std::optional<SlurmView> read_if_slurm_answers(const SlurmQuery& query, std::string& error);
+
+// By sharedio.conf alone: ALL is the nodes of every tray. Throws InputError for any other name that
+// is in no tray, since it may be a partition.
+Names select_without_slurm(const Names& words);
 
 }  // namespace sharedio

@@ -7,6 +7,7 @@
 #include "common/cli/changing.h"
 #include "common/cli/cluster_status.h"
 #include "common/cli/output.h"
+#include "common/cli/problems.h"
 #include "common/cli/registry.h"
 #include "common/config/own_name.h"
 #include "common/core/hostlist.h"
@@ -22,6 +23,7 @@ struct StatusOptions {
   Names nodes;
   bool json = false;
   bool daemons = false;
+  bool problems = false;
 };
 
 std::string text_at(const Json& object, const char* key) {
@@ -124,6 +126,8 @@ void explain_node(const Json& entry) {
   if (const auto error = text_at(entry, "config_error"); !error.empty()) {
     say(fmt::format("{} runs on its last good configuration: {}", node, error));
   }
+  if (const auto error = text_at(entry, "report_error"); !error.empty())
+    say(fmt::format("{} keeps its events for later: {}", node, error));
   if (text_at(entry, "mode") == "observe") say(node + " is in observe mode, and changes nothing.");
 }
 
@@ -172,17 +176,27 @@ bool is_outside() {
 }
 
 int show_status(const StatusOptions& options) {
+  const Names words = options.nodes.empty() ? Names{"ALL"} : options.nodes;
+  if (options.problems) return show_problems(words, options.json);
   if (options.nodes.empty() && !is_outside()) {
     const Json status = ask_daemon({{"op", "status"}});
     options.json ? print_json(status) : print_status(Json::array({status}), false);
     return exit_ok;
   }
-  Json entries =
-      cluster_status(options.nodes.empty() ? Names{"ALL"} : options.nodes, options.daemons);
+  std::string slurm_error;
+  Json entries = cluster_status(words, options.daemons, slurm_error);
+  const bool has_answer =
+      slurm_error.empty() || std::ranges::any_of(entries, [](const Json& entry) {
+        return !entry.contains("daemon_error");
+      });
+  if (!has_answer) throw std::runtime_error(slurm_error + ". No daemon answers either");
+  if (!slurm_error.empty()) log("{}. This is what the daemons say.", slurm_error);
   if (options.json) {
-    print_json({{"version", message_version}, {"nodes", std::move(entries)}});
+    print_json({{"version", message_version},
+                {"nodes", std::move(entries)},
+                {"slurm_error", slurm_error.empty() ? Json() : Json(slurm_error)}});
   } else {
-    print_status(entries, true);
+    print_status(entries, slurm_error.empty());
   }
   return exit_ok;
 }
@@ -192,6 +206,8 @@ const Registration status_command(
       auto& options = command.options<StatusOptions>();
       command.add("nodes", options.nodes, "Host lists, partitions or ALL (default: this node)");
       command.add("--daemons", options.daemons, "Ask each node's daemon, even past 128 nodes");
+      command.add("--problems", options.problems,
+                  "One line for each tray that is not at work; exit 1 if a person is needed");
       command.add("--json", options.json, "Print JSON");
       command.action([&options] { return show_status(options); });
     });

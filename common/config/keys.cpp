@@ -36,6 +36,31 @@ bool apply_health_setting(HealthSettings& settings, const Pair& pair) {
   return true;
 }
 
+bool apply_controller_setting(ControllerSettings& settings, const Pair& pair) {
+  if (pair.is("ControllerHost")) {
+    const bool is_ipv6 =
+        contains(pair.value, ":") &&
+        lower(pair.value).find_first_not_of("0123456789abcdef:") == std::string::npos;
+    if (!is_node_name(pair.value) && !is_ipv6) pair.reject("one host name or address");
+    settings.host = pair.value;
+  } else if (pair.is("ControllerPort")) {
+    settings.port = static_cast<std::uint16_t>(pair.number(1, UINT16_MAX));
+  } else if (pair.is("ControllerMetricsPort")) {
+    settings.metrics_port = static_cast<std::uint16_t>(pair.number(0, UINT16_MAX));
+  } else if (pair.is("StateDirectory")) {
+    settings.state_directory = pair.absolute_path();
+  } else if (pair.is("NotifyCommand")) {
+    settings.notify_command = pair.command();
+  } else if (pair.is("WatchTime")) {
+    settings.watch_time = pair.seconds(1);
+  } else if (pair.is("KeepDays")) {
+    settings.keep_time = std::chrono::days(pair.number(1, 36'500));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool apply_setting(Settings& settings, const Pair& pair) {
@@ -81,7 +106,8 @@ bool apply_setting(Settings& settings, const Pair& pair) {
   } else if (pair.is("HostBootTime")) {
     settings.host_boot_time = pair.seconds();
   } else {
-    return apply_health_setting(settings.health, pair);
+    return apply_health_setting(settings.health, pair) ||
+           apply_controller_setting(settings.controller, pair);
   }
   return true;
 }

@@ -45,6 +45,10 @@ struct Link {
 void update_link(Link& link, const LinkRules& rules, const std::vector<Port>& ports,
                  const Names& blinked, Uptime now);
 
+inline bool has_dropped(const Link& before, const Link& after) {
+  return before.up && (!after.up || after.since != before.since);
+}
+
 // The word of a Comment that carries the ports across a boot: "ports:mlx5_0/1=GUID". Empty for
 // none.
 std::string format_used_ports(const std::vector<UsedPort>& ports);

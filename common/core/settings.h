@@ -26,6 +26,17 @@ struct HealthSettings {
   std::string metrics_file;
 };
 
+// sharedioctld, and how the nodes reach it.
+struct ControllerSettings {
+  std::string host;  // Empty: nodes and commands report to nobody.
+  std::uint16_t port = 6832;
+  std::uint16_t metrics_port = 6833;  // Zero: none.
+  std::string state_directory = "/var/lib/sharedio";
+  Names notify_command;
+  std::chrono::seconds watch_time = 180s;
+  std::chrono::days keep_time{180};
+};
+
 struct Settings {
   Mode mode = Mode::enforce;
   std::string node_name;  // Of this node in Slurm. Empty: found by its host name.
@@ -53,6 +64,7 @@ struct Settings {
   std::chrono::seconds host_boot_time = 300s;
 
   HealthSettings health;
+  ControllerSettings controller;
 };
 
 }  // namespace sharedio

@@ -43,6 +43,7 @@ struct Node {
   std::string hold;      // This, the claims and the ports are in its Comment.
   Claims claims;
   std::string ports;
+  std::optional<std::uint32_t> reason_uid;
 
   bool drained() const { return drain || fail; }
   bool has_reboot() const { return reboot_requested || reboot_issued; }

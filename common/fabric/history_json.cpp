@@ -21,19 +21,20 @@ Enum enum_named(const Json& name, Enum last) {
 #define MEMBERS(each, ...) NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(each, __VA_ARGS__))
 #define DROP_MEMBERS \
   planned, failover, partner_reboot, down_for, celsius, traffic_gbps, errors, jobs
-#define HISTORY_MEMBERS                                                                    \
-  node, boot, sampled, ports, events, partners, fault, faulty_port, last_trouble, cleared, \
-      reset_planned, silent_partners, started, launch_checks
+#define HISTORY_MEMBERS                                                                            \
+  node, boot, sampled, ports, events, partners, fault, faulty_port, last_trouble, cleared,         \
+      reset_planned, silent_partners, started, launch_checks, counted, since, repaired, took_link, \
+      recalled
 
 void to_json(Json& out, const Event& value) {
-  MEMBERS(SHAREDIO_JSON_MEMBER_OUT, time, port, text)
+  MEMBERS(SHAREDIO_JSON_MEMBER_OUT, time, port, text, id)
   out["kind"] = name_of(value.kind);
   if (value.kind != EventKind::drop) return;
   MEMBERS(SHAREDIO_JSON_MEMBER_OUT, DROP_MEMBERS)
 }
 
-inline void from_json(const Json& in, Event& value) {
-  MEMBERS(SHAREDIO_JSON_MEMBER_IN, time, port, text, DROP_MEMBERS)
+void from_json(const Json& in, Event& value) {
+  MEMBERS(SHAREDIO_JSON_MEMBER_IN, time, port, text, id, DROP_MEMBERS)
   value.kind = enum_named(in.at("kind"), EventKind::fit);
 }
 
@@ -59,13 +60,23 @@ History load_history(const std::string& path, const std::string& boot) {
   try {
     if (std::filesystem::exists(path)) {
       auto history = parse_json_object(read_file(path, max_reply_size)).get<History>();
+      // 0.1.0 has given them none.
+      for (std::size_t i = 0; i < history.events.size(); ++i) {
+        if (history.events[i].id.empty()) history.events[i].id = fmt::format("{:06}", i);
+      }
+      if (history.since == WallTime{} && !history.events.empty())
+        history.since = history.events.front().time;
       if (history.boot == boot) return history;
-      return {.boot = boot, .events = std::move(history.events)};
+      return {.node = history.node,
+              .events = std::move(history.events),
+              .since = history.since,
+              .repaired = history.repaired,
+              .took_link = history.took_link};
     }
   } catch (const std::exception& error) {
     log("ignoring {}: {}", path, error.what());
   }
-  return {.boot = boot};
+  return {};
 }
 
 void save_history(const std::string& path, const History& history) {

@@ -13,6 +13,8 @@ constexpr double least_strength = 0.6;
 constexpr double least_lead = 0.25;
 constexpr std::size_t least_drops = 3;
 constexpr std::uint64_t least_samples = 10;
+// Without port events a drop shows up to a second late.
+constexpr std::chrono::seconds same_moment = 1s;
 
 struct Suspect {
   const char* name;
@@ -42,19 +44,30 @@ std::vector<Suspect> suspects_in(const DropTally& tally, int hot_celsius) {
        fmt::format("within {} s of a failover", failover_margin.count()),
        "the subnet manager fails over, and the new master configures the ports afresh",
        "run two subnet managers only, on machines that run no jobs, with different priorities"},
+      {"together", tally.together, "at the same moment as a drop on another tray",
+       "something that these trays share: a switch, its power, or a bundle of cables",
+       "find their switch with sharedio topology, and read its log"},
       {"cable", tally.cable, "with rising cable errors",
        "a bad signal: the cable, a connector or a transceiver",
-       "swap the cable for one that the vendor lists, then run sharedio stress on the node"},
+       "swap the cable for one that the vendor lists, then run sharedio clear and sharedio stress "
+       "on the node"},
       {"heat", tally.hot, heat, "the adapter overheats",
        "check the flow of air or water over the adapter, and its heat sink", usually_hot},
   };
 }
 
+bool is_in_company(WallTime time, const DropTimes& times, const std::string& tray) {
+  return std::any_of(
+      times.lower_bound(time - same_moment), times.upper_bound(time + same_moment),
+      [&](const auto& entry) { return entry.second.size() > entry.second.count(tray); });
+}
+
 }  // namespace
 
 void DropTally::add(const DropTally& more) {
-  for (const auto count : {&DropTally::drops, &DropTally::hot, &DropTally::failover,
-                           &DropTally::cable, &DropTally::partner, &DropTally::loaded}) {
+  for (const auto count :
+       {&DropTally::drops, &DropTally::hot, &DropTally::failover, &DropTally::cable,
+        &DropTally::partner, &DropTally::together, &DropTally::loaded}) {
     this->*count += more.*count;
   }
   samples += more.samples;
@@ -63,19 +76,24 @@ void DropTally::add(const DropTally& more) {
 }
 
 DropTally tally_drops(const History& history, const PortHistory& port, int hot_celsius,
-                      WallTime since) {
+                      WallTime since, const DropTimes& times, const std::string& tray) {
   DropTally tally{.samples = port.samples, .hot_samples = port.hot_samples};
   for (const auto& event : history.events) {
     if (!event.is_unplanned_drop() || event.port != port.port.name() || event.time < since)
       continue;
-    tally.add({.drops = 1,
-               .hot = event.celsius >= hot_celsius,
-               .failover = event.failover,
-               // A reset of the adapter brings errors of its own.
-               .cable = !event.partner_reboot && total(event.errors, Counts::bad_signal) > 0,
-               .partner = event.partner_reboot,
-               .loaded = event.traffic_gbps > loaded_share * port.best_gbps,
-               .last = event.time});
+    // A failover or a reboot says more than the company that it brings.
+    const bool together =
+        !event.failover && !event.partner_reboot && is_in_company(event.time, times, tray);
+    tally.add(
+        {.drops = 1,
+         .hot = event.celsius >= hot_celsius,
+         .failover = event.failover,
+         // A reset of the adapter, or of the switch, brings errors of its own.
+         .cable = !event.partner_reboot && !together && total(event.errors, Counts::bad_signal) > 0,
+         .partner = event.partner_reboot,
+         .together = together,
+         .loaded = event.traffic_gbps > loaded_share * port.best_gbps,
+         .last = event.time});
   }
   return tally;
 }

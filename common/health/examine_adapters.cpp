@@ -59,8 +59,16 @@ void compare_like_adapters(const Examination& examination, Findings& findings) {
   }
 }
 
+constexpr const char* pairing_advice = "compare the configuration with sharedio trays --detect";
+
+bool is_listed(const Config& config, const Tray& tray) {
+  const Tray configured = config.tray_of(tray.host);
+  return configured.shares_adapter() && std::ranges::all_of(tray.nodes(), [&](auto& node) {
+           return lower(config.tray_of(node).host) == lower(configured.host);
+         });
+}
+
 void compare_guids(const Examination& examination, Findings& findings) {
-  constexpr const char* next = "compare the configuration with sharedio trays --detect";
   const Config& config = examination.config;
   NodePorts ports;
   for (const auto& history : examination.nodes) {
@@ -70,25 +78,18 @@ void compare_guids(const Examination& examination, Findings& findings) {
   }
   std::map<std::string, std::size_t> adapter_of;
   const auto detected = detect_trays(ports);
+  std::ranges::move(unlisted_trays(config, detected), std::back_inserter(findings));
   for (std::size_t i = 0; i < detected.size(); ++i) {
     const auto& [tray, guid, host_known] = detected[i];
     const Names nodes = tray.nodes();
     for (const auto& node : nodes) adapter_of[node] = i;
     const Tray configured = config.tray_of(tray.host);
-    const bool together =
-        configured.shares_adapter() && std::ranges::all_of(nodes, [&](auto& node) {
-          return lower(config.tray_of(node).host) == lower(configured.host);
-        });
-    if (!together) {
-      findings.push_back(
-          {"pairing", fault, nodes,
-           "they report one adapter, " + guid + ", but are not configured to share it",
-           "a reboot of the host would kill the jobs on the others", next});
-    } else if (host_known && configured.host != tray.host) {
+    if (is_listed(config, tray) && host_known && configured.host != tray.host) {
       findings.push_back({"pairing", fault, nodes,
                           fmt::format("the GUIDs make {} the host, and the configuration {}",
                                       tray.host, configured.host),
-                          "host and client are swapped, so the wrong reboot is guarded", next});
+                          "host and client are swapped, so the wrong reboot is guarded",
+                          pairing_advice});
     }
   }
   for (const auto& [node, own] : ports) {
@@ -105,11 +106,22 @@ void compare_guids(const Examination& examination, Findings& findings) {
                                     "different ones",
                                     node, tray.host),
                         "they are not in one tray, or have a split cable (Adapter=split)",
-                        next});
+                        pairing_advice});
   }
 }
 
 }  // namespace
+
+Findings unlisted_trays(const Config& config, const std::vector<DetectedTray>& detected) {
+  Findings findings;
+  for (const auto& [tray, guid, host_known] : detected) {
+    if (is_listed(config, tray)) continue;
+    findings.push_back({"pairing", fault, tray.nodes(),
+                        "they report one adapter, " + guid + ", but are not configured to share it",
+                        "a reboot of the host would kill the jobs on the others", pairing_advice});
+  }
+  return findings;
+}
 
 Findings examine_adapters(const Examination& examination) {
   Findings findings;

@@ -71,7 +71,7 @@ Finding state_finding(const Port& port, const Tray& tray, const std::string& nod
 }
 
 std::optional<Finding> examine_state(const History& history, const PortHistory& own,
-                                     const Tray& tray) {
+                                     const Tray& tray, bool host_is_dark) {
   if (own.port.active()) return std::nullopt;
   if (own.used && history.reset_planned) {
     return Finding{"planned-reset",
@@ -80,6 +80,16 @@ std::optional<Finding> examine_state(const History& history, const PortHistory& 
                    own.port.name() + " is not ACTIVE",
                    "a planned reset of the adapter is under way",
                    "follow it with sharedio status"};
+  }
+  if (own.used && host_is_dark && !waits_for_manager(own.port)) {
+    return Finding{
+        own.port.state.empty() ? "port-gone" : "port-down",
+        fault,
+        {},
+        fmt::format("{} is {}, and {} does not answer", own.port.name(),
+                    own.port.state.empty() ? "gone" : own.port.state, tray.host),
+        tray.host + " holds the adapter, and has lost power or crashed",
+        fmt::format("look at the BMC of {0}; to start it: sharedio power on {0}", tray.host)};
   }
   Finding finding = state_finding(own.port, tray, history.node);
   if (own.used &&
@@ -104,12 +114,13 @@ std::optional<Finding> examine_errors(const History& history, const PortHistory&
   const auto limit = static_cast<std::uint64_t>(settings.error_limit);
   const Counters recent = own.errors_since(std::max(now - 1h, history.cleared), false);
   const bool unfit = history.faulty_port == own.port.name() && contains(history.fault, "errors");
-  Finding finding{"errors",
-                  fault,
-                  {},
-                  "",
-                  "a bad signal: the cable, a connector or a transceiver",
-                  "reseat the cable or swap it, then run sharedio stress on the node"};
+  Finding finding{
+      "errors",
+      fault,
+      {},
+      "",
+      "a bad signal: the cable, a connector or a transceiver",
+      "reseat the cable or swap it, then run sharedio clear and sharedio stress on the node"};
   if (unfit || (limit > 0 && total(recent, Counts::bad_signal) > limit)) {
     const std::string rises = describe_rises(recent, Counts::bad_signal);
     finding.seen = rises.empty() ? history.fault
@@ -146,6 +157,10 @@ std::optional<Finding> examine_rate(const PortHistory& own, const HealthSettings
       "reseat the cable or swap it, and compare the switch port's settings"};
 }
 
+bool has_dark_host(const Examination& examination, const History& history, const Tray& tray) {
+  return tray.borrows_adapter(history.node) && examination.dark.contains(tray.host);
+}
+
 Findings examine_port(const Examination& examination, const History& history,
                       const PortHistory& own, const Tray& tray) {
   const HealthSettings& settings = examination.config.settings.health;
@@ -153,7 +168,7 @@ Findings examine_port(const Examination& examination, const History& history,
   const auto add = [&](std::optional<Finding> finding) {
     if (finding) findings.push_back(std::move(*finding));
   };
-  add(examine_state(history, own, tray));
+  add(examine_state(history, own, tray, has_dark_host(examination, history, tray)));
   if (!own.used) return findings;
   add(examine_errors(history, own, settings, examination.now));
   add(examine_rate(own, settings));
@@ -253,14 +268,40 @@ void examine_node(const Examination& examination, const History& history, const 
   }
 }
 
+// A drop that lasts while the host is dark is the host's doing.
+History with_causes(const Examination& examination, History history, const Tray& tray) {
+  if (!has_dark_host(examination, history, tray)) return history;
+  for (const auto& own : history.ports) {
+    const auto last =
+        std::find_if(history.events.rbegin(), history.events.rend(), [&](auto& event) {
+          return event.kind == EventKind::drop && event.port == own.port.name();
+        });
+    if (last != history.events.rend() && !last->down_for) last->partner_reboot = true;
+  }
+  return history;
+}
+
+DropTimes drop_times(const Examination& examination) {
+  DropTimes times;
+  for (const auto& history : examination.nodes) {
+    const std::string tray = lower(examination.config.tray_of(history.node).host);
+    for (const auto& event : history.events) {
+      if (event.is_unplanned_drop()) times[event.time].insert(tray);
+    }
+  }
+  return times;
+}
+
 }  // namespace
 
 Findings examine_links(const Examination& examination) {
   Findings findings;
   std::map<std::string, std::size_t> places;
   std::map<std::string, LinkDrops> links;
-  for (const auto& history : examination.nodes) {
-    const Tray tray = examination.config.tray_of(history.node);
+  const DropTimes times = drop_times(examination);
+  for (const auto& reported : examination.nodes) {
+    const Tray tray = examination.config.tray_of(reported.node);
+    const History history = with_causes(examination, reported, tray);
     examine_node(examination, history, tray, findings);
     for (const auto& own : history.ports) {
       const std::string link = link_identity(examination.config, history.node, own.port);
@@ -269,8 +310,9 @@ Findings examine_links(const Examination& examination) {
         if (added) findings.push_back(std::move(finding));
         findings[place->second].nodes.push_back(history.node);
       }
-      const DropTally tally = tally_drops(
-          history, own, examination.config.settings.health.hot_celsius, examination.since);
+      const DropTally tally =
+          tally_drops(history, own, examination.config.settings.health.hot_celsius,
+                      std::max(examination.since, history.repaired), times, lower(tray.host));
       if (tally.drops == 0) continue;
       LinkDrops& drops = links[link];
       drops.port = own.port.name();

@@ -12,7 +12,7 @@ enum class Severity { fault, warning, note };
 
 // How often something came together with the drops.
 struct Coincidence {
-  std::string with;  // heat, failover, cable or partner
+  std::string with;  // heat, failover, cable, partner or together
   std::size_t count = 0;
   std::size_t of = 0;
   std::string text;

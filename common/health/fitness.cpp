@@ -88,6 +88,19 @@ void judge_fitness(History& history, const HealthSettings& settings, WallTime no
   history.standing = Standing::fit;
 }
 
+void note_repair(History& history, WallTime time) {
+  if (time <= history.repaired) return;
+  history.add({time, EventKind::fit, history.faulty_port, "repaired: sharedio clear"});
+  history.repaired = time;
+  history.cleared = std::max(history.cleared, time);
+  history.fault.clear();
+  history.faulty_port.clear();
+  history.took_link.clear();
+  history.standing = Standing::fit;
+  // The new cable may be of another kind.
+  for (auto& port : history.ports) port.best_gbps = 0;
+}
+
 bool has_room_to_drain(const SlurmView& view, const std::string& node, std::size_t tray_size,
                        int percent) {
   const auto place_of = [](const Node* other) {

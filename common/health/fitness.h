@@ -9,6 +9,9 @@ namespace sharedio {
 // Sets the history's fault when a threshold is passed, and clears it after the quiet period.
 void judge_fitness(History& history, const HealthSettings& settings, WallTime now);
 
+// The link was repaired at that time, so nothing from before counts against it.
+void note_repair(History& history, WallTime time);
+
 // `view` has every node. Those drained first keep their place, so nodes that drained at the same
 // moment agree on which of them must return. One whole tray always fits, unless `percent` is zero.
 bool has_room_to_drain(const SlurmView& view, const std::string& node, std::size_t tray_size,

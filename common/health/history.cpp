@@ -3,8 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace sharedio {
+namespace {
+
+// Drops are what a diagnosis rests on, so other events cannot push out the last half of them.
+void drop_oldest(History& history) {
+  auto& events = history.events;
+  const auto drops = std::ranges::count_if(events, &Event::is_unplanned_drop);
+  const bool spares_drops = static_cast<std::size_t>(drops) <= max_events / 2;
+  const auto oldest =
+      spares_drops ? std::ranges::find_if_not(events, &Event::is_unplanned_drop) : events.begin();
+  if (oldest->is_unplanned_drop()) history.since = std::max(history.since, oldest->time + 1s);
+  events.erase(oldest);
+}
+
+}  // namespace
 
 const Manager* ManagerSurvey::master() const {
   const auto found = std::ranges::find(managers, true, &Manager::master);
@@ -19,15 +34,24 @@ Counters PortHistory::errors_since(WallTime time, bool with_drops) const {
   return sum;
 }
 
-// Drops are what a diagnosis rests on, so other events cannot push out the last half of them.
 void History::add(Event event) {
   ++revision;
+  event.id = fmt::format("{}.{:06}", boot.substr(0, 8), ++counted);
   events.push_back(std::move(event));
-  if (events.size() <= max_events) return;
-  const auto drops = std::ranges::count_if(events, &Event::is_unplanned_drop);
-  const bool spares_drops = static_cast<std::size_t>(drops) <= max_events / 2;
-  events.erase(spares_drops ? std::ranges::find_if_not(events, &Event::is_unplanned_drop)
-                            : events.begin());
+  while (events.size() > max_events) drop_oldest(*this);
+}
+
+void History::merge(const std::vector<Event>& more) {
+  std::set<std::pair<WallTime, std::string>> known;
+  for (const auto& event : events) known.emplace(event.time, event.id);
+  std::vector<Event> all;
+  std::ranges::copy_if(more, std::back_inserter(all), [&](const Event& event) {
+    return known.emplace(event.time, event.id).second;
+  });
+  std::ranges::move(events, std::back_inserter(all));
+  std::ranges::stable_sort(all, {}, &Event::time);
+  events = std::move(all);
+  ++revision;
 }
 
 const char* name_of(EventKind kind) {

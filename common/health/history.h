@@ -50,7 +50,10 @@ struct Event {
   Counters errors;
   std::vector<JobId> jobs;
 
+  std::string id;  // With its time, this tells it from every other event of its node.
+
   bool is_unplanned_drop() const { return kind == EventKind::drop && !planned; }
+  bool operator==(const Event&) const = default;
 };
 
 struct Manager {
@@ -132,6 +135,12 @@ struct History {
   WallTime cleared{};
   Standing standing = Standing::fit;
 
+  std::uint32_t counted = 0;  // The events of this boot.
+  WallTime since{};           // It has every drop from then on.
+  WallTime repaired{};        // By `sharedio clear`. No drop before it counts.
+  std::string took_link;      // A client of this node, whose last reboot took the link with it.
+  bool recalled = false;      // sharedioctld has said what earlier boots have left.
+
   // As of the moment of asking.
   bool reset_planned = false;
   Names silent_partners;
@@ -140,6 +149,8 @@ struct History {
 
   bool drains() const { return standing == Standing::admitted || standing == Standing::confirmed; }
   void add(Event event);
+  // Those of them that it lacks, in the order of time. It may then have more than `max_events`.
+  void merge(const std::vector<Event>& more);
 };
 
 const char* name_of(EventKind kind);

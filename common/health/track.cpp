@@ -280,7 +280,7 @@ void track_survey(History& history, PortHistory& port, ManagerSurvey survey, Wal
   port.survey = std::move(survey);
 }
 
-void track_partner(History& history, const PartnerSeen& partner, bool lends_adapter) {
+void track_partner(History& history, const PartnerSeen& partner, const Tray& tray) {
   const auto known = std::ranges::find(history.partners, partner.node, &PartnerSeen::node);
   if (known == history.partners.end()) {
     ++history.revision;
@@ -288,12 +288,18 @@ void track_partner(History& history, const PartnerSeen& partner, bool lends_adap
   }
   const PartnerSeen before = std::exchange(*known, partner);
   if (before.boot == partner.boot) return;
+  const bool is_client = tray.borrows_adapter(partner.node) && tray.lends_adapter(history.node);
+  if (is_client && history.took_link == partner.node) history.took_link.clear();
   for (auto& event : history.events) {
-    if (!lends_adapter || event.kind != EventKind::drop) continue;
     const WallTime end = event.down_for ? event.time + *event.down_for : partner.heard;
-    if (event.time >= before.heard && partner.heard - end <= longest_boot) {
-      event.partner_reboot = true;
-    }
+    if (event.kind != EventKind::drop || event.time < before.heard ||
+        partner.heard - end > longest_boot)
+      continue;
+    if (tray.lends_adapter(partner.node)) event.partner_reboot = true;
+    // The link went as the client fell silent, and came back as it did. A reset is no blink.
+    if (is_client && !event.planned && event.down_for != 0s &&
+        event.time - before.heard <= longest_boot)
+      history.took_link = partner.node;
   }
   history.add({.time = partner.heard,
                .kind = EventKind::partner_reboot,

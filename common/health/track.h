@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/core/settings.h"
+#include "common/core/tray.h"
 #include "common/health/history.h"
 
 namespace sharedio {
@@ -34,7 +35,7 @@ bool has_unseen_drops(const History& history);
 
 void track_survey(History& history, PortHistory& port, ManagerSurvey survey, WallTime now);
 
-// `lends_adapter`: the partner's reboot takes this node's link.
-void track_partner(History& history, const PartnerSeen& partner, bool lends_adapter);
+// `tray` is this node's, as configured.
+void track_partner(History& history, const PartnerSeen& partner, const Tray& tray);
 
 }  // namespace sharedio

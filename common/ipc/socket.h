@@ -11,6 +11,7 @@ inline constexpr const char* run_directory = "/run/sharedio";
 inline constexpr const char* socket_path = "/run/sharedio/sharediod.sock";
 // The daemon's memory, and when the prolog last refused a job.
 inline constexpr const char* cache_path = "/run/sharedio/state.json";
+inline constexpr const char* diary_path = "/run/sharedio/diary.json";
 inline constexpr const char* journal_path = "/run/sharedio/request";
 inline constexpr const char* refusal_path = "/run/sharedio/refusal.json";
 inline constexpr int message_version = 1;

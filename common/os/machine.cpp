@@ -2,12 +2,15 @@
 
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <ctime>
 
+#include <fmt/core.h>
 #include <netdb.h>
 #include <pwd.h>
 #include <unistd.h>
 #include <thread>
+#include "common/core/error.h"
 #include "common/os/descriptor.h"
 #include "common/os/file.h"
 
@@ -62,8 +65,17 @@ std::string read_cpuinfo() {
 }
 
 std::string user_name() {
-  const passwd* user = ::getpwuid(::getuid());
-  return user != nullptr ? user->pw_name : std::to_string(::getuid());
+  // Only root's word on this counts, and root could claim anything.
+  const char* caller = ::getuid() == 0 ? std::getenv("SUDO_USER") : nullptr;
+  return caller != nullptr && *caller != '\0' ? printable(caller, 64) : user_name(::getuid());
+}
+
+std::string user_name(std::uint32_t uid) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  ::getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(uid);
 }
 
 int process_id() { return ::getpid(); }
@@ -85,6 +97,30 @@ std::string local_time(WallTime time) {
   std::array<char, 32> buffer{};
   std::strftime(buffer.data(), buffer.size(), "%FT%T", &parts);
   return buffer.data();
+}
+
+WallTime parse_time(const char* what, const std::string& text, WallTime now) {
+  const std::string word = lower(trim(text));
+  constexpr std::pair<char, std::chrono::seconds> units[] = {
+      {'s', 1s}, {'m', 1min}, {'h', 1h}, {'d', 24h}};
+  for (const auto& [letter, unit] : units) {
+    const auto count = word.ends_with(letter)
+                           ? parse_number<std::uint32_t>(word.substr(0, word.size() - 1))
+                           : std::nullopt;
+    if (count) return std::max(now - *count * unit, WallTime(1s));
+  }
+  for (const char* form :
+       {"%Y-%m-%dt%T", "%Y-%m-%dt%R", "%Y-%m-%d %T", "%Y-%m-%d %R", "%Y-%m-%d"}) {
+    std::tm parts{.tm_isdst = -1};
+    const char* end = ::strptime(word.c_str(), form, &parts);
+    const int day = parts.tm_mday;
+    const std::time_t time = std::mktime(&parts);
+    if (end != nullptr && *end == '\0' && time > 0 && parts.tm_mday == day)
+      return WallTime(std::chrono::seconds(time));
+  }
+  throw InputError(fmt::format(
+      "{} is '{}', but takes a time such as 2026-12-25, 2026-12-25T18:40, 90m, 12h or 7d", what,
+      printable(text, 40)));
 }
 
 std::filesystem::path installed_path(const std::filesystem::path& relative) {

@@ -15,12 +15,19 @@ Names host_names();
 std::string boot_id();
 // The start of /proc/cpuinfo, or nothing if it cannot be read.
 std::string read_cpuinfo();
+// Under sudo, the user who called that.
 std::string user_name();
+// The number, if it has no name.
+std::string user_name(std::uint32_t uid);
 int process_id();
 Now now();
 void sleep_for(Duration duration);
 // 2026-12-25T18:40:00, as Slurm writes times.
 std::string local_time(WallTime time);
+// Such a time, or its start, or "90m", "12h" or "7d" before `now`. Throws InputError, naming
+// `what`.
+WallTime parse_time(const char* what, const std::string& text, WallTime now);
+
 // A path under the prefix that the running program was installed to.
 std::filesystem::path installed_path(const std::filesystem::path& relative);
 

@@ -44,7 +44,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   // A completion handler that ends the call on any error.
   template <typename Next>
   auto then(Next next) {
-    return [self = shared_from_this(), next](const Error& error, const auto&... results) {
+    return [self = shared_from_this(), next](const Error& error, const auto&... results) -> void {
       if (self->finished_) return;
       try {
         if (error) throw std::runtime_error(error.message());
@@ -62,10 +62,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     batch_.waiting.pop_back();
     timer_.expires_after(batch_.deadline);
     timer_.async_wait(then([this] { finish({.error = "no answer in time"}); }));
-    resolver_.async_resolve(
-        address, batch_.port, tcp::resolver::numeric_service, then([this](const auto& endpoints) {
-          asio::async_connect(socket_, endpoints, then([this](const auto&) { begin(); }));
-        }));
+    resolver_.async_resolve(address, batch_.port, tcp::resolver::numeric_service,
+                            then([this](const tcp::resolver::results_type& endpoints) {
+                              asio::async_connect(socket_, endpoints,
+                                                  then([this](const tcp::endpoint& reached) {
+                                                    endpoint_ = reached;
+                                                    begin();
+                                                  }));
+                            }));
   }
 
   void begin() { batch_.signer ? receive() : finish({}); }
@@ -88,8 +92,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void accept(const std::string& line) {
     Json reply = open_reply(batch_.signer.value(), line, node_, nonce_);
-    if (reply.contains("error")) throw std::runtime_error(reply["error"].get<std::string>());
-    finish({.reply = std::move(reply)});
+    Answer answer{.error = reply.value("error", ""),
+                  .reached = true,
+                  .address = endpoint_.address().to_string()};
+    if (answer.error.empty()) answer.reply = std::move(reply);
+    finish(std::move(answer));
   }
 
   void finish(Answer answer) {
@@ -106,6 +113,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   tcp::resolver resolver_{batch_.io};
   tcp::socket socket_{batch_.io};
   asio::steady_timer timer_{batch_.io};
+  tcp::endpoint endpoint_;
   std::string node_;
   std::string nonce_ = random_nonce();
   std::string input_;

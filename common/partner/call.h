@@ -16,6 +16,8 @@ struct Answer {
   Json reply;
   std::string error;     // Empty if the daemon answered.
   bool refused = false;  // The node is there, and no daemon listens.
+  bool reached = false;  // A daemon has signed this answer, even if it is an error.
+  std::string address;   // Its number, which spares the next call a lookup.
 };
 
 // One answer for each node. A node is reached at its NodeAddr in `view`, or else by its name.

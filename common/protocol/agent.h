@@ -14,6 +14,8 @@ class Agent {
 
   void on_rules(Rules rules, Now now);
   void on_ports(std::vector<Port> ports, const Names& blinked, Now now);
+  // Those of an earlier boot, as `format_used_ports` gives them.
+  void on_used_ports(const std::string& word, Now now);
   // Evidence that the link is unfit for jobs. Empty when it is fit.
   void on_health(std::string fault);
   void on_gate(Now now);
@@ -51,6 +53,7 @@ class Agent {
   // How a partner's file differs from ours. Empty if none does.
   std::string tray_dispute() const;
   const Rules& rules() const { return rules_; }
+  const Tray& tray_in_file() const { return tray_in_file_; }
   const Memory& memory() const { return memory_; }
   const std::vector<Port>& ports() const { return ports_; }
   const std::map<std::string, Partner>& partners() const { return partners_; }

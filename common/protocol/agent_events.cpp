@@ -104,6 +104,10 @@ void Agent::on_ports(std::vector<Port> ports, const Names& blinked, Now now) {
   judge_link(blinked, now);
 }
 
+void Agent::on_used_ports(const std::string& word, Now now) {
+  if (expect_ports(memory_.link, word)) judge_link({}, now);
+}
+
 void Agent::on_health(std::string fault) {
   if (fault != health_fault_) woken_ = true;
   health_fault_ = std::move(fault);

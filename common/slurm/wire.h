@@ -13,7 +13,7 @@ inline auto wire_members(auto& node) {
                   node.reboot_requested, node.reboot_issued, node.powering_up, node.powered_down,
                   node.next, node.asap_drain, node.reason, node.reason_time, node.boot_time,
                   node.slurmd_start, node.features, node.hold, node.claims, node.invalid,
-                  node.ports);
+                  node.ports, node.reason_uid);
 }
 inline void to_json(Json& out, const Node& node) {
   std::apply([&](const auto&... member) { (out.emplace_back(member), ...); }, wire_members(node));

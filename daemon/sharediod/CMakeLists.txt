@@ -1,4 +1,4 @@
-sharedio_library(sharedio_daemon sharedio_runner sharedio_fabric sharedio_features
+sharedio_library(sharedio_daemon sharedio_controller sharedio_server sharedio_features
                  PkgConfig::ibverbs)
 
 sharedio_program(sharediod sbin main.cpp)

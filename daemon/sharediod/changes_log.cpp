@@ -9,10 +9,8 @@ void log_link(const Link& before, const State& state) {
   const Link& after = state.agent.memory().link;
   if (!after.up && after.fault != before.fault) log("link down: {}", after.fault);
   if (after.up && after.judged && (!before.up || !before.judged)) log("link up");
-  const bool blinked = before.up && after.up && after.since != before.since;
-  if (blinked) log("link down and up again");
-  const bool lost = blinked || (before.up && !after.up);
-  if (!lost) return;
+  if (!has_dropped(before, after)) return;
+  if (after.up) log("link down and up again");
   Names jobs;
   for (const auto job : state.jobs_at_risk()) jobs.push_back(std::to_string(job));
   if (!jobs.empty()) log("the link was lost under job {}", join(jobs, ", job "));

@@ -3,23 +3,49 @@
 #include <sys/socket.h>
 
 #include "common/ipc/socket.h"
-#include "common/os/log.h"
-#include "common/os/machine.h"
 #include "common/partner/envelope.h"
+#include "common/server/dropped.h"
 #include "daemon/sharediod/launches.h"
 #include "daemon/sharediod/operations.h"
 
 namespace sharedio {
 namespace {
 
-// Anyone on the network can cause these, so they must not fill the log.
-void log_dropped(const char* cause) {
-  constexpr Duration interval = 10s;
-  static Uptime quiet_until{};
-  if (now().uptime < quiet_until) return;
-  quiet_until = now().uptime + interval;
-  log("dropped a message from the network: {}", printable(cause, 100));
-}
+// One request, which has to be opened before it is known whether its answer may block.
+class RemoteCall {
+ public:
+  explicit RemoteCall(SharedState& shared) : shared_(shared) {}
+
+  const std::string nonce = random_nonce();
+
+  bool open(const std::string& line) try {
+    opened_.reset();
+    if (std::exchange(used_, true)) throw std::runtime_error("a second message");
+    const NodeConfig config = shared_.read([](const State& state) { return state.config; });
+    node_ = config.node;
+    opened_ = open_request(signer_.emplace(config.settings), line, node_, nonce);
+    return opened_->writer == 0 && may_block(opened_->request);
+  } catch (const std::exception& error) {
+    log_dropped(error.what());
+    return false;
+  }
+
+  std::optional<std::string> reply() const try {
+    if (!opened_) return std::nullopt;
+    const Json reply = answer(shared_, opened_->request, {.uid = opened_->writer, .remote = true});
+    return close_reply(signer_.value(), *opened_, node_, reply);
+  } catch (const std::exception& error) {
+    log_dropped(error.what());
+    return std::nullopt;
+  }
+
+ private:
+  SharedState& shared_;
+  bool used_ = false;
+  std::string node_;
+  std::optional<Signer> signer_;
+  std::optional<OpenedRequest> opened_;
+};
 
 }  // namespace
 
@@ -44,23 +70,10 @@ Conversation local_conversation(SharedState& shared, int fd) {
 }
 
 Conversation remote_conversation(SharedState& shared) {
-  std::string nonce = random_nonce();
-  return {
-      .opening = greeting(nonce),
-      .reply = [&shared, nonce,
-                used = false](const std::string& line) mutable -> std::optional<std::string> {
-        try {
-          if (std::exchange(used, true)) throw std::runtime_error("a second message");
-          const NodeConfig config = shared.read([](const State& state) { return state.config; });
-          const Signer signer(config.settings);
-          const OpenedRequest opened = open_request(signer, line, config.node, nonce);
-          const Json reply = answer(shared, opened.request, {.uid = opened.writer, .remote = true});
-          return close_reply(signer, opened, config.node, reply);
-        } catch (const std::exception& error) {
-          log_dropped(error.what());
-          return std::nullopt;
-        }
-      }};
+  const auto call = std::make_shared<RemoteCall>(shared);
+  return {.opening = greeting(call->nonce),
+          .reply = [call](const std::string&) { return call->reply(); },
+          .blocks = [call](const std::string& line) { return call->open(line); }};
 }
 
 }  // namespace sharedio

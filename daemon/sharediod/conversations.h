@@ -1,7 +1,7 @@
 // Who a caller is: the kernel says so on the socket, and the signature on the network.
 #pragma once
 
-#include "daemon/sharediod/line_server.h"
+#include "common/server/line_server.h"
 #include "daemon/sharediod/state.h"
 
 namespace sharedio {

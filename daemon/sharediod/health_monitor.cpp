@@ -1,17 +1,16 @@
 #include "daemon/sharediod/health_monitor.h"
 
-#include <fmt/core.h>
 #include <malloc.h>
 
 #include <algorithm>
 
 #include "common/fabric/history_json.h"
 #include "common/health/metrics.h"
-#include "common/ipc/socket.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/slurm/slurm.h"
+#include "daemon/sharediod/history_file.h"
 
 namespace sharedio {
 namespace {
@@ -38,11 +37,6 @@ Moment moment_of(const State& state) {
   return {.now = now(),
           .planned = reset_is_planned(memory, state.config.node),
           .jobs = {jobs.begin(), jobs.end()}};
-}
-
-std::string history_path(const HealthSettings& settings) {
-  return settings.history_file.empty() ? fmt::format("{}/history.json", run_directory)
-                                       : settings.history_file;
 }
 
 void hand_over(State& state, const History& history) {
@@ -104,7 +98,11 @@ struct HealthMonitor::Context {
 HealthMonitor::HealthMonitor(SharedState& shared, const std::string& sysfs)
     : shared_(shared), sysfs_(sysfs), sampler_(sysfs) {
   shared.change([&](State& state) {
-    history_ = load_history(history_path(state.config.settings.health), state.boot_id);
+    HistoryFile file = open_history(state.config, state.boot_id, now().wall);
+    path_ = std::move(file.path);
+    history_ = std::move(file.history);
+    opened_for_ = {state.config.node, state.config.settings.health.history_file};
+    state.amend_health = [this](Amendment amendment) { amend(std::move(amendment)); };
     hand_over(state, history_);
   });
 }
@@ -123,9 +121,27 @@ void HealthMonitor::on_reload() {
   news_.notify_one();
 }
 
+void HealthMonitor::amend(Amendment amendment) {
+  const std::lock_guard lock(mutex_);
+  if (amendments_.size() < max_notices) amendments_.push_back(std::move(amendment));
+  news_.notify_one();
+}
+
+// The node may have learnt its name, or a reload may name another file.
+void HealthMonitor::follow_file(const Context& context) {
+  const std::pair wanted(context.config.node, context.settings().history_file);
+  if (std::exchange(opened_for_, wanted) == wanted) return;
+  const HistoryFile file = open_history(context.config, history_.boot, context.moment.now.wall);
+  path_ = file.path;
+  history_.merge(file.history.events);
+  history_.since = std::min(history_.since, file.history.since);
+}
+
 std::vector<HealthMonitor::Notice> HealthMonitor::await_notices() {
   std::unique_lock lock(mutex_);
-  news_.wait_for(lock, wake_ - now().uptime, [&] { return reloaded_ || !notices_.empty(); });
+  news_.wait_for(lock, wake_ - now().uptime,
+                 [&] { return reloaded_ || !notices_.empty() || !amendments_.empty(); });
+  for (const auto& amendment : std::exchange(amendments_, {})) amendment(history_);
   if (std::exchange(reloaded_, false)) {
     sample_due_ = {};
     survey_due_ = never;
@@ -147,14 +163,13 @@ void HealthMonitor::take_turn(const std::vector<Notice>& notices) {
   const Tray& tray = context.config.tray;
   const Now time = context.moment.now;
   history_.node = context.config.node;
+  follow_file(context);
   for (const auto& notice : notices) {
     ports_ = notice.ports;
     track_states(history_, ports_, notice.blinked, context.config.ports, notice.moment);
     alert_until_ = time.uptime + alert_time;
   }
-  for (const auto& partner : context.partners) {
-    track_partner(history_, partner, tray.lends_adapter(partner.node));
-  }
+  for (const auto& partner : context.partners) track_partner(history_, partner, tray);
   const bool samples = !notices.empty() || time.uptime >= sample_due_;
   if (samples) {
     // A reload may have changed which ports count.
@@ -163,13 +178,13 @@ void HealthMonitor::take_turn(const std::vector<Notice>& notices) {
     sample_due_ = time.uptime + (has_unseen_drops(history_) ? settle_time : settings.sample_time);
   }
   judge_fitness(history_, settings, time.wall);
-  if (samples || history_.revision != published_) publish(settings);
+  if (samples || history_.revision != published_) publish(context.config);
 
   admit(context);
   plan_survey(context, !notices.empty());
   const bool surveys = time.uptime >= survey_due_;
   if (surveys) survey(context);
-  if (surveys || history_.revision != published_) publish(settings);
+  if (surveys || history_.revision != published_) publish(context.config);
 
   const bool alert = time.uptime < alert_until_ || !history_.fault.empty();
   wake_ = std::min({sample_due_, survey_due_, alert ? time.uptime + alert_tick : never});
@@ -219,9 +234,10 @@ void HealthMonitor::admit(const Context& context) {
   admission_.counted(history_, room, context.cluster_size, now().uptime);
 }
 
-void HealthMonitor::publish(const HealthSettings& settings) {
+void HealthMonitor::publish(const NodeConfig& config) {
+  const HealthSettings& settings = config.settings.health;
   if (std::exchange(published_, history_.revision) != history_.revision) {
-    attempt("the history", [&] { save_history(history_path(settings), history_); });
+    attempt("the history", [&] { save_history(path_, history_); });
     ::malloc_trim(0);
   }
   shared_.change([&](State& state) {
@@ -232,7 +248,8 @@ void HealthMonitor::publish(const HealthSettings& settings) {
   });
   if (settings.metrics_file.empty()) return;
   attempt("the metrics", [&] {
-    replace_file(settings.metrics_file, format_metrics(shared_.read(current_health)));
+    replace_file(path_for(settings.metrics_file, config.node),
+                 format_metrics(shared_.read(current_health)));
   });
 }
 

@@ -33,18 +33,24 @@ class HealthMonitor {
   };
   struct Context;
 
+  using Amendment = std::function<void(History&)>;
+
+  void amend(Amendment amendment);
   std::vector<Notice> await_notices();
+  void follow_file(const Context& context);
   void take_turn(const std::vector<Notice>& notices);
   void plan_survey(const Context& context, bool ports_changed);
   void survey(const Context& context);
   void admit(const Context& context);
-  void publish(const HealthSettings& settings);
+  void publish(const NodeConfig& config);
   void attempt(const std::string& subject, const std::function<void()>& action);
 
   SharedState& shared_;
   std::string sysfs_;
   Sampler sampler_;
   History history_;
+  std::string path_;
+  std::pair<std::string, std::string> opened_for_;  // The node's name, and HistoryFile.
   Admission admission_;
   std::vector<Port> ports_;
   std::uint64_t published_ = 0;
@@ -58,6 +64,7 @@ class HealthMonitor {
   std::mutex mutex_;
   std::condition_variable news_;
   std::vector<Notice> notices_;
+  std::vector<Amendment> amendments_;
   bool reloaded_ = false;
 };
 

@@ -6,9 +6,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <csignal>
-#include <thread>
-
 #include "common/arguments/command.h"
 #include "common/config/own_name.h"
 #include "common/fabric/sysfs.h"
@@ -20,10 +17,12 @@
 #include "common/partner/signer.h"
 #include "common/runner/cache.h"
 #include "common/runner/perform.h"
+#include "common/server/notify.h"
+#include "common/server/threads.h"
 #include "daemon/sharediod/conversations.h"
 #include "daemon/sharediod/health_monitor.h"
-#include "daemon/sharediod/notify.h"
 #include "daemon/sharediod/port_watcher.h"
+#include "daemon/sharediod/reporter.h"
 #include "daemon/sharediod/shutdown.h"
 #include "daemon/sharediod/worker.h"
 
@@ -46,21 +45,6 @@ Descriptor lock_run_directory() {
   return lock;
 }
 
-// The threads never end, and all that matters is in the cache at every moment, so the daemon stops
-// by exiting.
-[[noreturn]] void stop(int status) { std::_Exit(status); }
-
-void start_thread(const std::function<void()>& body) {
-  std::thread([body] {
-    try {
-      body();
-    } catch (const std::exception& error) {
-      log_line(error.what());
-    }
-    stop(exit_fault);
-  }).detach();
-}
-
 void report_ports(SharedState& shared, HealthMonitor& monitor, const PortWatcher& watcher,
                   const Names& dropped) {
   shared.change([&](State& state) {
@@ -73,8 +57,8 @@ void report_ports(SharedState& shared, HealthMonitor& monitor, const PortWatcher
 }
 
 [[noreturn]] void obey_signals(SharedState& shared, HealthMonitor& monitor,
-                               const sigset_t& signals) {
-  for (int signal = 0; ::sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
+                               const Signals& signals) {
+  while (signals.await_reload()) {
     shared.change([](State& state) {
       reload(state, std::string(state.config.node));
       if (state.config_error.empty()) log("reloaded {}", state.config_path);
@@ -86,21 +70,18 @@ void report_ports(SharedState& shared, HealthMonitor& monitor, const PortWatcher
   } catch (const std::exception& error) {
     log("cannot tell whether the system is stopping: {}", error.what());
   }
+  flush_reports(shared, 2s);
   // Under the lock, so that the cache is not in the middle of a write.
   shared.read([](const State&) {
     ::unlink(socket_path);
-    stop(exit_ok);
+    std::_Exit(exit_ok);
   });
-  stop(exit_ok);
+  std::_Exit(exit_ok);
 }
 
 int serve(const Options& options) {
   ::mallopt(M_ARENA_MAX, 1);
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
+  const Signals signals;
 
   const NodeConfig config = [whole = load_config(options.config)] {
     return whole.for_node(own_name(whole));
@@ -116,7 +97,8 @@ int serve(const Options& options) {
                       .boot_id = boot,
                       .cpuinfo = read_cpuinfo(),
                       .agent = Agent(rules_for(config), memory),
-                      .started = now().wall},
+                      .started = now().wall,
+                      .diary = load_diary(memory.boot)},
                      cache_path);
   log("starting on {}{}", config.node,
       config.settings.mode == Mode::observe ? ", in observe mode" : "");
@@ -137,6 +119,7 @@ int serve(const Options& options) {
   start_thread([&] { network.run(); });
   start_thread([&] { work(shared); });
   start_thread([&] { monitor.run(); });
+  start_thread([&] { report_to_controller(shared); });
   start_thread([&] { inhibit_while_clients_work(shared); });
   start_thread([&] {
     for (;;) {

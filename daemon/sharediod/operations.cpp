@@ -1,16 +1,20 @@
 #include "daemon/sharediod/operations.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "common/config/own_name.h"
+#include "common/controller/messages.h"
+#include "common/controller/system.h"
 #include "common/core/hostlist.h"
-#include "common/fabric/history_json.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/runner/launch_check.h"
 #include "common/runner/peer_json.h"
 #include "daemon/sharediod/health_monitor.h"
+#include "daemon/sharediod/reporter.h"
 #include "daemon/sharediod/status.h"
 
 namespace sharedio {
@@ -28,12 +32,50 @@ Json tell_status(SharedState& shared, const Json&) {
 
 // The JSON is built outside the lock, so that a long history holds up no launch.
 Json tell_health(SharedState& shared, const Json&) {
-  return shared.read([](const State& state) { return current_health(state); });
+  Json reply = shared.read([](const State& state) { return current_health(state); });
+  reply["brief"] = shared.read(brief_of);
+  return reply;
+}
+
+// sharedioctld is there, so what waits for it need wait no longer.
+Json tell_brief(SharedState& shared, const Json&) {
+  const Brief brief = shared.read(brief_of);
+  if (!brief.unheard.empty()) flush_reports(shared, 0s);
+  return {{"brief", brief}};
+}
+
+Json tell_system(SharedState&, const Json& request) {
+  Json reply{{"system", describe_system()}};
+  try {
+    reply["kernel"] =
+        kernel_lines(std::min(request.at("limit").get<std::size_t>(), max_kernel_lines_size));
+  } catch (const std::exception& error) {
+    reply["missing"] = error.what();
+  }
+  ::malloc_trim(0);
+  return reply;
+}
+
+// It drains and releases nothing itself: the node judges its link afresh.
+Json clear(SharedState& shared, const Json& request) {
+  const WallTime time = std::min(request.at("time").get<WallTime>(), now().wall + 5min);
+  const auto amend = shared.read([](const State& state) { return state.amend_health; });
+  amend([time](History& history) { note_repair(history, time); });
+  const auto is_done = [&](const State& state) {
+    return state.health && state.health->repaired >= time;
+  };
+  if (!shared.await_for(2s, is_done))
+    throw std::runtime_error("its driver does not answer, so this takes effect later");
+  return Json::object();
 }
 
 Json tell_ready(SharedState& shared, const Json&) {
   return shared.read([](const State& state) {
-    Json reply = verdict_json(state, state.agent.may_open(now()));
+    Verdict verdict = state.agent.may_open(now());
+    if (verdict.ready && state.reports() && !state.reporting.has_tried &&
+        !state.agent.memory().registered)
+      verdict = {false, "asking sharedioctld what earlier boots have left"};
+    Json reply = verdict_json(state, verdict);
     const Node* self = state.agent.view().find(state.config.node);
     reply["boot_deadline"] = state.agent.boot_deadline();
     reply["resume_timeout"] = state.resume_timeout();
@@ -46,6 +88,7 @@ Json launch(SharedState& shared, const Json& request) {
   return shared.change([job = job_in(request), node = request.value("node", "")](State& state) {
     if (!state.is_named && is_node_name(node)) take_name(state, node);
     ++state.launch_checks;
+    state.last_check = now().wall;
     state.agent.on_launch(job, now());
     const Verdict verdict = state.agent.may_launch(now());
     if (!verdict.ready && state.observes())
@@ -123,6 +166,9 @@ struct Operation {
 constexpr Operation operations[] = {
     {"status", tell_status, false, true, true},
     {"health", tell_health, false, true, true},
+    {"brief", tell_brief, true, false, true},
+    {"system", tell_system, true, false, true},
+    {"clear", clear, true, false, true},
     {"ready", tell_ready, false, true, false},
     {"launch", launch, true, true, false},
     {"refuse", refuse, true, true, false},
@@ -157,6 +203,8 @@ Json run_operation(SharedState& shared, const Json& request, Asker asker) {
   if (operation->privileged && !is_privileged(shared, asker)) {
     throw std::runtime_error(fmt::format("only root may ask for '{}'", name));
   }
+  if (may_block(request) && asker.uid != 0)
+    throw std::runtime_error(fmt::format("only root may ask for '{}'", name));
   return operation->run(shared, request);
 }
 
@@ -173,6 +221,11 @@ Json reply_from(const Action& action) {
 }
 
 }  // namespace
+
+bool may_block(const Json& request) {
+  const Json op = request.is_object() ? request.value("op", Json()) : Json();
+  return op == "system" || op == "clear";
+}
 
 Json answer(SharedState& shared, const Json& request, Asker asker) {
   return reply_from([&] { return run_operation(shared, request, asker); });

@@ -60,7 +60,8 @@ void warn_clients_of_shutdown(SharedState& shared) {
     return;
   log("this node shuts down without a request: warning its clients");
   shared.change([](State& state) { state.agent.on_shutdown(now()); });
-  if (!shared.await_rest(warning_deadline)) log("the clients may not have been warned");
+  if (!shared.await_for(warning_deadline, [](const State& state) { return state.asleep; }))
+    log("the clients may not have been warned");
 }
 
 }  // namespace sharedio

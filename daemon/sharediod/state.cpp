@@ -3,6 +3,9 @@
 #include <malloc.h>
 
 #include "common/config/own_name.h"
+#include "common/controller/messages.h"
+#include "common/ipc/socket.h"
+#include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/signer.h"
@@ -35,6 +38,18 @@ std::set<JobId> State::jobs_at_risk() const {
     if (time - ended <= drop_lag) jobs.insert(job);
   }
   return jobs;
+}
+
+Diary load_diary(const std::string& boot) {
+  try {
+    if (std::filesystem::exists(diary_path)) {
+      auto diary = parse_json_object(read_file(diary_path, max_reply_size)).get<Diary>();
+      if (diary.boot == boot) return diary;
+    }
+  } catch (const std::exception& error) {
+    log("ignoring {}: {}", diary_path, error.what());
+  }
+  return {.boot = boot};
 }
 
 void reload(State& state, const std::string& node) {
@@ -75,7 +90,8 @@ void take_name(State& state, const std::string& node) {
 SharedState::SharedState(State state, std::string cache_path)
     : state_(std::move(state)),
       cache_path_(std::move(cache_path)),
-      cached_(state_.agent.memory()) {}
+      cached_(state_.agent.memory()),
+      cached_diary_(state_.diary) {}
 
 SharedState::Changing::~Changing() {
   shared.remember();
@@ -87,6 +103,7 @@ SharedState::Changing::~Changing() {
 void SharedState::remember() noexcept {
   state_.config.tray = state_.agent.rules().tray;  // A partner's file may have overruled ours.
   const Memory& memory = state_.agent.memory();
+  keep_diary();
   if (memory == cached_) return;
   try {
     log_changes(cached_, state_);
@@ -94,6 +111,20 @@ void SharedState::remember() noexcept {
     if (!cache_path_.empty()) save_memory(cache_path_, memory);
   } catch (const std::exception& error) {
     log("cannot update the cache: {}", error.what());
+  }
+}
+
+void SharedState::keep_diary() {
+  if (!state_.reports()) return;
+  try {
+    const bool is_hit = has_dropped(cached_.link, state_.agent.memory().link);
+    write_up(state_.diary, state_.agent, is_hit ? state_.jobs_at_risk() : std::set<JobId>(), now());
+    if (state_.diary == cached_diary_) return;
+    cached_diary_ = state_.diary;
+    if (!cache_path_.empty()) replace_file(diary_path, json_text(state_.diary) + "\n");
+    changed_.notify_all();
+  } catch (const std::exception& error) {
+    log("cannot update the diary: {}", error.what());
   }
 }
 
@@ -118,9 +149,9 @@ void SharedState::await(const std::function<bool(const State&)>& condition) {
   changed_.wait(lock, [&] { return condition(state_); });
 }
 
-bool SharedState::await_rest(Duration limit) {
+bool SharedState::await_for(Duration limit, const std::function<bool(const State&)>& condition) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, limit, [&] { return state_.asleep; });
+  return changed_.wait_for(lock, limit, [&] { return condition(state_); });
 }
 
 }  // namespace sharedio

@@ -7,11 +7,19 @@
 #include <string>
 
 #include "common/config/config.h"
-#include "common/protocol/agent.h"
+#include "common/watch/diary.h"
 
 namespace sharedio {
 
-struct History;
+// How the reports to sharedioctld stand.
+struct Reporting {
+  bool has_tried = false;
+  std::string error;          // Of the last try.
+  std::uint64_t flushes = 0;  // How often it was asked to try at once, and has.
+  std::uint64_t flushed = 0;
+
+  bool operator==(const Reporting&) const = default;
+};
 
 struct State {
   std::string config_path;
@@ -24,10 +32,16 @@ struct State {
   bool is_named = false;               // Its name is known to be the one that slurmd has.
   WallTime started{};
   std::uint64_t launch_checks = 0;
+  WallTime last_check{};
+  Diary diary;
+  Reporting reporting;
   bool hears_events = false;
   std::shared_ptr<const History> health;  // The health monitor's latest.
-  bool asleep = false;                    // The agent has nothing to do at this moment.
+  // Hands that monitor a change to make to its history.
+  std::function<void(std::function<void(History&)>)> amend_health = [](const auto&) {};
+  bool asleep = false;  // The agent has nothing to do at this moment.
 
+  bool reports() const { return !config.settings.controller.host.empty(); }
   bool observes() const { return config.settings.mode == Mode::observe; }
   std::optional<std::chrono::seconds> resume_timeout() const {
     return agent.settings() ? std::optional(agent.settings()->resume_timeout) : std::nullopt;
@@ -41,6 +55,9 @@ struct State {
   std::set<JobId> jobs_at_risk() const;
 };
 
+// That of an earlier run in this boot, or a new one.
+Diary load_diary(const std::string& boot);
+
 // Reads the file again, and keeps the configuration in use if the file is bad.
 void reload(State& state, const std::string& node);
 // Slurm has this name for the node.
@@ -48,7 +65,7 @@ void take_name(State& state, const std::string& node);
 
 class SharedState {
  public:
-  // An empty `cache_path` keeps nothing.
+  // An empty `cache_path` keeps nothing, and no diary either.
   SharedState(State state, std::string cache_path);
 
   template <typename Reader>
@@ -67,10 +84,9 @@ class SharedState {
 
   // Sleeps until the agent has a step that is not Sleep.
   Step await_step();
-  // Whether the agent came to rest in time.
-  bool await_rest(Duration limit);
   // Sleeps until the condition holds.
   void await(const std::function<bool(const State&)>& condition);
+  bool await_for(Duration limit, const std::function<bool(const State&)>& condition);
 
  private:
   struct Changing {
@@ -79,12 +95,14 @@ class SharedState {
     ~Changing();
   };
   void remember() noexcept;
+  void keep_diary();
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   State state_;
   std::string cache_path_;
   Memory cached_;
+  Diary cached_diary_;
 };
 
 }  // namespace sharedio

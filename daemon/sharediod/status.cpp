@@ -1,6 +1,7 @@
 #include "daemon/sharediod/status.h"
 
 #include "common/features/features.h"
+#include "common/health/detect.h"
 #include "common/health/history.h"
 #include "common/runner/peer_json.h"
 
@@ -73,6 +74,26 @@ Json health_of(const State& state) {
 
 }  // namespace
 
+Brief brief_of(const State& state) {
+  const Memory& memory = state.agent.memory();
+  Brief brief{.observes = state.observes(),
+              .tray = state.agent.tray_in_file(),
+              .started = state.started,
+              .checked = state.last_check,
+              .busy = !memory.jobs.empty(),
+              .link_up = memory.link.up,
+              .unheard = state.reports() ? state.reporting.error
+                                         : "its sharedio.conf has no ControllerHost"};
+  for (const auto& port : state.agent.ports()) {
+    if (has_system_guid(port)) brief.guids.emplace_back(port.node_guid, port.sys_image_guid);
+  }
+  if (!state.health) return brief;
+  brief.unfit = !state.health->fault.empty();
+  brief.took_link = state.health->took_link;
+  for (const auto& port : state.health->ports) brief.drops += port.drops;
+  return brief;
+}
+
 Json status_of(const State& state, Now now) {
   const Agent& agent = state.agent;
   const Memory& memory = agent.memory();
@@ -86,6 +107,7 @@ Json status_of(const State& state, Now now) {
           {"why_not_open", text_or_null(agent.may_open(now).why_not)},
           {"boot_id", state.boot_id},
           {"config_error", text_or_null(state.config_error)},
+          {"report_error", text_or_null(state.reporting.error)},
           {"tray_dispute", text_or_null(agent.tray_dispute())},
           {"link",
            {{"up", memory.link.up},

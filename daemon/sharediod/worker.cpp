@@ -11,6 +11,7 @@
 #include "common/runner/cache.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
+#include "daemon/sharediod/reporter.h"
 
 namespace sharedio {
 namespace {
@@ -77,7 +78,10 @@ class Worker {
     Result result;
     if (const auto* write = std::get_if<Write>(&step)) result = perform(*write);
     if (const auto* power = std::get_if<Power>(&step)) result = perform(*power, caller.settings);
-    if (std::holds_alternative<Reset>(step)) reboot_.emplace(caller.settings.reboot_command);
+    if (std::holds_alternative<Reset>(step)) {
+      flush_reports(shared_, 1s);
+      reboot_.emplace(caller.settings.reboot_command);
+    }
     failing_ = !result.error.empty();
     return result;
   }

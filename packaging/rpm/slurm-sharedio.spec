@@ -40,6 +40,7 @@ BuildRequires:  pkgconfig
 BuildRequires:  rdma-core-devel
 BuildRequires:  %{slurm}
 BuildRequires:  slurm-devel%{?slurm_suffix}
+BuildRequires:  sqlite-devel >= 3.24
 BuildRequires:  systemd-rpm-macros
 Requires:       (%{slurm} >= %{slurm_series} with %{slurm} < %{slurm_beyond})
 
@@ -48,6 +49,15 @@ In a SharedIO tray one node holds the InfiniBand adapter and the others borrow
 it. This package drains those nodes and lets their jobs finish before the first
 one reboots. It also diagnoses link drops and writes topology.conf. It changes
 nothing until sharediod is enabled and slurm.conf names its programs.
+
+%package controller
+Summary:        Log, link history and watch for slurm-sharedio
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description controller
+The optional daemon sharedioctld, for Slurm's controller. It remembers each
+reboot and link drop across the boots of nodes with no disk, and says when a
+tray has lost its protection.
 
 %package node-features
 Summary:        Slurm plugin that publishes each node's SharedIO role
@@ -86,18 +96,32 @@ install -D -m 644 conf/sharedio.conf %{buildroot}%{_sysconfdir}/slurm/sharedio.c
 %postun
 %{?systemd_postun_with_restart:%systemd_postun_with_restart sharediod.service}
 
+%preun controller
+%{?systemd_preun:%systemd_preun sharedioctld.service}
+
+%postun controller
+%{?systemd_postun_with_restart:%systemd_postun_with_restart sharedioctld.service}
+
 %files
 %license LICENSE
 %doc %{_datadir}/doc/%{name}
 %config(noreplace) %{_sysconfdir}/slurm/sharedio.conf
 %{_bindir}/sharedio
-%{_prefix}/sbin/sharedio*
+%{_prefix}/sbin/sharedio-*
+%{_prefix}/sbin/sharediod
 %{_prefix}/libexec/sharedio
-%{_prefix}/lib/systemd/system/sharedio*.service
+%{_prefix}/lib/systemd/system/sharedio-wait.service
+%{_prefix}/lib/systemd/system/sharediod.service
 %{slurm_plugin_dir}/spank_sharedio.so
 %{_datadir}/%{name}
 %{_datadir}/bash-completion/completions/sharedio
-%{_mandir}/man[158]/sharedio*
+%{_mandir}/man[15]/sharedio*
+%{_mandir}/man8/sharedio[-d]*
+
+%files controller
+%{_prefix}/sbin/sharedioctld
+%{_prefix}/lib/systemd/system/sharedioctld.service
+%{_mandir}/man8/sharedioctld*
 
 %files node-features
 %{slurm_plugin_dir}/node_features_sharedio.so
@@ -113,6 +137,8 @@ install -D -m 644 conf/sharedio.conf %{buildroot}%{_sysconfdir}/slurm/sharedio.c
 - The plugins need only the C library. sharedio-prolog serves RunInJob.
 - A node finds its name as slurmd does, and expects its ports after a reboot.
 - NODES takes what scontrol takes. sharedio.conf.d is read.
+- sharedioctld keeps a log and the links' history, and watches the trays.
+- New: log, clear, status --problems, and NODES for ports.
 
 * Fri Dec 25 2026 Slurmsharedio maintainers <maintainers@users.noreply.slurmsharedio.example> - 0.1.0-1
 - First release.

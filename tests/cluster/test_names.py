@@ -52,7 +52,6 @@ def test_a_node_that_cannot_find_its_name_does_not_reboot(make_cluster, daemon):
 def test_a_site_gives_the_name_outright(make_cluster):
     def prepare(cluster):
         rename(cluster, "n002", "nameless")
-        (cluster.root / "etc/sharedio.conf.d").mkdir()
         (cluster.root / "etc/sharedio.conf.d/names.conf").write_text(
             "nodename = n002  NodeHostname=Nameless.example.org\r\n"
         )
@@ -63,7 +62,6 @@ def test_a_site_gives_the_name_outright(make_cluster):
 
 
 def test_a_name_without_its_machine_is_refused(cluster):
-    (cluster.root / "etc/sharedio.conf.d").mkdir()
     for line in [
         "NodeName=n001",
         "NodeName=n[1-2] NodeHostname=a",

@@ -17,6 +17,7 @@ LIBRARIES = {
     "health": ["core"],
     "topology": ["core"],
     "features": ["core"],
+    "watch": ["health", "protocol"],
     "os": ["core"],
     "config": ["os"],
     "ipc": ["os"],
@@ -25,14 +26,17 @@ LIBRARIES = {
     "partner": ["config", "ipc"],
     "fabric": ["health", "topology", "ipc"],
     "runner": ["protocol", "partner", "slurm"],
-    "cli": ["arguments", "fabric", "features", "roll", "runner"],
+    "server": ["ipc"],
+    "controller": ["fabric", "runner", "watch"],
+    "cli": ["arguments", "controller", "features", "roll"],
 }
-DECISIONS = {"core", "protocol", "roll", "health", "topology", "features"}
+DECISIONS = {"core", "protocol", "roll", "health", "topology", "features", "watch"}
 
 # The programs and plugins. None may include another.
 PROGRAMS = {
     "daemon/sharedio": ["cli"],
-    "daemon/sharediod": ["arguments", "fabric", "features", "runner"],
+    "daemon/sharedioctld": ["arguments", "controller", "server"],
+    "daemon/sharediod": ["arguments", "controller", "features", "server"],
     "daemon/helpers/discover": ["core"],
     "daemon/helpers/launch": ["fabric", "runner"],
     "daemon/helpers/managers": ["core"],
@@ -47,7 +51,8 @@ PROGRAMS = {
 
 # Other projects' headers that only some folders may include.
 CONFINED = {
-    "boost/": ["common/partner", "daemon/sharediod"],
+    "boost/": ["common/partner", "common/server"],
+    "sqlite3.h": ["daemon/sharedioctld"],
     "CLI/": ["common/arguments"],
     "infiniband/": ["daemon/sharediod", "daemon/helpers/discover", "daemon/helpers/managers"],
     "slurm/": ["daemon/helpers/slurm", "plugin/node_features", "plugin/spank"],

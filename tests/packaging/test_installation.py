@@ -10,6 +10,7 @@ from rig import PREFIX, PROJECT
 PROGRAMS = [
     "sharedio",
     "sharediod",
+    "sharedioctld",
     "sharedio-reboot",
     "sharedio-prolog",
     "sharedio-suspend",
@@ -55,7 +56,11 @@ def units(prefix, tmp_path):
 
 
 def test_systemd_finds_no_fault_in_the_units(units):
-    assert [unit.name for unit in units] == ["sharedio-wait.service", "sharediod.service"]
+    assert [unit.name for unit in units] == [
+        "sharedio-wait.service",
+        "sharedioctld.service",
+        "sharediod.service",
+    ]
     assert "sharedio" not in output("systemd-analyze", "verify", "--man=no", *units)
 
 

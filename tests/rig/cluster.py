@@ -1,5 +1,6 @@
 """The controller, the nodes, and the files that they share."""
 
+import json
 import os
 import re
 import shutil
@@ -33,7 +34,8 @@ class Cluster:
 
     `slurm` and `conf` add to or replace keys of slurm.conf and sharedio.conf; in their values,
     {root} is the cluster's directory. `slurm_lines` and `conf_lines` are appended as they are.
-    With `protected` off, the cluster is plain Slurm.
+    With `protected` off, the cluster is plain Slurm. `watch` has keys for sharedioctld, or is False
+    for a site without one.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Cluster:
         conf_lines="",
         tray_options="",
         protected=True,
+        watch=None,
         cpus=2,
         ipv6=False,
         directory=None,
@@ -63,7 +66,7 @@ class Cluster:
         self.hardware_log = []  # (action, node, time)
         self.failures = []
         self.threads = []
-        self.process = self.init = self.slurmctld = None
+        self.process = self.init = self.slurmctld = self.sharedioctld = None
         names = sorted([*self.trays, *(c for cs in self.trays.values() for c in cs), *unpaired])
         self.machines = {name: Machine(self, name, i + 2) for i, name in enumerate(names)}
         for host, clients in self.trays.items():
@@ -82,12 +85,15 @@ class Cluster:
         self._write_slurm_conf(slurm or {}, slurm_lines, cpus)
         self.tray_options = tray_options
         self.write_conf(conf or {}, conf_lines)
+        self.is_watched = protected and watch is not False
+        if self.is_watched:
+            self.write_watch_conf(watch or {})
 
     def __getitem__(self, name):
         return self.machines[name]
 
     def _write_files(self):
-        for name in ("etc", "prefix", "ctl/state", "jobs"):
+        for name in ("etc/sharedio.conf.d", "prefix", "ctl/state", "jobs"):
             (self.root / name).mkdir(parents=True)
         # Under the prefix, the SPANK plugin finds its helper by a path from its own directory.
         under_prefix = PLUGIN_DIR.is_relative_to(PREFIX)
@@ -171,6 +177,14 @@ class Cluster:
         )
         write(self.root / "etc/sharedio.conf", trays + self._settings(keys | changes) + lines)
 
+    def write_watch_conf(self, changes):
+        keys = {
+            "ControllerHost": "ctl",
+            "StateDirectory": "{root}/ctl/sharedio",
+            "NotifyCommand": '"/usr/bin/tee -a {root}/ctl/notified"',
+        }
+        write(self.root / "etc/sharedio.conf.d/00-watch.conf", self._settings(keys | changes))
+
     def start(self):
         command = ["unshare", "--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
         command += ["--kill-child", HERE / "controller-init", self.root, PREFIX]
@@ -183,6 +197,8 @@ class Cluster:
         for action in self.before_controller:
             action(self)
         self.start_controller()
+        if self.is_watched:
+            self.start_sharedioctld()
         for machine in self.machines.values():
             machine.start()
         self.await_at_work(*self.machines)
@@ -277,6 +293,27 @@ class Cluster:
             return not self.run("ss", "-Hltn", "sport = 6817").stdout
 
         eventually(has_ended, "slurmctld to end")
+
+    def start_sharedioctld(self):
+        script = "echo $$ >/run/sharedioctld.pid; exec sharedioctld"
+        self.sharedioctld = self.spawn_logged("sh", "-c", script, name="sharedioctld")
+        self.await_port(6832)
+
+    def signal_sharedioctld(self, number):
+        self.run("sh", "-c", f'kill -{int(number)} "$(cat /run/sharedioctld.pid)"')
+
+    def stop_sharedioctld(self, number=signal.SIGTERM):
+        self.signal_sharedioctld(number)
+        self.sharedioctld.send_signal(signal.SIGCONT)  # nsenter stops when its child does.
+        self.sharedioctld.wait(30)
+
+    def entries(self, *arguments, **options):
+        return json.loads(self.sharedio("log", "--json", *arguments, **options).stdout)["entries"]
+
+    def notices(self):
+        """What NotifyCommand has been told."""
+        path = self.root / "ctl/notified"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
     def note_state(self):
         """Has slurmctld save its state, and keeps a copy."""

@@ -3,8 +3,8 @@ set(shipped sharedio_power_saving sharedio_runner sharedio_arguments sharedio_co
             sharedio_protocol sharedio_roll sharedio_features sharedio_health sharedio_core)
 list(TRANSFORM shipped REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 # And what decides nothing, or does no I/O, in the others.
-set(parts common/cli/changing common/cli/output common/cli/selection common/os/outcome
-          common/os/pattern common/slurm/describe daemon/sharediod/status)
+set(parts common/cli/changing common/cli/logbook common/cli/output common/cli/selection
+          common/os/outcome common/os/pattern common/slurm/describe daemon/sharediod/status)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

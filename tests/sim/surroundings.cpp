@@ -1,6 +1,7 @@
 // All that a shipped program can do to the world. The simulation links these in place of common/os,
 // common/slurm and common/partner, so any other I/O is an error of the linker.
 #include "common/cli/registry.h"
+#include "common/controller/unsent.h"
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
@@ -204,6 +205,10 @@ std::map<std::string, Answer> knock(std::uint16_t port, const Names& nodes, cons
   if (waits) sleep_for(deadline);
   return answers;
 }
+
+// --- The log, which no simulated site keeps
+
+void deliver_entries(const Settings&, std::vector<Entry>) {}  // NOLINT(performance-*)
 
 // --- Power saving's locks
 

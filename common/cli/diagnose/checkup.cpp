@@ -6,15 +6,16 @@
 #include <set>
 #include <thread>
 
-#include "common/cli/diagnose/installation.h"
 #include "common/cli/diagnose/launch_proof.h"
 #include "common/cli/gather.h"
+#include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/config/own_name.h"
+#include "common/controller/installation.h"
+#include "common/controller/messages.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/health/diagnosis.h"
-#include "common/ipc/json.h"
 #include "common/ipc/socket.h"
 #include "common/os/machine.h"
 #include "common/slurm/slurm.h"
@@ -47,14 +48,23 @@ class Doctor {
     }
 
     const WallTime time = now().wall;
-    const Examination examination{config_, checkup.nodes, view_, time,
-                                  time - std::chrono::days(options.days)};
+    const WallTime since = time - std::chrono::days(options.days);
+    look_back(since, !options.local && !own_tree);
+    for (const auto& node : view_.nodes) {
+      if (node.not_responding && !node.reboot_issued && !briefs_.contains(node.name))
+        dark_.insert(node.name);
+    }
+    const Examination examination{config_, checkup.nodes, view_, time, since, dark_};
+    if (has_config_) add(examine_protection(config_, briefs_));
+    note_unheard();
     add(examine_links(examination));
     if (!options.links_only) add(examine_managers(examination));
     add(examine_adapters(examination));
     if (checkup.site) prove_launch_check(checkup, config_, view_, began, options.tries_jobs);
     note_unlisted_managers();
     checkup.findings = in_order(std::move(checkup.findings));
+    checkup.settings = config_.settings;
+    checkup.addresses = std::move(view_);
   }
 
   Checkup checkup;
@@ -66,6 +76,7 @@ class Doctor {
   void read_config() {
     try {
       config_ = config_or_none();
+      has_config_ = std::filesystem::exists(config_path());
     } catch (const InputError& error) {
       add({{"config",
             Severity::fault,
@@ -89,6 +100,39 @@ class Doctor {
     return view_.settings.has_value();
   }
 
+  // Returns the nodes that are silent, each with the cause.
+  std::map<std::string, std::string> gather(const Names& nodes) {
+    Gathered gathered = ask_nodes(config_, nodes, view_);
+    std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
+    briefs_.merge(gathered.briefs);
+    dark_.insert(gathered.dark.begin(), gathered.dark.end());
+    return gathered.silent;
+  }
+
+  void look_back(WallTime since, bool asks_controller) {
+    Names cut;
+    const std::string error =
+        asks_controller ? add_stored_events(config_, checkup.nodes, since, cut) : "";
+    if (!error.empty()) checkup.skipped.push_back("earlier boots: " + error);
+    for (const auto& history : checkup.nodes) {
+      if (history.since != WallTime{})
+        checkup.seen_since[history.node] = std::max({history.since, history.repaired, since});
+    }
+  }
+
+  void note_unheard() {
+    for (const auto& [node, brief] :
+         config_.settings.controller.host.empty() ? Briefs() : briefs_) {
+      if (brief.unheard.empty()) continue;
+      add({{"not-reporting",
+            Severity::note,
+            {node},
+            "its events do not reach sharedioctld",
+            brief.unheard,
+            "mend that before the node reboots, which erases them"}});
+    }
+  }
+
   void visit(Names nodes) {
     const NodeIndex index = index_nodes(view_);
     Names off;
@@ -100,9 +144,7 @@ class Doctor {
       return is_off;
     });
     if (!off.empty()) checkup.skipped.push_back(compress_hostlist(off) + ": powered down");
-    Gathered gathered = ask_nodes(config_, nodes, view_);
-    std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
-    for (const auto& [node, cause] : gathered.silent) {
+    for (const auto& [node, cause] : gather(nodes)) {
       reported_silent_.insert(node);
       add({{"daemon-unreachable",
             Severity::warning,
@@ -129,19 +171,22 @@ class Doctor {
   }
 
   void visit_partners() {
-    History& own = checkup.nodes.front();
-    Names partners = config_.tray_of(own.node).nodes();
-    std::erase(partners, own.node);
-    Gathered gathered = ask_nodes(config_, partners, view_);
-    own.silent_partners.clear();
-    for (const auto& [node, cause] : gathered.silent) own.silent_partners.push_back(node);
-    std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
+    Names partners = config_.tray_of(checkup.nodes.front().node).nodes();
+    std::erase(partners, checkup.nodes.front().node);
+    Names silent;
+    for (const auto& entry : gather(partners)) silent.push_back(entry.first);
+    checkup.nodes.front().silent_partners = std::move(silent);
   }
 
   void look_here(bool own_tree, bool outside) {
     History history;
     try {
-      if (!own_tree && !outside) history = ask_own_daemon();
+      if (!own_tree && !outside) {
+        const Json reply = ask_daemon({{"op", "health"}});
+        reply.get_to(history);
+        if (reply.contains("brief") && !options_.links_only)
+          reply.at("brief").get_to(briefs_[history.node]);
+      }
     } catch (const std::exception& error) {
       checkup.skipped.push_back(fmt::format("the history: {}", error.what()));
       if (!config_.tray_of(own_name(config_)).clients.empty()) {
@@ -166,9 +211,25 @@ class Doctor {
 
   const CheckupOptions& options_;
   Config config_;
+  bool has_config_ = false;
+  Briefs briefs_;
+  std::set<std::string> dark_;
   SlurmView view_;
   std::set<std::string> reported_silent_;
 };
+
+std::string describe_reach(const std::map<std::string, WallTime>& since) {
+  const auto [first, last] =
+      std::ranges::minmax_element(since, {}, [](auto& entry) { return entry.second; });
+  Names later;
+  for (const auto& [node, time] : since) {
+    if (time > first->second + 1h) later.push_back(node);
+  }
+  if (later.empty()) return "Drops are known since " + local_time(last->second) + ".";
+  return fmt::format("Drops are known since {}, but on {} for less, and at least since {}.",
+                     local_time(first->second), printable(compress_hostlist(later), 200),
+                     local_time(last->second));
+}
 
 }  // namespace
 
@@ -196,6 +257,7 @@ std::string format_checkup(const Checkup& checkup) {
   }
   if (!checkup.launch_checked.empty())
     line("The launch check runs on " + compress_hostlist(checkup.launch_checked) + ".");
+  if (!checkup.seen_since.empty()) line(describe_reach(checkup.seen_since));
   for (const auto& skipped : checkup.skipped) line("Not examined: " + skipped);
   if (checkup.findings.empty()) {
     line(fmt::format("No findings on {} node{}.", checkup.nodes.size(),
@@ -222,6 +284,7 @@ Json checkup_json(const Checkup& checkup) {
   return {{"findings", std::move(findings)},
           {"examined", nodes},
           {"launch_checked", checkup.launch_checked},
+          {"seen_since", checkup.seen_since},
           {"skipped", checkup.skipped}};
 }
 

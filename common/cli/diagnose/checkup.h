@@ -23,9 +23,12 @@ struct CheckupOptions {
 struct Checkup {
   std::vector<History> nodes;
   std::optional<Site> site;
+  Settings settings;
+  SlurmView addresses;  // Empty if Slurm was not read.
   Findings findings;
   Names launch_checked;  // The nodes on which that check has been seen to run.
-  Names skipped;         // What could not be examined, and why.
+  std::map<std::string, WallTime> seen_since;  // How far back each node's drops are known.
+  Names skipped;                               // What could not be examined, and why.
 };
 
 Checkup run_checkup(const CheckupOptions& options);

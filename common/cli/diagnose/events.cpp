@@ -6,8 +6,11 @@
 #include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
+#include "common/core/error.h"
+#include "common/core/hostlist.h"
 #include "common/fabric/history_json.h"
 #include "common/ipc/json.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 
 namespace sharedio {
@@ -32,14 +35,28 @@ std::vector<NodeEvent> in_time_order(const std::vector<History>& nodes) {
 }
 
 int show_events(const EventsOptions& options) {
+  Config config;
+  try {
+    config = config_or_none();
+  } catch (const InputError& error) {
+    if (!options.nodes.empty()) throw;
+    log_line(error.what());  // This node's daemon can be asked all the same.
+  }
   Gathered gathered = options.nodes.empty() ? Gathered{.nodes = {ask_own_daemon()}}
-                                            : ask_selected(config_or_none(), options.nodes);
+                                            : ask_selected(config, options.nodes);
   const WallTime time = now().wall;
+  for (const auto& entry : gathered.silent) gathered.nodes.push_back({.node = entry.first});
+  const WallTime since = options.hours
+                             ? time - std::chrono::seconds(static_cast<long>(*options.hours * 3600))
+                             : WallTime{};
+  Names cut;
+  if (const auto error = add_stored_events(config, gathered.nodes, since, cut); !error.empty())
+    log("earlier boots are left out: {}", error);
+  if (!cut.empty())
+    log("only the newest events of {} are shown", printable(compress_hostlist(cut), 200));
   for (auto& history : gathered.nodes) {
     std::erase_if(history.events, [&](const Event& event) {
-      const std::chrono::duration<double, std::chrono::hours::period> age = time - event.time;
-      return (options.drops && !event.is_unplanned_drop()) ||
-             (options.hours && age.count() > *options.hours);
+      return (options.drops && !event.is_unplanned_drop()) || event.time < since;
     });
   }
   if (options.json) {

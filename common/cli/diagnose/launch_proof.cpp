@@ -15,8 +15,6 @@
 namespace sharedio {
 namespace {
 
-// From a job's allocation to its prolog.
-constexpr std::chrono::seconds launch_lag = 10s;
 constexpr Duration job_deadline = 90s;
 
 using Unproven = std::map<std::string, WallTime>;  // When each node's daemon started.
@@ -28,16 +26,8 @@ std::set<std::string> with_unchecked_jobs(const Unproven& nodes, const SlurmView
   for (const auto& node : view.nodes) {
     if (node.allocated && nodes.contains(node.name)) busy.push_back(node.name);
   }
-  std::set<std::string> found;
-  if (busy.empty()) return found;
-  const SlurmView reading = read_slurm({.nodes = busy, .jobs = true});
-  for (const auto& job : reading.jobs.value()) {
-    if (job.state != JobState::running || job.start + launch_lag > asked) continue;
-    for (const auto& node : job.nodes) {
-      if (job.start > nodes.at(node) + launch_lag) found.insert(node);
-    }
-  }
-  return found;
+  if (busy.empty()) return {};
+  return with_jobs_since(nodes, read_slurm({.nodes = busy, .jobs = true}).jobs.value(), asked);
 }
 
 // Returns the nodes on which it has run.
@@ -117,15 +107,8 @@ void prove_launch_check(Checkup& checkup, const Config& config, const SlurmView&
       return finding.code == "run-in-job" && finding.severity == Severity::note;
     });
   }
-  if (unchecked.empty()) return;
-  checkup.findings.push_back(
-      {"launch-unchecked",
-       Severity::fault,
-       {unchecked.begin(), unchecked.end()},
-       "a job has started, and nobody asked sharediod",
-       "neither the SPANK plugin nor sharedio-prolog runs, so a job can start in a reset",
-       "list the plugin in plugstack.conf, or with PrologFlags=RunInJob make sharedio-prolog the "
-       "Prolog and the Epilog; then restart slurmd"});
+  if (!unchecked.empty())
+    checkup.findings.push_back(launch_unchecked({unchecked.begin(), unchecked.end()}));
 }
 
 }  // namespace sharedio

@@ -1,19 +1,21 @@
 // sharedio report
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include "common/cli/diagnose/checkup.h"
 #include "common/cli/diagnose/events.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
+#include "common/controller/system.h"
 #include "common/core/error.h"
+#include "common/core/hostlist.h"
 #include "common/fabric/history_json.h"
 #include "common/health/redact.h"
 #include "common/ipc/facts_json.h"
 #include "common/os/file.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
+#include "common/partner/call.h"
 
 namespace sharedio {
 namespace {
@@ -21,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_log_size = std::size_t{8} << 20;
+constexpr std::size_t max_kernel_lines_in_all = std::size_t{256} << 20;
 constexpr Duration program_deadline = 120s;
 constexpr const char* default_opensm_log = "/var/log/opensm*.log";
 
@@ -55,31 +58,26 @@ Names opensm_logs_here() {
   return logs;
 }
 
-std::string kernel_lines() {
-  constexpr const char* marks[] = {"mlx", "infiniband", "rdma", "ib_", "hfi1", "pcie", "aer:"};
-  const Outcome outcome = run({"dmesg", "--ctime"}, program_deadline);
-  if (!outcome.ok()) throw std::runtime_error("dmesg " + outcome.describe());
-  std::string text;
-  for (const auto line : split(outcome.output, '\n')) {
-    const std::string plain = lower(line);
-    if (std::ranges::any_of(marks, [&](const char* mark) { return contains(plain, mark); })) {
-      text += fmt::format("{}\n", line);
+// Each node's daemon reads its own kernel's log.
+void add_systems(const Checkup& checkup, Files& files, Names& missing) {
+  Names nodes;
+  for (const auto& history : checkup.nodes) nodes.push_back(history.node);
+  const std::size_t limit = max_kernel_lines_in_all / std::max<std::size_t>(nodes.size(), 1);
+  std::map<std::string, Names> failed;
+  for (const auto& [node, answer] : ask_daemons(checkup.settings, nodes, checkup.addresses,
+                                                {{"op", "system"}, {"limit", limit}}, 10s)) {
+    const std::string error =
+        answer.error.empty() ? answer.reply.value("missing", "") : answer.error;
+    if (!error.empty()) failed[printable(error, 200)].push_back(node);
+    for (const auto& [key, name] :
+         {std::pair("system", "system.txt"), std::pair("kernel", "kernel.log")}) {
+      if (answer.reply.contains(key))
+        files[fmt::format("nodes/{}/{}", node, name)] =
+            redact_log(answer.reply.at(key).get<std::string>());
     }
   }
-  return text;
-}
-
-std::string describe_system() {
-  utsname system{};
-  ::uname(&system);
-  std::string text =
-      fmt::format("time: {}\nnode: {}\nslurm-sharedio: {}\nkernel: {} {}\n", local_time(now().wall),
-                  short_hostname(), SHAREDIO_VERSION, system.release, system.machine);
-  for (const char* path : {"/sys/class/dmi/id/product_name", "/sys/class/dmi/id/bios_version",
-                           "/sys/module/mlx5_core/version"}) {
-    text += fmt::format("{}: {}\n", path, printable(read_attribute(path).value_or("unknown")));
-  }
-  return text;
+  for (const auto& [error, names] : failed)
+    missing.push_back(fmt::format("the kernel's log of {}: {}", compress_hostlist(names), error));
 }
 
 Files collect(const ReportOptions& options, Names& missing) {
@@ -112,7 +110,8 @@ Files collect(const ReportOptions& options, Names& missing) {
     if (unsound != checkup.findings.end()) throw std::runtime_error(broken);
     return redact_config(read_file(config_path(), max_config_size), config_path());
   });
-  add("kernel.log", [] { return redact_log(kernel_lines()); });
+  add("kernel.log", [] { return kernel_lines(max_log_size); });
+  if (!checkup.addresses.nodes.empty()) add_systems(checkup, files, missing);
   for (const auto& path : options.opensm_logs.empty() ? opensm_logs_here() : options.opensm_logs) {
     std::string name = "opensm/" + fs::path(path).filename().string();
     while (files.contains(name)) name += "+";
@@ -170,6 +169,9 @@ int make_report(const ReportOptions& options) {
                 {"missing", missing}});
     return exit_ok;
   }
+  const auto of_nodes =
+      std::erase_if(names, [](const std::string& name) { return name.starts_with("nodes/"); });
+  if (of_nodes > 0) names.push_back(fmt::format("{} files under nodes/", of_nodes));
   fmt::print("{} {} with {}\n", options.dry_run ? "Would write" : "Wrote", printable(output),
              printable(join(names, ", ")));
   for (const auto& line : missing) fmt::print("Left out {}\n", line);

@@ -7,6 +7,7 @@
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/error.h"
+#include "common/core/hold.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/json.h"
 #include "common/os/file.h"
@@ -155,8 +156,12 @@ int stress(const StressOptions& options) {
     return index.at(name)->drained() || index.at(name)->down;
   });
   if (!closed.empty()) {
-    throw std::runtime_error("Slurm starts no job on a node that is drained or down: " +
-                             compress_hostlist(closed));
+    const bool is_unfit = std::ranges::any_of(closed, [&](const std::string& name) {
+      return record_of(*index.at(name)).value_or(Record()).cause == Cause::health;
+    });
+    throw std::runtime_error(
+        "Slurm starts no job on a node that is drained or down: " + compress_hostlist(closed) +
+        (is_unfit ? ". Once its link is repaired, run sharedio clear first" : ""));
   }
   const auto rounds = plan_rounds(nodes, config);
   if (options.dry_run) return show_plan(rounds, options);

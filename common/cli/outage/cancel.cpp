@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "common/cli/changing.h"
+#include "common/cli/logbook.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/backfill.h"
@@ -310,6 +311,8 @@ int cancel(const CancelOptions& options) {
       append(changes, planned);
     } catch (const std::runtime_error& refusal) {
       log_line(refusal.what());
+      if (!options.dry_run)
+        log_deed(tray.nodes(), "cancel", "", "refused: the host may be shutting down");
       status = exit_fault;
     }
   }
@@ -326,11 +329,16 @@ int cancel(const CancelOptions& options) {
     say("Would cancel on " + compress_hostlist(touched) + ", with these changes:");
   }
   apply_changes(changes, options.dry_run);
-  if (changes.empty() || options.dry_run) return status;
+  if (changes.empty() || options.dry_run) {
+    if (!options.dry_run && !ledgers.empty() && status == exit_ok)
+      log_deed(members, "cancel", "", "taken off the roll");
+    return status;
+  }
   TrayClaims ended;
   for (const auto& change : changes) ended[change.node] = merged(ended[change.node], change.claims);
   deliver_claims(config().settings, adapter_groups(config().trays_of(touched), touched), ended,
                  canceller.view());
+  log_deed(touched, "cancel", "", options.force ? "cancelled, with --force" : "cancelled");
   say("Cancelled on " + compress_hostlist(touched) + ".");
   report_remaining(touched);
   return status;

@@ -178,7 +178,7 @@ GivenBack give_back(const GiveBack& order) {
   for (bool again = true; again;) {
     const WallTime began = now().wall;
     const NameSet given = end_claims(order);
-    result.any = result.any || !given.empty();
+    result.nodes.insert(given.begin(), given.end());
     if (order.dry_run) break;
     if (order.wait) result.returned = await_return(given, *order.wait);
     again = !interrupted() &&

@@ -2,6 +2,8 @@
 // good.
 #pragma once
 
+#include <set>
+
 #include "common/runner/tray_claims.h"
 
 namespace sharedio {
@@ -17,8 +19,8 @@ struct GiveBack {
 };
 
 struct GivenBack {
-  bool any = false;      // There was something to give back.
-  bool returned = true;  // All in time.
+  std::set<std::string> nodes;  // Those that had something to give back.
+  bool returned = true;         // All in time.
 };
 
 GivenBack give_back(const GiveBack& order);

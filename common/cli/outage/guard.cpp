@@ -53,9 +53,7 @@ Outcome run_guarded(const GuardOptions& options) {
   return child.finish(Duration(static_cast<long>(*options.command_timeout * 1000)));
 }
 
-int guard(const GuardOptions& options) {
-  options.check();
-  const Names nodes = whole_trays(select_nodes({options.node}));
+int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) {
   const std::string list = compress_hostlist(nodes);
   const std::string program = printable(options.command.front(), 60);
   const std::string by = by_whom(options.reason);
@@ -78,23 +76,34 @@ int guard(const GuardOptions& options) {
   Outcome outcome;
   bool started = false;
   try {
-    started = take_out(runner, options);
+    started = take_out(runner, options, book);
     if (options.dry_run) return say("Would run " + join(options.command, " ")), exit_ok;
-    if (started) with_pulse(runner, [&] { outcome = run_guarded(options); });
+    if (started) {
+      with_pulse(runner, [&] {
+        book.note("running " + program, false);
+        book.send();
+        outcome = run_guarded(options);
+      });
+    }
   } catch (const std::exception& error) {
     if (!options.dry_run) abandon();
     if (!started) throw;
     log_line(error.what());
+    book.note(fmt::format("failed: {}", error.what()), true);
     return exit_not_runnable;
   }
   if (!started) {
     abandon();
     log("{} was not run", options.command.front());
+    book.note(
+        fmt::format("{} before {} was run", interrupted() ? "cancelled" : "timed out", program),
+        true);
     return exit_fault;
   }
 
   if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
   if (outcome.timed_out || outcome.signalled || (!outcome.ok() && options.keep_on_failure)) {
+    book.note(fmt::format("failed, and left drained: {} {}", program, outcome.describe()), true);
     log("{0} stays drained until: sharedio service end {0}", list);
     despite_absence([&] {
       runner.fail(fmt::format("was guarded for {}, which {}, {}", program,
@@ -104,7 +113,17 @@ int guard(const GuardOptions& options) {
   }
   with_pulse(runner, [&] { await_reset(nodes); });
   despite_absence([&] { release(false, config().settings.host_boot_time); });
+  book.note(outcome.ok() ? "done: " + program
+                         : fmt::format("failed, and released: {} {}", program, outcome.describe()),
+            true);
   return outcome.exit_code;
+}
+
+int guard(const GuardOptions& options) {
+  options.check();
+  const Names nodes = whole_trays(select_nodes({options.node}));
+  Logbook book(nodes, "guard", options.reason, options.dry_run);
+  return book.during([&] { return guard_trays(options, nodes, book); });
 }
 
 const Registration guard_command(

@@ -70,7 +70,8 @@ void take_over(const ClaimRunner& runner, const SlurmView& view) {
 
 class Wait {
  public:
-  Wait(ClaimRunner& runner, const OutageOptions& options) : runner_(runner), options_(options) {}
+  Wait(ClaimRunner& runner, const OutageOptions& options, Logbook& book)
+      : runner_(runner), options_(options), book_(book) {}
 
   bool run() {
     Uptime last_answer = never;
@@ -149,6 +150,9 @@ class Wait {
     if (!options_.force) watched_ = std::vector{std::ranges::min(jobs, ends_later).id};
     std::erase_if(jobs, [&](const Job& job) { return !reported_.insert(job.id).second; });
     if (options_.force) kill_jobs(jobs, options_.dry_run);
+    for (const auto& job : jobs)
+      book_.note_job(job, options_.force && job.state != JobState::completing);
+    book_.send();
     for (const auto& job : options_.force ? std::vector<Job>() : jobs) {
       say((options_.dry_run ? "Would wait for " : "Waiting for ") + describe(job));
     }
@@ -174,6 +178,7 @@ class Wait {
 
   ClaimRunner& runner_;
   const OutageOptions& options_;
+  Logbook& book_;
   Uptime start_ = now().uptime;
   Duration pause_ = first_pause;
   std::optional<std::vector<JobId>> watched_;
@@ -199,7 +204,7 @@ void OutageOptions::check() const {
 Names whole_trays(const Names& nodes) { return nodes_of(config().trays_of(nodes)); }
 
 std::string by_whom(const std::string& reason) {
-  return fmt::format("by {}{}{}", user_name(), reason.empty() ? "" : ": ",
+  return fmt::format("by {}{}{}", without_slurms_marks(user_name()), reason.empty() ? "" : ": ",
                      printable(without_slurms_marks(reason), max_reason));
 }
 
@@ -211,8 +216,8 @@ void begin_taking_out(ClaimRunner& runner, const OutageOptions& options) {
   take_over(runner, view);
 }
 
-bool take_out(ClaimRunner& runner, const OutageOptions& options) {
-  return Wait(runner, options).run();
+bool take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book) {
+  return Wait(runner, options, book).run();
 }
 
 }  // namespace sharedio

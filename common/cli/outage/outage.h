@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/arguments/command.h"
+#include "common/cli/logbook.h"
 #include "common/runner/claim_runner.h"
 
 namespace sharedio {
@@ -32,6 +33,6 @@ void begin_taking_out(ClaimRunner& runner, const OutageOptions& options);
 
 // Drains them, and returns true once no job is left and none can start. False on an interrupt or at
 // the timeout. A dry run only prints, and returns false.
-bool take_out(ClaimRunner& runner, const OutageOptions& options);
+bool take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book);
 
 }  // namespace sharedio

@@ -68,14 +68,22 @@ class PowerCommand {
 
   int run() {
     const Names named = select();
+    book_.emplace(options_.action == "on" ? named : with_dependants(named),
+                  "power " + options_.action, options_.reason, options_.dry_run);
+    return book_->during([&] { return switch_named(named); });
+  }
+
+ private:
+  int switch_named(const Names& named) {
     catch_interrupts();
     Names to_start = named;
     if (options_.action != "on") to_start = power_off(with_dependants(named));
     if (options_.action != "off" && !to_start.empty() && !interrupted()) power_on(to_start);
+    // Those that have failed have ended already.
+    if (!interrupted()) book_->note(has_returned_ ? "done" : "switched on, but not back yet", true);
     return ok_ && !interrupted() ? exit_ok : exit_fault;
   }
 
- private:
   // Nothing if Slurm does not answer, and --force lets us do without it.
   std::optional<SlurmView> read(const SlurmQuery& query) const {
     try {
@@ -98,7 +106,7 @@ class PowerCommand {
   // Whether the nodes may go off. --force passes over a Slurm that is down, but not its refusal.
   bool claim(ClaimRunner& runner, const Names& nodes) {
     try {
-      if (!cluster_ || take_out(runner, options_) || options_.dry_run) return true;
+      if (!cluster_ || take_out(runner, options_, book_.value()) || options_.dry_run) return true;
     } catch (const std::exception&) {
       if (!options_.force || read({.settings = true})) throw;
       cluster_.reset();
@@ -111,6 +119,7 @@ class PowerCommand {
                .untouched = true,
                .wait = 5s});
     say("Nothing was powered off.");
+    book_.value().note(interrupted() ? "cancelled" : "timed out", true);
     return false;
   }
 
@@ -138,7 +147,10 @@ class PowerCommand {
                                                    .announce = announce,
                                                    .gives_up = interrupted});
     std::map<std::string, Names> by_cause;
-    for (const auto& [node, why] : failures) by_cause[why].push_back(node);
+    for (const auto& [node, why] : failures) {
+      by_cause[why].push_back(node);
+      book_.value().note(node, fmt::format("failed to power {} {}: {}", word, node, why), true);
+    }
     for (const auto& [why, failed] : by_cause) {
       log("{} failed to power {}: {}", compress_hostlist(failed), word, why);
     }
@@ -219,12 +231,15 @@ class PowerCommand {
                                          .booting = true,
                                          .dry_run = options_.dry_run,
                                          .wait = config().settings.host_boot_time});
+      has_returned_ = given.returned;
       ok_ = ok_ && given.returned;
     });
   }
 
   const PowerOptions& options_;
   std::optional<SlurmView> cluster_;  // As at the start. Nothing once we do without Slurm.
+  std::optional<Logbook> book_;
+  bool has_returned_ = true;
   bool ok_ = true;
 };
 

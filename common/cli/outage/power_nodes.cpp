@@ -1,40 +1,14 @@
 #include "common/cli/outage/power_nodes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_set>
 
 #include "common/cli/registry.h"
-#include "common/cli/selection.h"
 #include "common/core/drain.h"
-#include "common/core/error.h"
-#include "common/core/hostlist.h"
 #include "common/core/node_index.h"
 #include "common/runner/perform.h"
 
 namespace sharedio {
-
-Names select_without_slurm(const Names& words) {
-  Names nodes;
-  Names unknown;
-  for (const auto& name : split_selection(words)) {
-    if (config().tray_index.contains(lower(name))) {
-      nodes.push_back(name);
-    } else if (lower(name) == "all") {
-      std::ranges::copy(nodes_of(config().trays), std::back_inserter(nodes));
-    } else {
-      unknown.push_back(name);
-    }
-  }
-  if (!unknown.empty()) {
-    throw InputError(fmt::format("{} is in no tray of {}, and Slurm cannot say what it is",
-                                 printable(compress_hostlist(unknown), 200), config_path()));
-  }
-  std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-  return nodes;
-}
 
 Names with_dependants(const Names& named) {
   const std::unordered_set<std::string> wanted(named.begin(), named.end());

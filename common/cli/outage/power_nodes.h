@@ -7,10 +7,6 @@
 
 namespace sharedio {
 
-// By sharedio.conf alone: ALL is the nodes of every tray. Throws InputError for any other name that
-// is in no tray, since it may be a partition.
-Names select_without_slurm(const Names& words);
-
 // A host takes its clients with it.
 Names with_dependants(const Names& named);
 

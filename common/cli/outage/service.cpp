@@ -18,27 +18,35 @@ struct ServiceOptions : OutageOptions {
   bool no_wait = false;
 };
 
-int start_service(const ServiceOptions& options) {
-  if (trim(options.reason).empty()) throw InputError("service start needs --reason");
-  options.check();
-  const Names nodes = whole_trays(select_nodes(options.nodes));
+int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbook& book) {
   const std::string list = compress_hostlist(nodes);
   ClaimRunner runner(config(), nodes, ClaimKind::service,
                      "out for repair, " + by_whom(options.reason), options.force);
   if (options.no_wait && !options.force) {
     begin_taking_out(runner, options);
+    book.note("drained, without waiting", true);
     if (!options.dry_run)
       say("Draining " + list + ". To see when it may be pulled: sharedio status " + list);
     return exit_ok;
   }
   catch_interrupts();
-  if (take_out(runner, options)) {
+  if (take_out(runner, options, book)) {
+    book.note("safe to pull", true);
     say(list + " is safe to pull. Afterwards: sharedio service end " + list);
     return exit_ok;
   }
   if (options.dry_run) return exit_ok;
+  book.note("drained, but not yet safe to pull", true);
   say("Do not pull " + list + " yet. It stays drained until: sharedio service end " + list);
   return exit_fault;
+}
+
+int start_service(const ServiceOptions& options) {
+  if (trim(options.reason).empty()) throw InputError("service start needs --reason");
+  options.check();
+  const Names nodes = whole_trays(select_nodes(options.nodes));
+  Logbook book(nodes, "service start", options.reason, options.dry_run);
+  return book.during([&] { return take_out_for_repair(options, nodes, book); });
 }
 
 int end_service(const ServiceOptions& options) {
@@ -66,8 +74,12 @@ int end_service(const ServiceOptions& options) {
                  .ends = is_outage,
                  .dry_run = options.dry_run,
                  .wait = options.no_wait ? std::nullopt : std::optional(limit)});
+  if (!options.dry_run) {
+    log_deed({given.nodes.begin(), given.nodes.end()}, "service end", "",
+             given.returned ? "released" : "released, but not back yet");
+  }
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
-  if (!given.any) say(compress_hostlist(nodes) + " is not out for repair.");
+  if (given.nodes.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
   return given.returned ? exit_ok : exit_fault;
 }
 

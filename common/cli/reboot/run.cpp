@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/cli/changing.h"
+#include "common/cli/logbook.h"
 #include "common/cli/reboot/progress.h"
 #include "common/cli/registry.h"
 #include "common/core/backfill.h"
@@ -47,11 +48,18 @@ LinkReport report_from(const Json& status) {
   return report;
 }
 
+// What a tray waits for may name a job.
+std::string result_of(const Move& move) {
+  const bool has_cause = (move.state == failed || move.state == skipped) && !move.detail.empty();
+  return name_of(move.state) + (has_cause ? ": " + move.detail : "");
+}
+
 class Roll {
  public:
-  Roll(const std::vector<Tray>& trays, const RollRules& rules, bool json)
+  Roll(const std::vector<Tray>& trays, const RollRules& rules, bool json, Logbook& book)
       : trays_(trays),
         rules_(rules),
+        book_(book),
         progress_(trays, json),
         memories_(trays.size()),
         moves_(trays.size()) {}
@@ -69,10 +77,19 @@ class Roll {
       write_list(strike_off(members, view_.reservations.value()));
       see_list_saved();
     }
-    progress_.conclude(moves_, stopping         ? "interrupted"
-                               : has(queued)    ? "stopped"
-                               : has(cancelled) ? "cancelled"
-                                                : "finished");
+    const std::string outcome = stopping         ? "interrupted"
+                                : has(queued)    ? "stopped"
+                                : has(cancelled) ? "cancelled"
+                                                 : "finished";
+    progress_.conclude(moves_, outcome);
+    for (std::size_t i = 0; i < moves_.size(); ++i) {
+      const std::string result = result_of(moves_[i]);
+      book_.note(trays_[i].host,
+                 moves_[i].state == failed
+                     ? result
+                     : fmt::format("{} when the roll was {}", result, outcome),
+                 true);
+    }
     const bool complete = std::ranges::all_of(
         moves_, [](const Move& move) { return move.state == done && move.left_out.empty(); });
     return complete && !stopping ? exit_ok : exit_fault;
@@ -128,7 +145,23 @@ class Roll {
     if (!stopping) start_checks();
     write();
     progress_.show(moves_);
+    keep_log(facts);
     return true;
+  }
+
+  void keep_log(const std::vector<TrayFacts>& facts) {
+    for (std::size_t i = 0; i < moves_.size(); ++i) {
+      const Move& move = moves_[i];
+      for (const auto& job : move.victims) book_.note_job(job, job.state != JobState::completing);
+      for (const auto& job : facts[i].jobs) {
+        if (!rules_.force && (move.state == reserved || move.state == draining))
+          book_.note_job(job, false);
+      }
+      // A tray that has failed may yet pass.
+      book_.note(trays_[i].host, result_of(move),
+                 move.state == done || move.state == skipped || move.state == cancelled);
+    }
+    book_.send();
   }
 
   // A long queue makes the job table costly, so while the roll only waits it goes by an older one.
@@ -281,6 +314,7 @@ class Roll {
 
   const std::vector<Tray>& trays_;
   const RollRules& rules_;
+  Logbook& book_;
   Progress progress_;
   SlurmView view_;
   std::vector<TrayMemory> memories_;
@@ -301,7 +335,8 @@ class Roll {
 
 int run_roll(const std::vector<Tray>& trays, const Names& members, const Changes& enrolment,
              const RollRules& rules, bool json) {
-  return Roll(trays, rules, json).run(members, enrolment);
+  Logbook book(members, "roll", rules.reason, false);
+  return book.during([&] { return Roll(trays, rules, json, book).run(members, enrolment); });
 }
 
 }  // namespace sharedio

@@ -1,12 +1,11 @@
 // From libslurm's messages to our facts.
-#include <pwd.h>
-
 #include <algorithm>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "common/core/hostlist.h"
+#include "common/os/machine.h"
 #include "daemon/helpers/slurm/libslurm.h"
 
 namespace sharedio {
@@ -77,13 +76,10 @@ std::optional<JobState> job_state(std::uint32_t state) {
   }
 }
 
-const std::string& user_name(uid_t uid) {
+const std::string& name_of_user(uid_t uid) {
   static std::unordered_map<uid_t, std::string> names;
   auto& name = names[uid];
-  if (name.empty()) {
-    const passwd* entry = ::getpwuid(uid);
-    name = entry != nullptr ? entry->pw_name : std::to_string(uid);
-  }
+  if (name.empty()) name = user_name(uid);
   return name;
 }
 
@@ -104,7 +100,7 @@ std::vector<Job> to_jobs(job_info_msg_t* loaded, const SlurmQuery& query, const 
     const bool awaited =
         *state == JobState::pending && query.job_ids && contains(*query.job_ids, job.id);
     if (job.nodes.empty() && !awaited) continue;
-    job.user = user_name(info.user_id);
+    job.user = name_of_user(info.user_id);
     // Slurm gives a job without a limit a year, and stops the clock of a suspended one.
     if (info.time_limit < minutes_in_year && *state != JobState::suspended)
       job.end = wall(info.end_time);
@@ -261,7 +257,8 @@ Node to_node(const node_info_t& info) {
           .features = text(info.features),
           .hold = std::move(comment.hold),
           .claims = std::move(comment.claims),
-          .ports = std::move(comment.ports)};
+          .ports = std::move(comment.ports),
+          .reason_uid = info.reason_uid == NO_VAL ? std::nullopt : std::optional(info.reason_uid)};
 }
 
 std::vector<NodeSet> read_node_sets() {

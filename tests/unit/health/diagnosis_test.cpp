@@ -66,6 +66,40 @@ TEST(Drops, OneDropOnEachOfManyNodesIsAPatternOfTheFabric) {
   EXPECT_EQ(first.coincidences.at(0).text, "4 of 4 drops came within 10 s of a failover");
 }
 
+TEST(Drops, TraysThatDropAtOneMomentShareTheCause) {
+  const Config config = parse_config("Trays=n[1-4]", "test");
+  const auto cause = [&](const char* other, std::chrono::seconds lag) {
+    Story first("n2");
+    Story second(other);
+    second.pass(lag);
+    for (int i = 0; i < 3; ++i) first.drop(), second.drop();
+    const std::vector nodes{first.history, second.history};
+    return in_order(examine_links({config, nodes, {}, second.now()})).at(0).cause;
+  };
+  EXPECT_TRUE(contains(cause("n4", 1s), "a switch"));
+  EXPECT_TRUE(contains(cause("n4", 9s), "does not decide"));
+  EXPECT_TRUE(contains(cause("n1", 0s), "does not decide")) << "a tray's nodes have one link";
+}
+
+TEST(Roles, OnlyADropThatGoesWithTheClientsRebootSuggestsASwap) {
+  const Tray tray{.host = "n1", .clients = {"n2"}};
+  Story story("n1");
+  const auto hear = [&](const char* boot) {
+    track_partner(story.history, {"n2", boot, story.now()}, tray);
+  };
+  hear("first");
+  story.pass(1h);
+  story.drop();
+  hear("after a long sleep");
+  EXPECT_EQ(story.history.took_link, "");
+  story.drop();
+  hear("with the adapter");
+  EXPECT_EQ(story.history.took_link, "n2");
+  story.pass(60s);
+  hear("without it");
+  EXPECT_EQ(story.history.took_link, "");
+}
+
 TEST(Links, ASlowerLinkIsFoundButTheTwoLanesOfASplitCableAreNot) {
   Story story;
   story.port.rate = "200 Gb/sec (2X NDR)";

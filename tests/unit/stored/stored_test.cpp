@@ -3,9 +3,10 @@
 
 #include "common/config/config.h"
 #include "common/fabric/history_json.h"
-#include "common/ipc/json.h"
+#include "common/ipc/socket.h"
 #include "common/os/file.h"
 #include "common/runner/cache.h"
+#include "daemon/sharedioctld/store.h"
 
 namespace sharedio {
 namespace {
@@ -46,6 +47,34 @@ TEST_P(Stored, EveryKeyOfTheConfigurationIsStillRead) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Release, Stored, testing::Values("0.1.0"));
+
+// From the test cluster: a reboot that waited for a job, a guard, and a client whose link flapped.
+TEST(StoredDatabase, OfSchema1OpensWhole) {
+  const std::string copy = testing::TempDir() + std::to_string(::getpid()) + "database";
+  std::filesystem::copy(RELEASES "/schema-1", copy);
+  Store store(copy);
+  const auto expect_whole = [&]<typename Row>(Table table, const char* node, Row) {
+    std::vector<Row> rows;
+    for (const auto& body : store.rows(table, node, {}, max_reply_size).rows) {
+      const Json stored = parse_json_object(body);
+      for (const auto& change : Json::diff(stored, rows.emplace_back(stored.get<Row>())))
+        EXPECT_EQ(change.at("op"), "add") << change;
+    }
+    return rows;
+  };
+  const auto entries = expect_whole(Table::entries, "n002", Entry());
+  ASSERT_EQ(entries.size(), 2);
+  EXPECT_EQ(entries[0].waited_for, (std::vector<LoggedJob>{{1, "nobody"}}));
+  EXPECT_EQ(entries[1].action, "guard");
+  EXPECT_EQ(std::ranges::count_if(expect_whole(Table::events, "n001", Event()),
+                                  &Event::is_unplanned_drop),
+            2);
+  const Recall recall = store.recall("n001", {});
+  EXPECT_TRUE(contains(recall.keepsake.fault, "link flaps") && recall.keepsake.drains);
+  EXPECT_EQ(recall.drops.size(), 2);
+  EXPECT_TRUE(store.problems().at("link n002,n001").notified);
+  std::filesystem::remove_all(copy);
+}
 
 }  // namespace
 }  // namespace sharedio

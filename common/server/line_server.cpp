@@ -1,4 +1,4 @@
-#include "daemon/sharediod/line_server.h"
+#include "common/server/line_server.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -27,9 +27,9 @@ namespace asio = boost::asio;
 using Protocol = asio::generic::stream_protocol;
 using Error = boost::system::error_code;
 
-constexpr std::size_t max_connections = 128;
 constexpr Duration patience = 10s;
 constexpr Duration accept_pause = 100ms;
+constexpr Duration queue_pause = 5ms;
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
@@ -54,7 +54,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void receive() {
     restart_timer();
-    asio::async_read_until(socket_, asio::dynamic_buffer(input_, max_request_size), '\n',
+    asio::async_read_until(socket_, asio::dynamic_buffer(input_, max_request_size),
+                           conversation_.is_http ? "\r\n\r\n" : "\n",
                            [self = shared_from_this()](const Error& error, std::size_t length) {
                              self->received(error, length);
                            });
@@ -94,6 +95,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void send(const std::string& line, bool goes_on) {
     restart_timer();
     output_ = line + "\n";
+    goes_on = goes_on && !conversation_.is_http;
     asio::async_write(socket_, asio::buffer(output_),
                       [self = shared_from_this(), goes_on](const Error& error, std::size_t) {
                         !error&& goes_on ? self->receive() : self->close();
@@ -111,7 +113,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class LineServer::Impl {
  public:
-  Impl(const Protocol::endpoint& endpoint, Greeter greeter) : greeter_(std::move(greeter)) {
+  Impl(const Protocol::endpoint& endpoint, Greeter greeter, Capacity capacity)
+      : greeter_(std::move(greeter)), capacity_(capacity) {
     acceptor_.open(endpoint.protocol());
     ::fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
     acceptor_.set_option(asio::socket_base::reuse_address(true));
@@ -132,12 +135,21 @@ class LineServer::Impl {
   void run() { io_.run(); }
 
  private:
+  void accept_after(Duration pause) {
+    pause_.expires_after(pause);
+    pause_.async_wait([this](const Error&) { accept(); });
+  }
+
+  bool is_full() {
+    if (open_.size() < capacity_.connections) return false;
+    std::erase_if(open_, [](const auto& connection) { return connection.expired(); });
+    return open_.size() >= capacity_.connections;
+  }
+
   void accept() {
+    if (capacity_.queues && is_full()) return accept_after(queue_pause);
     acceptor_.async_accept([this](const Error& error, Protocol::socket socket) {
-      if (error) {
-        pause_.expires_after(accept_pause);
-        return pause_.async_wait([this](const Error&) { accept(); });
-      }
+      if (error) return accept_after(accept_pause);
       admit(std::move(socket));
       accept();
     });
@@ -145,16 +157,17 @@ class LineServer::Impl {
 
   void admit(Protocol::socket socket) {
     ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
-    std::erase_if(open_, [](const auto& connection) { return connection.expired(); });
-    if (open_.size() >= max_connections) {
+    Conversation conversation = greeter_(socket.native_handle());
+    if (!conversation.reply) return;
+    if (is_full()) {
       auto oldest = std::ranges::find_if(open_, [](auto& c) { return !c.lock()->privileged(); });
-      if (oldest == open_.end() && open_.size() >= 4 * max_connections) oldest = open_.begin();
+      if (oldest == open_.end() && open_.size() >= 4 * capacity_.connections)
+        oldest = open_.begin();
       if (oldest != open_.end()) {
         oldest->lock()->close();
         open_.erase(oldest);
       }
     }
-    Conversation conversation = greeter_(socket.native_handle());
     const auto connection =
         std::make_shared<Connection>(std::move(socket), std::move(conversation));
     open_.push_back(connection);
@@ -162,6 +175,7 @@ class LineServer::Impl {
   }
 
   Greeter greeter_;
+  Capacity capacity_;
   asio::io_context io_{1};
   asio::basic_socket_acceptor<Protocol> acceptor_{io_};
   asio::steady_timer pause_{io_};
@@ -172,17 +186,17 @@ class LineServer::Impl {
 LineServer::LineServer(const std::string& socket_path, Greeter greeter) {
   ::unlink(socket_path.c_str());
   impl_ = std::make_unique<Impl>(asio::local::stream_protocol::endpoint(socket_path),
-                                 std::move(greeter));
+                                 std::move(greeter), Capacity());
   ::chmod(socket_path.c_str(), 0666);
 }
 
-LineServer::LineServer(std::uint16_t port, Greeter greeter) {
+LineServer::LineServer(std::uint16_t port, Greeter greeter, Capacity capacity) {
   using asio::ip::tcp;
   // Many clusters boot with IPv6 switched off.
   const bool has_ipv6 = ::access("/proc/net/if_inet6", F_OK) == 0;
   try {
     impl_ = std::make_unique<Impl>(tcp::endpoint(has_ipv6 ? tcp::v6() : tcp::v4(), port),
-                                   std::move(greeter));
+                                   std::move(greeter), capacity);
   } catch (const std::exception& error) {
     throw std::runtime_error("cannot listen on port " + std::to_string(port) + ": " + error.what());
   }

@@ -1,6 +1,6 @@
 // libsystemd would add its compression and crypto libraries to every node's memory, for one
 // datagram.
-#include "daemon/sharediod/notify.h"
+#include "common/server/notify.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,4 +1,4 @@
-#include "common/cli/diagnose/installation.h"
+#include "common/controller/installation.h"
 
 #include <glob.h>
 #include <link.h>

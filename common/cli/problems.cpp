@@ -1,0 +1,132 @@
+#include "common/cli/problems.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "common/cli/cluster_status.h"
+#include "common/cli/output.h"
+#include "common/cli/registry.h"
+#include "common/cli/selection.h"
+#include "common/controller/client.h"
+#include "common/controller/messages.h"
+#include "common/core/hostlist.h"
+#include "common/ipc/socket.h"
+#include "common/os/log.h"
+#include "common/os/machine.h"
+#include "common/slurm/slurm.h"
+
+namespace sharedio {
+namespace {
+
+struct Concern {
+  Names nodes;
+  std::string code;
+  std::string what;
+  std::string next;  // Empty if no person is needed.
+  WallTime until{};
+};
+
+std::vector<Concern> in_slurm(const SlurmView& view, const Names& nodes) {
+  const NodeIndex index = index_nodes(view);
+  std::map<std::string, std::vector<Job>> jobs;
+  const TroubleFacts facts{index, jobs, view.settings.value().resume_timeout,
+                           config().settings.host_boot_time, now().wall};
+  auto trays = config().trays_of(nodes);
+  std::erase_if(trays, [&](const Tray& tray) { return !trouble_of(tray, facts); });
+  // The job table is the dearest thing to read, and only a claim waits for jobs.
+  const auto may_wait = [&](const Tray& tray) {
+    const TroubleKind kind = trouble_of(tray, facts).value().kind;
+    return kind == TroubleKind::waits || kind == TroubleKind::held || kind == TroubleKind::stuck;
+  };
+  if (std::ranges::any_of(trays, may_wait))
+    jobs = jobs_by_node(read_slurm({.nodes = nodes_of(trays), .jobs = true}).jobs.value());
+  std::vector<Concern> concerns;
+  for (const auto& tray : trays) {
+    const Trouble trouble = trouble_of(tray, facts).value();
+    concerns.push_back(
+        {tray.nodes(), name_of(trouble.kind), trouble.what, trouble.next, trouble.until});
+  }
+  return concerns;
+}
+
+std::vector<Concern> by_daemons(const Names& nodes, const std::string& slurm_error) {
+  std::vector<Concern> concerns{{{}, "slurm-silent", slurm_error, "start slurmctld"}};
+  for (const auto& entry : daemons_status(nodes)) {
+    const Names node{entry.at("node").get<std::string>()};
+    if (entry.contains("daemon_error")) {
+      concerns.push_back(
+          {node, "daemon-down",
+           "sharediod does not answer: " + entry.at("daemon_error").get<std::string>(),
+           "see whether the node and its daemon run"});
+    } else if (entry.at("ready") == false) {
+      concerns.push_back({node, "waits", entry.at("why_not").get<std::string>()});
+    } else if (!entry.at("drain").is_null()) {
+      concerns.push_back({node, "waits", entry.at("drain").at("text").get<std::string>()});
+    }
+  }
+  return concerns;
+}
+
+// Returns why they are not known, if there is a controller to know them.
+std::string add_controllers(std::vector<Concern>& concerns, const Names& nodes) try {
+  if (config().settings.controller.host.empty()) return {};
+  const Names members = nodes_of(config().trays_of(nodes));
+  const std::unordered_set<std::string> wanted(members.begin(), members.end());
+  const Json reply = ask_controller(config().settings, {{"op", "problems"}});
+  for (const auto& listed : reply.at("problems")) {
+    const auto problem = listed.get<Problem>();
+    const auto list = listed.at("list").get<std::string>();
+    Names own = list.empty() ? Names() : expand_hostlist(list);
+    std::erase_if(own, [&](const std::string& node) { return !wanted.contains(node); });
+    if ((own.empty() && !list.empty()) || problem.code == "slurm-silent") continue;
+    concerns.push_back({own, problem.code,
+                        (problem.unprotects ? "unprotected: " : "") + problem.seen, problem.next});
+  }
+  return reply.at("time").is_null() ? "sharedioctld has not looked yet" : "";
+} catch (const std::exception& error) {
+  return error.what();
+}
+
+void print_concern(const Concern& concern) {
+  const std::string step = !concern.next.empty()         ? "Next: " + concern.next
+                           : concern.until != WallTime{} ? "Wait until " + local_time(concern.until)
+                                                         : "Wait";
+  say(fmt::format("{}: {}. {}",
+                  concern.nodes.empty() ? "cluster" : compress_hostlist(concern.nodes),
+                  concern.what, step));
+}
+
+}  // namespace
+
+int show_problems(const Names& words, bool json) {
+  split_selection(words);
+  std::string slurm_error;
+  const auto view = read_if_slurm_answers({.all_nodes = true, .settings = true}, slurm_error);
+  const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
+  auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
+  const std::string unknown = add_controllers(concerns, nodes);
+  std::ranges::stable_partition(concerns,
+                                [](const Concern& concern) { return !concern.next.empty(); });
+  Json listed = Json::array();
+  for (const auto& concern : concerns) {
+    if (!json) print_concern(concern);
+    listed.push_back({{"nodes", concern.nodes},
+                      {"code", concern.code},
+                      {"what", concern.what},
+                      {"needs_person", !concern.next.empty()},
+                      {"next", concern.next.empty() ? Json() : Json(concern.next)},
+                      {"until", concern.until}});
+  }
+  if (json) {
+    print_json({{"version", message_version},
+                {"problems", std::move(listed)},
+                {"controller_error", unknown.empty() ? Json() : Json(unknown)}});
+  } else if (concerns.empty()) {
+    say("Every tray is at work.");
+  }
+  if (!unknown.empty()) log("cannot tell whether the trays are protected: {}", unknown);
+  return !concerns.empty() && !concerns.front().next.empty() ? exit_fault : exit_ok;
+}
+
+}  // namespace sharedio

@@ -1,0 +1,1 @@
+sharedio_library(sharedio_server sharedio_ipc Boost::headers Threads::Threads)

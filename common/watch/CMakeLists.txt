@@ -1,0 +1,1 @@
+sharedio_library(sharedio_watch sharedio_health sharedio_protocol)

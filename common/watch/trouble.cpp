@@ -1,0 +1,184 @@
+#include "common/watch/trouble.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "common/core/hold.h"
+#include "common/core/hostlist.h"
+
+namespace sharedio {
+namespace {
+
+using enum TroubleKind;
+
+// Far more than a live command takes to renew its claim.
+constexpr std::chrono::seconds longest_silence = 60s;
+
+class Judge {
+ public:
+  Judge(const Tray& tray, const TroubleFacts& facts) : tray_(tray), facts_(facts) {
+    for (const auto& name : tray.nodes()) {
+      const auto found = facts.nodes.find(name);
+      if (found == facts.nodes.end() || found->second->future) continue;
+      const Node& node = *nodes_.emplace_back(found->second);
+      changed_ = std::max(changed_, node.reason_time);
+      for (const auto& claim : without_lapsed(node.claims, facts.now)) {
+        changed_ = std::max(changed_, claim.at);
+        if (claim.live()) claims_.push_back(claim);
+      }
+      note_jobs(node);
+    }
+  }
+
+  std::optional<Trouble> worst() const {
+    std::optional<Trouble> worst;
+    const auto weigh = [&](std::optional<Trouble> trouble) {
+      if (trouble && (!worst || trouble->kind > worst->kind)) worst = std::move(trouble);
+    };
+    for (const Node* node : nodes_) weigh(of_node(*node));
+    for (const auto& claim : claims_) weigh(of_claim(claim));
+    return worst;
+  }
+
+ private:
+  void note_jobs(const Node& node) {
+    const auto jobs = facts_.jobs.find(node.name);
+    if (jobs == facts_.jobs.end()) {
+      if (node.runs_jobs()) free_at_ = WallTime::max();
+      return;
+    }
+    for (const auto& job : jobs->second)
+      free_at_ = std::max(free_at_, job.end == WallTime{} ? WallTime::max() : job.end);
+  }
+
+  std::string command(const char* words) const {
+    return fmt::format("sharedio {} {}", words, tray_.host);
+  }
+
+  Trouble wait_for_jobs(std::string what) const {
+    return {waits, std::move(what), "", free_at_ == WallTime::max() ? WallTime{} : free_at_};
+  }
+  bool is_busy() const { return free_at_ > facts_.now - facts_.patience; }
+
+  // A repair is out of our hands once its tray is empty.
+  Trouble held_for(Cause cause, std::string what) const {
+    if (free_at_ > facts_.now) return wait_for_jobs(std::move(what));
+    return {held, std::move(what), command(cause == Cause::power ? "power on" : "service end")};
+  }
+
+  std::optional<Trouble> of_claim(const Claim& claim) const {
+    const std::string what = fmt::format("{}: {} {}", name_of(claim.kind), tray_.host,
+                                         claim.text.empty() ? "is sealed" : claim.text);
+    const bool is_outages = is_outage(cause_of(claim.kind));
+    if (claim.stage == ClaimStage::failed)
+      return Trouble{failed, what, command(is_outages ? "service end" : "cancel")};
+    if (claim.has_pulse() && claim.at + longest_silence < facts_.now) {
+      return Trouble{stuck, what + ", and its command has gone",
+                     "make sure that it has ended; then " + command("service end")};
+    }
+    if (claim.kind == ClaimKind::service || claim.left) return held_for(cause_of(claim.kind), what);
+    return claim.has_pulse() ? Trouble{waits, what} : wait_or_stuck(what);
+  }
+
+  Trouble wait_or_stuck(std::string what) const {
+    if (is_busy()) return wait_for_jobs(std::move(what));
+    const bool is_spoken_for = std::ranges::any_of(claims_, [](const Claim& claim) {
+      return claim.has_pulse() || claim.left || claim.kind == ClaimKind::service;
+    });
+    if (is_spoken_for || changed_ + facts_.resume_timeout + facts_.patience >= facts_.now)
+      return {waits, std::move(what)};
+    return {
+        stuck, std::move(what),
+        fmt::format(
+            "see why with sharedio doctor {}; to give up: {}", compress_hostlist(tray_.nodes()),
+            command(std::ranges::count(claims_, ClaimKind::power, &Claim::kind) > 0 ? "service end"
+                                                                                    : "cancel"))};
+  }
+
+  std::optional<Trouble> of_record(const Node& node, const Record& own) const {
+    const std::string what =
+        own.text.empty() ? fmt::format("{}: {}", headline_of(own), node.name) : own.text;
+    if (own.stage == Stage::failed || what.starts_with("failed") ||
+        contains(what, "cannot reboot")) {
+      return Trouble{failed, what,
+                     "mend that, and ask again; to give up: " +
+                         command(is_outage(own.cause) ? "service end" : "cancel")};
+    }
+    if (own.cause == Cause::health) {
+      return Trouble{
+          link, what,
+          fmt::format("sharedio doctor {0}; after the repair: sharedio clear {0}", node.name)};
+    }
+    if (own.cause == Cause::link) {
+      const WallTime due = node.reason_time + facts_.patience;
+      return due >= facts_.now
+                 ? Trouble{waits, what, "", due}
+                 : Trouble{link, what, "sharedio doctor " + compress_hostlist(tray_.nodes())};
+    }
+    if (own.cause == Cause::partner_fault) return Trouble{waits, what};
+    // A claim says more of itself. 0.1.0 has none.
+    if (is_outage(own.cause) && !claims_.empty()) return std::nullopt;
+    if (own.cause == Cause::service || own.cause == Cause::power) return held_for(own.cause, what);
+    return wait_or_stuck(what);
+  }
+
+  std::optional<Trouble> of_node(const Node& node) const {
+    const std::string resume = fmt::format("scontrol update nodename={} state=resume", node.name);
+    if (node.down && node.reason.starts_with("sharedio: host lost"))
+      return Trouble{failed, node.name + " did not return from its reboot",
+                     "once it runs: " + resume};
+    const auto own = record_of(node);
+    const bool is_out =
+        std::ranges::any_of(claims_, [](auto& claim) { return is_outage(cause_of(claim.kind)); });
+    if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) {
+      return Trouble{failed, node.name + " is not back from its reboot in time",
+                     own || !claims_.empty()
+                         ? "bring it back, or switch it off and run " + command("cancel")
+                         : "once it runs: " + resume};
+    }
+    if (node.reboot_issued && !node.invalid)
+      return Trouble{waits, node.name + " is rebooting", "",
+                     node.reason_time + facts_.resume_timeout};
+    if (own) return of_record(node, *own);
+    if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
+    if (node.drained() || node.down) {
+      return Trouble{
+          other,
+          fmt::format("{} is {}: {}", node.name, node.down ? "DOWN" : "drained", node.reason),
+          "once that is mended: " + resume};
+    }
+    if (node.not_responding && !node.powered_down && !node.powering_up)
+      return Trouble{other, node.name + " does not respond to Slurm",
+                     "look at its BMC and its slurmd"};
+    return std::nullopt;
+  }
+
+  const Tray& tray_;
+  const TroubleFacts& facts_;
+  std::vector<const Node*> nodes_;
+  Claims claims_;       // The live ones.
+  WallTime changed_{};  // When anything last happened to the tray.
+  WallTime free_at_{};  // When its jobs must have ended.
+};
+
+}  // namespace
+
+std::optional<Trouble> trouble_of(const Tray& tray, const TroubleFacts& facts) {
+  return Judge(tray, facts).worst();
+}
+
+const char* name_of(TroubleKind kind) {
+  constexpr std::array names{"waits", "other", "link", "held", "stuck", "failed"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::map<std::string, std::vector<Job>> jobs_by_node(const std::vector<Job>& jobs) {
+  std::map<std::string, std::vector<Job>> found;
+  for (const auto& job : jobs) {
+    for (const auto& node : job.nodes) found[node].push_back(job);
+  }
+  return found;
+}
+
+}  // namespace sharedio

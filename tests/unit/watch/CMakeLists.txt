@@ -1,0 +1,1 @@
+sharedio_unit_tests(watch_test sharedio_watch sharedio_config)

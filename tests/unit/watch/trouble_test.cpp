@@ -1,0 +1,81 @@
+#include "common/watch/trouble.h"
+
+#include <gtest/gtest.h>
+
+#include "common/core/record.h"
+
+namespace sharedio {
+namespace {
+
+constexpr WallTime today(1'000'000s);
+constexpr WallTime long_ago = today - 1h;
+
+Node drained_for(const char* name, Cause cause, WallTime time = today,
+                 Stage stage = Stage::waiting) {
+  return {.name = name,
+          .drain = true,
+          .reason = format_record({.cause = cause, .text = "text", .stage = stage}),
+          .reason_time = time};
+}
+
+Node claimed(Claim claim) {
+  Node node = drained_for("n2", cause_of(claim.kind), long_ago);
+  node.claims = {std::move(claim)};
+  return node;
+}
+
+TEST(Trouble, APersonIsNeededOnlyWhereWaitingWillNotDo) {
+  using enum TroubleKind;
+  using ClaimStage::sealed, ClaimStage::waiting;
+  const Node request = drained_for("n2", Cause::request, long_ago);
+  const struct {
+    const char* story;
+    Node host;
+    std::optional<WallTime> job_end;
+    std::optional<TroubleKind> wanted;
+  } scenarios[] = {
+      {"at work", {.name = "n2", .allocated = true}, {}, {}},
+      {"asleep", {.name = "n2", .not_responding = true, .powered_down = true}, {}, {}},
+      {"a long job is in the way", request, today + 99h, waits},
+      {"a suspended one is", request, WallTime{}, waits},
+      {"a job does not finish completing", request, long_ago, stuck},
+      {"nothing is in the way", request, {}, stuck},
+      {"and it has only just begun", drained_for("n2", Cause::request), {}, waits},
+      {"RebootCommand has failed",
+       drained_for("n2", Cause::request, today, Stage::failed),
+       {},
+       failed},
+      {"it reboots", {.name = "n2", .down = true, .reboot_issued = true}, {}, waits},
+      {"for too long", {.name = "n2", .down = true, .reason = "x : reboot timed out"}, {}, failed},
+      {"a link has just gone", drained_for("n2", Cause::link), {}, waits},
+      {"and stays away", drained_for("n2", Cause::link, long_ago), {}, TroubleKind::link},
+      {"an admin's drain", {.name = "n2", .drain = true, .reason = "dimm"}, {}, other},
+      {"a repair waits for a job", claimed({.kind = ClaimKind::service, .stage = waiting}),
+       today + 1h, waits},
+      {"a repair", claimed({.kind = ClaimKind::service, .stage = sealed}), {}, held},
+      {"switched off",
+       claimed({.kind = ClaimKind::power, .stage = sealed, .left = true}),
+       {},
+       held},
+      {"a long flash",
+       claimed({.kind = ClaimKind::guard, .stage = sealed, .at = today}),
+       {},
+       waits},
+      {"its guard is gone",
+       claimed({.kind = ClaimKind::guard, .stage = sealed, .at = long_ago}),
+       {},
+       stuck},
+  };
+  for (const auto& [story, host, job_end, wanted] : scenarios) {
+    const SlurmView view{.nodes = {{.name = "n1"}, host}};
+    std::vector<Job> jobs;
+    if (job_end) jobs.push_back({.id = 1, .nodes = {"n1"}, .end = *job_end});
+    const auto trouble = trouble_of({.host = "n2", .clients = {"n1"}},
+                                    {index_nodes(view), jobs_by_node(jobs), 600s, 300s, today});
+    EXPECT_EQ(trouble ? std::optional(trouble->kind) : std::nullopt, wanted) << story;
+    EXPECT_TRUE(!trouble || trouble->next.empty() == (trouble->kind == waits)) << story;
+  }
+}
+
+}  // namespace
+}  // namespace sharedio
