@@ -80,7 +80,11 @@ int show_log(const LogOptions& options) {
   if (!options.until.empty()) span.until = parse_time("--until", options.until, time);
   const Settings& settings = config().settings;
   Names nodes = options.nodes.empty() ? Names() : trays_named(options.nodes);
-  send_unsent(settings, 1h);
+  try {
+    send_unsent(settings, 1h);
+  } catch (const std::exception& error) {
+    log("some entries of this machine are not in the log yet: {}", error.what());
+  }
   if (options.nodes.empty()) nodes = logged_nodes(settings, span);
   std::vector<Entry> entries;
   Names cut;

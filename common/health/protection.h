@@ -16,7 +16,7 @@ struct Brief {
   Tray tray;  // As its own file has it.
   WallTime started{};
   WallTime checked{};  // When a prolog last asked it.
-  bool busy = false;   // It knows of a job.
+  bool busy = false;   // It knows of a job, or one has only just ended.
   bool link_up = false;
   bool unfit = false;
   std::uint64_t drops = 0;

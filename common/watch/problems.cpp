@@ -1,5 +1,6 @@
 #include "common/watch/problems.h"
 
+#include "common/core/hold.h"
 #include "common/health/diagnosis.h"
 
 namespace sharedio {
@@ -47,7 +48,9 @@ void add_unlisted_trays(const FleetFacts& facts, std::vector<Problem>& found) {
 bool must_answer(const Node& node, const Silence& silence, const Claims& claims) {
   if (node.boot_awaited() || node.powered_down || node.future) return false;
   if (silence.refused) return !node.not_responding;
-  return !node.not_responding && !node.down && seal_on(claims, node.name) == nullptr;
+  const Record own = record_of(node).value_or(Record());
+  return !node.not_responding && !node.down && !own.cycled && !own.off &&
+         seal_on(claims, node.name) == nullptr;
 }
 
 void add_daemons(const FleetFacts& facts, const NodeIndex& nodes, std::vector<Problem>& found) {
@@ -81,7 +84,7 @@ std::map<std::string, WallTime> unaware(const FleetFacts& facts) {
   for (const auto& node : facts.view.nodes) {
     const auto brief = facts.briefs.find(node.name);
     if (node.runs_jobs() && brief != facts.briefs.end() && !brief->second.busy &&
-        !facts.silent.contains(node.name) && facts.config.tray_of(node.name).shares_adapter())
+        facts.fresh.contains(node.name) && facts.config.tray_of(node.name).shares_adapter())
       nodes[node.name] = std::max(brief->second.started, brief->second.checked);
   }
   return nodes;
@@ -138,6 +141,12 @@ std::vector<Problem> find_problems(const FleetFacts& facts, const Problems& know
   for (auto& finding : examine_protection(facts.config, facts.briefs))
     found.push_back(gap(std::move(finding)));
   add_unlisted_trays(facts, found);
+  // What a node said before it fell silent keeps a problem up, and raises none.
+  std::erase_if(found, [&](const Problem& problem) {
+    return !known.contains(key_of(problem)) && std::ranges::any_of(problem.nodes, [&](auto& node) {
+      return facts.silent.contains(node);
+    });
+  });
   add_daemons(facts, nodes, found);
   add_unchecked(facts, known, found);
   for (const auto& [tray, trouble] : troubled_trays(facts, nodes)) {

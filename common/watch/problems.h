@@ -36,7 +36,8 @@ struct FleetFacts {
   const Site& site;
   const Briefs& briefs;  // The last of each node, even if it is silent now.
   const std::map<std::string, Silence>& silent;
-  const std::vector<Job>& jobs;  // On the nodes of `needs_jobs`, as read after `asked`.
+  const std::set<std::string>& fresh;  // The nodes whose brief is from after `asked`.
+  const std::vector<Job>& jobs;        // On the nodes of `needs_jobs`, as read after `asked`.
   WallTime asked;
   WallTime now;
 };

@@ -94,9 +94,8 @@ Json report(const Visit& visit) {
   return {{"repaired", visit.desk.store.put(report, now().wall)}};
 }
 
-// SlurmUser may run a roll, and can do to any node what root can.
 Json entries(const Visit& visit) {
-  if (!visit.is_privileged()) throw std::runtime_error("only root and SlurmUser write to the log");
+  require_root(visit);
   auto given = visit.request.at("entries").get<std::vector<Entry>>();
   visit.desk.callers.charge("commands from " + visit.visitor.address, given.size(),
                             command_allowance, now().uptime);

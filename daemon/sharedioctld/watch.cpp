@@ -83,9 +83,9 @@ void Watch::look(bool is_whole) {
   try {
     read_cluster();
     const WallTime asked = now().wall;
-    ask_nodes(nodes_to_ask(is_whole));
+    const auto fresh = ask_nodes(nodes_to_ask(is_whole));
     std::vector<Job> jobs;
-    const FleetFacts facts{config_, view_, site_, briefs_, silent_, jobs, asked, now().wall};
+    const FleetFacts facts{config_, view_, site_, briefs_, silent_, fresh, jobs, asked, now().wall};
     if (const Names nodes = needs_jobs(facts); !nodes.empty())
       jobs = read_slurm({.nodes = nodes, .jobs = true}).jobs.value();
     found = find_problems(facts, problems_);
@@ -149,7 +149,8 @@ Names Watch::nodes_to_ask(bool is_whole) const {
   return nodes;
 }
 
-void Watch::ask_nodes(const Names& nodes) {
+std::set<std::string> Watch::ask_nodes(const Names& nodes) {
+  std::set<std::string> answered;
   const NodeIndex index = index_nodes(view_);
   Names batch;
   SlurmView addresses;
@@ -164,6 +165,7 @@ void Watch::ask_nodes(const Names& nodes) {
       }
       numbers_[address] = answer.address;
       silent_.erase(node);
+      answered.insert(node);
       try {
         briefs_[node] = answer.reply.at("brief").get<Brief>();
       } catch (const std::exception&) {
@@ -187,13 +189,14 @@ void Watch::ask_nodes(const Names& nodes) {
     if (batch.size() == briefs_per_batch) ask_batch();
   }
   ask_batch();
+  return answered;
 }
 
 void Watch::tidy() {
+  store_.expire(now().wall - config_.settings.controller.keep_time);
   take_unsent(config_.settings, 30s, [&](std::vector<Entry> entries) {
     take_entries(store_, std::move(entries), short_hostname());
   });
-  store_.expire(now().wall - config_.settings.controller.keep_time);
 }
 
 void Watch::judge(std::vector<Problem> found) {

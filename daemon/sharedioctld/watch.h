@@ -22,7 +22,8 @@ class Watch {
   void look(bool is_whole);
   void reload();
   void read_cluster();
-  void ask_nodes(const Names& nodes);
+  // Returns those that have answered.
+  std::set<std::string> ask_nodes(const Names& nodes);
   Names nodes_to_ask(bool is_whole) const;
   void judge(std::vector<Problem> found);
   void notify();

@@ -30,16 +30,20 @@ Json tell_status(SharedState& shared, const Json&) {
   return shared.read([](const State& state) { return status_of(state, now()); });
 }
 
+Brief read_brief(const SharedState& shared) {
+  return shared.read([](const State& state) { return brief_of(state, now()); });
+}
+
 // The JSON is built outside the lock, so that a long history holds up no launch.
 Json tell_health(SharedState& shared, const Json&) {
   Json reply = shared.read([](const State& state) { return current_health(state); });
-  reply["brief"] = shared.read(brief_of);
+  reply["brief"] = read_brief(shared);
   return reply;
 }
 
 // sharedioctld is there, so what waits for it need wait no longer.
 Json tell_brief(SharedState& shared, const Json&) {
-  const Brief brief = shared.read(brief_of);
+  const Brief brief = read_brief(shared);
   if (!brief.unheard.empty()) flush_reports(shared, 0s);
   return {{"brief", brief}};
 }
@@ -72,8 +76,9 @@ Json clear(SharedState& shared, const Json& request) {
 Json tell_ready(SharedState& shared, const Json&) {
   return shared.read([](const State& state) {
     Verdict verdict = state.agent.may_open(now());
-    if (verdict.ready && state.reports() && !state.reporting.has_tried &&
-        !state.agent.memory().registered)
+    const bool awaits_recall =
+        state.reports() && !state.reporting.has_tried && !state.agent.memory().registered;
+    if (verdict.ready && awaits_recall && now().wall < state.started + 5s)
       verdict = {false, "asking sharedioctld what earlier boots have left"};
     Json reply = verdict_json(state, verdict);
     const Node* self = state.agent.view().find(state.config.node);

@@ -74,13 +74,16 @@ Json health_of(const State& state) {
 
 }  // namespace
 
-Brief brief_of(const State& state) {
+Brief brief_of(const State& state, Now now) {
   const Memory& memory = state.agent.memory();
+  // The controller may have read Slurm while that job still ran.
+  const bool was_busy = std::ranges::any_of(
+      state.ended_jobs, [&](const auto& job) { return now.uptime - job.second < 1min; });
   Brief brief{.observes = state.observes(),
               .tray = state.agent.tray_in_file(),
               .started = state.started,
               .checked = state.last_check,
-              .busy = !memory.jobs.empty(),
+              .busy = was_busy || !memory.jobs.empty(),
               .link_up = memory.link.up,
               .unheard = state.reports() ? state.reporting.error
                                          : "its sharedio.conf has no ControllerHost"};

@@ -9,6 +9,6 @@
 namespace sharedio {
 
 nlohmann::json status_of(const State& state, Now now);
-Brief brief_of(const State& state);
+Brief brief_of(const State& state, Now now);
 
 }  // namespace sharedio

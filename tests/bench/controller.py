@@ -111,8 +111,10 @@ def fill(stored):
     for table, body in bodies.items():
         text = json.dumps(body | {"id": "a", "time": "TIME"}, separators=(",", ":"))
         stored.execute(
-            f"""WITH RECURSIVE counts(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM counts LIMIT {ROWS}),
-                rows(node, time) AS (SELECT printf('n%05d', i / {each} + 1), {now} - ({each} - i % {each}) * 20000 FROM counts)
+            f"""WITH RECURSIVE
+                counts(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM counts LIMIT {ROWS}),
+                rows(node, time) AS (SELECT printf('n%05d', i / {each} + 1),
+                    {now} - ({each} - i % {each}) * 20000 FROM counts)
                 INSERT INTO {table} SELECT node, time, 'a', {"3," if table == "entries" else ""}
                 replace(replace(?, 'NODE', node), '"TIME"', time) FROM rows""",
             [text],

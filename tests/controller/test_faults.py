@@ -101,7 +101,8 @@ def test_a_flood_from_one_node_starves_no_other(make_cluster):
     script = f"""{CALLER}
 import itertools, os, time
 for number in itertools.count():
-    rows = [{{"id": f"{{number}}.{{i}}", "time": int(time.time()), "kind": "up"}} for i in range(200)]
+    now = int(time.time())
+    rows = [{{"id": f"{{number}}.{{i}}", "time": now, "kind": "up"}} for i in range(200)]
     request = {{"op": "report", "node": "u1", "events": rows, "entries": [], "keepsake": None}}
     if "too much" in call(request).get("error", ""):
         break

@@ -25,6 +25,28 @@ TEST(Problems, OneRoundIsNoNewsAndManyTraysAreOnePiece) {
   EXPECT_EQ(news_in(problems).size(), 1) << "one that was over is news again";
 }
 
+TEST(Problems, AnOldWordOfANodeRaisesNone) {
+  const Config config = parse_config("Trays=n[1-2]", "test");
+  const SlurmView view{
+      .nodes = {{.name = "n1", .allocated = true}, {.name = "n2", .powered_down = true}},
+      .settings = SlurmSettings()};
+  const Site site{.keys = {{"rebootprogram", "/sharedio-reboot"}, {"prologflags", "Alloc"}},
+                  .spank = InstalledPlugin(),
+                  .spank_required = true};
+  const Briefs briefs{{"n1", {.tray = config.trays[0]}}, {"n2", {.tray = {.host = "n2"}}}};
+  const std::vector<Job> jobs{{.id = 1, .nodes = {"n1"}, .start = WallTime(100s)}};
+  const auto codes = [&](const std::map<std::string, Silence>& silent,
+                         const std::set<std::string>& fresh) {
+    Names found;
+    for (const auto& problem : find_problems(
+             {config, view, site, briefs, silent, fresh, jobs, WallTime(200s), WallTime(200s)}, {}))
+      found.push_back(problem.code);
+    return found;
+  };
+  EXPECT_EQ(codes({}, {"n1", "n2"}), (Names{"files-differ", "launch-unchecked"}));
+  EXPECT_EQ(codes({{"n2", {}}}, {}), Names());
+}
+
 TEST(Problems, ANodesTextStaysTextInAMetric) {
   const Problems problems{
       {"", {.code = "a\"}\n", .nodes = {"n1"}, .unprotects = true, .confirmed = true}}};
