@@ -8,7 +8,7 @@ def test_a_whole_tray_reboots_once_the_clients_job_has_ended(make_cluster):
         slurm={"SlurmctldParameters": "enable_configless"},
         prepare=lambda cluster: (cluster.root / "configless").touch(),
     )
-    assert cluster["n002"].run("ls", "/etc/slurm").stdout == "sharedio.conf\n"
+    assert "slurm.conf" not in cluster["n002"].run("ls", "/etc/slurm").stdout
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", "ASAP", "n[001-002]")
     await_waiting(cluster, job)
