@@ -1,8 +1,7 @@
 # Each command registers itself, so these are no static libraries.
 function(sharedio_commands name)
   add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_controller sharedio_features
-                                       sharedio_roll)
+  target_link_libraries(${name} PUBLIC sharedio_arguments sharedio_controller sharedio_features)
   target_compile_definitions(${name} PRIVATE SHAREDIO_VERSION="${PROJECT_VERSION}")
   sharedio_compile(${name} sharedio_headers)
 endfunction()

@@ -7,6 +7,7 @@
 #include "common/core/backfill.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
+#include "common/os/machine.h"
 #include "common/partner/call.h"
 #include "common/protocol/request.h"
 #include "common/roll/ledger.h"
@@ -56,10 +57,11 @@ class ClusterReading {
   explicit ClusterReading(SlurmView view) : view_(std::move(view)), index_(index_nodes(view_)) {
     for (const auto& reservation : view_.reservations.value()) {
       if (!is_our_reservation(reservation)) continue;
+      const auto ledger = ledger_in(reservation);
       for (const auto& node : reservation.nodes) {
-        if (is_ledger(reservation.name)) {
-          rolls_[node] = ledger_began(reservation);
-        } else if (reservation.name.starts_with(reservation_name(node, ""))) {
+        if (ledger) {
+          if (ledger->began >= rolls_[node].began) rolls_[node] = *ledger;
+        } else if (!config().tray_of(node).borrows_adapter(node)) {
           reserved_[node] = reservation.start;
         }
       }
@@ -98,7 +100,14 @@ class ClusterReading {
     if (const Claim* seal = seal_on(claims_on(tray, node), name))
       out["seal"] = {{"kind", name_of(seal->kind)}, {"since", seal->at}};
     if (const auto roll = rolls_.find(name); roll != rolls_.end()) {
-      out["roll"] = {{"since", roll->second}, {"rebooted", node.boot_time > roll->second}};
+      const Ledger& ledger = roll->second;
+      // 0.1.0 does not show whether its command runs.
+      const bool is_known = !ledger.key.empty() || ledger.driven_until != WallTime{};
+      out["roll"] = {{"since", ledger.began},
+                     {"rebooted", node.boot_time > ledger.began},
+                     {"name", ledger.name.empty() ? Json() : Json(ledger.name)},
+                     {"reason", ledger.reason.empty() ? Json() : Json(ledger.reason)},
+                     {"driven", is_known ? Json(ledger.is_driven(now().wall)) : Json()}};
     }
     return out;
   }
@@ -178,7 +187,7 @@ class ClusterReading {
   SlurmView view_;
   NodeIndex index_;
   std::unordered_map<std::string, WallTime> reserved_;
-  std::unordered_map<std::string, WallTime> rolls_;
+  std::unordered_map<std::string, Ledger> rolls_;
   std::unordered_map<std::string, std::vector<Job>> jobs_;
 };
 

@@ -40,6 +40,10 @@ Logbook::Logbook(const Names& nodes, const std::string& action, const std::strin
   is_unsent_.assign(entries_.size(), true);
 }
 
+void Logbook::name_roll(const std::string& name, const std::string& owner) {
+  for (auto& entry : entries_) std::tie(entry.roll, entry.user) = std::tie(name, owner);
+}
+
 int Logbook::during(const std::function<int()>& work) {
   const auto conclude = [&](const std::string& result) {
     note(result, true);

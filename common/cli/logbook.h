@@ -13,6 +13,9 @@ class Logbook {
  public:
   Logbook(const Names& nodes, const std::string& action, const std::string& reason, bool dry_run);
 
+  // For a stored roll, which sharedioctld may drive.
+  void name_roll(const std::string& name, const std::string& owner);
+
   // Returns what `work` returns. Every entry has ended and is sent by then, even if that throws.
   int during(const std::function<int()>& work);
 

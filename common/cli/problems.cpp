@@ -9,6 +9,7 @@
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/controller/client.h"
+#include "common/controller/known_rolls.h"
 #include "common/controller/messages.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
@@ -88,6 +89,19 @@ std::string add_controllers(std::vector<Concern>& concerns, const Names& nodes) 
   return error.what();
 }
 
+void add_rolls(std::vector<Concern>& concerns) {
+  std::string ignored;
+  for (const auto& roll : known_rolls(config().settings, ignored)) {
+    if (roll.at("needs").empty()) continue;
+    const auto name = roll.at("name").get<std::string>();
+    const auto need = roll.at("needs").front().get<std::string>();
+    concerns.push_back({{},
+                        "roll",
+                        fmt::format("the roll {}: {}", name, need.substr(0, need.find(". "))),
+                        "sharedio roll show " + name});
+  }
+}
+
 void print_concern(const Concern& concern) {
   const std::string step = !concern.next.empty()         ? "Next: " + concern.next
                            : concern.until != WallTime{} ? "Wait until " + local_time(concern.until)
@@ -106,6 +120,7 @@ int show_problems(const Names& words, bool json) {
   const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
   auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
   const std::string unknown = add_controllers(concerns, nodes);
+  add_rolls(concerns);
   std::ranges::stable_partition(concerns,
                                 [](const Concern& concern) { return !concern.next.empty(); });
   Json listed = Json::array();

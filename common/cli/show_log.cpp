@@ -9,6 +9,7 @@
 #include "common/controller/unsent.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
+#include "common/os/calendar.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 
@@ -21,6 +22,7 @@ struct LogOptions {
   Names nodes;
   std::string since;
   std::string until;
+  std::string roll;
   bool json = false;
 };
 
@@ -75,7 +77,8 @@ void print_entries(const std::vector<Entry>& entries) {
 
 int show_log(const LogOptions& options) {
   const WallTime time = now().wall;
-  Span span{.since = options.nodes.empty() ? time - span_without_nodes : WallTime{}};
+  const bool is_broad = options.nodes.empty() && options.roll.empty();
+  Span span{.since = is_broad ? time - span_without_nodes : WallTime{}, .roll = options.roll};
   if (!options.since.empty()) span.since = parse_time("--since", options.since, time);
   if (!options.until.empty()) span.until = parse_time("--until", options.until, time);
   const Settings& settings = config().settings;
@@ -118,6 +121,7 @@ const Registration log_command(
                   "Host lists, partitions or ALL (default: all, for the last 7 days)");
       command.add("--since", options.since, "Such as 2026-12-25, 2026-12-25T18:40, 90m, 12h or 7d");
       command.add("--until", options.until, "Only what began before that");
+      command.add("--roll", options.roll, "Only the roll of that name, with its steps");
       command.add("--json", options.json, "Print JSON");
       command.action([&options] { return show_log(options); });
     });

@@ -10,6 +10,7 @@
 #include "common/cli/problems.h"
 #include "common/cli/registry.h"
 #include "common/config/own_name.h"
+#include "common/controller/known_rolls.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -131,19 +132,36 @@ void explain_node(const Json& entry) {
   if (text_at(entry, "mode") == "observe") say(node + " is in observe mode, and changes nothing.");
 }
 
+void explain_roll(const Json& roll, const Names& left) {
+  const std::string name = text_at(roll, "name");
+  const std::string reason = text_at(roll, "reason");
+  const std::string opening =
+      fmt::format("{} is open{}{}", name.empty() ? "A roll" : "The roll " + name, since(roll),
+                  reason.empty() ? "" : " for '" + reason + "'");
+  say(name.empty() ? fmt::format("{}, with {} still to reboot.", opening,
+                                 left.empty() ? "nothing" : compress_hostlist(left))
+                   : fmt::format("{}. See: sharedio roll show {}", opening, name));
+  if (roll.at("driven") == true) return say("  Its command runs.");
+  say(fmt::format(
+      "  {} {}", roll.at("driven") == false ? "Nothing drives it." : "Its command may have ended.",
+      name.empty()
+          ? "Run that again to carry on, or close it with sharedio cancel."
+          : fmt::format(
+                "To carry on: sharedio roll resume {0}. To close it: sharedio roll cancel {0}",
+                name)));
+}
+
 void explain_rolls(const Json& entries) {
-  std::map<std::string, Names> waiting;
+  std::map<Json, Names> waiting;
   for (const auto& entry : entries) {
-    const auto roll = entry.find("roll");
-    if (roll == entry.end()) continue;
-    Names& nodes = waiting[since(*roll)];
-    if (roll->at("rebooted") == false) nodes.push_back(text_at(entry, "node"));
+    Json roll = entry.value("roll", Json());
+    if (roll.is_null()) continue;
+    const bool is_left = roll.at("rebooted") == false;
+    roll.erase("rebooted");
+    Names& nodes = waiting[roll];
+    if (is_left) nodes.push_back(text_at(entry, "node"));
   }
-  for (const auto& [began, nodes] : waiting) {
-    say(fmt::format("A roll is open{}, with {} still to reboot.", began,
-                    nodes.empty() ? "nothing" : compress_hostlist(nodes)));
-    say("  If its command has ended, run it again to carry on, or close it with sharedio cancel.");
-  }
+  for (const auto& [roll, nodes] : waiting) explain_roll(roll, nodes);
 }
 
 void print_status(const Json& entries, bool from_slurm) {
@@ -191,12 +209,19 @@ int show_status(const StatusOptions& options) {
       });
   if (!has_answer) throw std::runtime_error(slurm_error + ". No daemon answers either");
   if (!slurm_error.empty()) log("{}. This is what the daemons say.", slurm_error);
+  std::string ignored;
+  Json rolls = known_rolls(config().settings, ignored);
   if (options.json) {
     print_json({{"version", message_version},
+                {"rolls", std::move(rolls)},
                 {"nodes", std::move(entries)},
                 {"slurm_error", slurm_error.empty() ? Json() : Json(slurm_error)}});
   } else {
     print_status(entries, slurm_error.empty());
+    for (const auto& roll : rolls) {
+      for (const auto& need : roll.at("needs"))
+        say(fmt::format("The roll {}: {}", text_at(roll, "name"), need.get<std::string>()));
+    }
   }
   return exit_ok;
 }

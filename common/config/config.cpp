@@ -17,33 +17,18 @@ namespace {
 
 constexpr std::size_t max_clients = 16;
 
-const Pair* find(const Line& line, std::string_view key) {
-  const auto found = std::ranges::find_if(line, [&](const Pair& pair) { return pair.is(key); });
-  return found == line.end() ? nullptr : &*found;
-}
-
 const Pair& require(const Line& line, std::string_view key, std::string_view beside) {
-  const Pair* pair = find(line, key);
+  const Pair* pair = find_pair(line, key);
   if (pair == nullptr) throw InputError(fmt::format("{}= needs {}= on its line", beside, key));
   return *pair;
 }
 
-void allow_only(const Line& line, const Names& keys) {
-  for (const auto& pair : line) {
-    if (std::ranges::none_of(keys, [&](const auto& key) { return pair.is(key); })) {
-      throw InputError(fmt::format("unknown key '{}' on a {}= line, which takes {}", pair.key,
-                                   keys.front(), join(keys, ", ")));
-    }
-    if (find(line, pair.key) != &pair) throw InputError(pair.key + " is given twice");
-  }
-}
-
 Tray tray_options(const Line& line) {
   Tray tray;
-  if (const Pair* pair = find(line, "Adapter")) {
+  if (const Pair* pair = find_pair(line, "Adapter")) {
     tray.adapter = pair->choice<Adapter>({{"shared", Adapter::shared}, {"split", Adapter::split}});
   }
-  if (const Pair* pair = find(line, "ClientPolicy")) {
+  if (const Pair* pair = find_pair(line, "ClientPolicy")) {
     using enum ClientPolicy;
     tray.policy = pair->choice<ClientPolicy>(
         {{"drain", drain}, {"reboot", reboot}, {"power-off", power_off}});
@@ -97,10 +82,11 @@ class Reader {
 
   void read(const Line& line, int number) {
     line_ = number;
-    if (find(line, "Trays")) return read_pairs(line);
-    if (find(line, "HostNode") || find(line, "ClientNodes")) return read_tray(line);
-    if (find(line, "Nodes") || find(line, "Ports")) return read_ports(line);
-    if (find(line, "NodeName") || find(line, "NodeHostname")) return read_names(line);
+    if (find_pair(line, "Trays")) return read_pairs(line);
+    if (find_pair(line, "HostNode") || find_pair(line, "ClientNodes")) return read_tray(line);
+    if (find_pair(line, "Nodes") || find_pair(line, "Ports")) return read_ports(line);
+    if (find_pair(line, "NodeName") || find_pair(line, "NodeHostname")) return read_names(line);
+    if (find_pair(line, "Task") || find_pair(line, "Command")) return read_task(line);
     for (const auto& pair : line) read_setting(pair);
   }
 
@@ -127,9 +113,9 @@ class Reader {
 
   void read_pairs(const Line& line) {
     allow_only(line, {"Trays", "Host", "Adapter", "ClientPolicy"});
-    const Pair* host = find(line, "Host");
+    const Pair* host = find_pair(line, "Host");
     const bool host_first = host && host->choice<bool>({{"first", true}, {"second", false}});
-    const Names nodes = nodes_of(*find(line, "Trays"));
+    const Names nodes = nodes_of(*find_pair(line, "Trays"));
     if (nodes.size() % 2 != 0) {
       throw InputError(fmt::format("Trays names an odd number of nodes ({}): {} has no partner",
                                    nodes.size(), nodes.back()));
@@ -188,6 +174,19 @@ class Reader {
     }
   }
 
+  void read_task(const Line& line) {
+    allow_only(line, {"Task", "Command"});
+    const Pair& name = require(line, "Task", "Command");
+    if (!is_node_name(name.value)) name.reject("a name of letters, digits, '-', '_' and '.'");
+    config_.settings.tasks[lower(name.value)] = require(line, "Command", "Task").command();
+    note_setting("Task=" + name.value);
+  }
+
+  void note_setting(const std::string& key) {
+    if (const auto [first, added] = setting_lines_.emplace(lower(key), line_); !added)
+      throw InputError(fmt::format("{} is set twice: here and on line {}", key, first->second));
+  }
+
   void read_setting(const Pair& pair) {
     if (pair.is("Host") || pair.is("Adapter") || pair.is("ClientPolicy")) {
       throw InputError(pair.key + "= belongs on the line of its trays");
@@ -195,10 +194,7 @@ class Reader {
     if (!apply_setting(config_.settings, pair)) {
       throw InputError(fmt::format("unknown key '{}'", pair.key));
     }
-    if (const auto [first, added] = setting_lines_.emplace(lower(pair.key), line_); !added) {
-      throw InputError(
-          fmt::format("{} is set twice: here and on line {}", pair.key, first->second));
-    }
+    note_setting(pair.key);
   }
 
   Config config_;

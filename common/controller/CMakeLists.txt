@@ -1,2 +1,2 @@
-sharedio_library(sharedio_controller sharedio_watch sharedio_fabric sharedio_runner)
+sharedio_library(sharedio_controller sharedio_watch sharedio_fabric sharedio_roll sharedio_runner)
 target_compile_definitions(sharedio_controller PRIVATE SHAREDIO_VERSION="${PROJECT_VERSION}")

@@ -13,13 +13,16 @@ namespace {
 // A reply has as many of the nodes as fit into it.
 template <typename Row>
 std::map<std::string, Stored<Row>> stored_rows(const Settings& settings, const char* op,
-                                               const Names& nodes, Span span) {
+                                               const Names& nodes, const Span& span) {
   std::map<std::string, Stored<Row>> found;
   for (auto next = nodes.begin(); next != nodes.end();) {
     const Names some(next,
                      next + std::min<std::ptrdiff_t>(nodes.end() - next, max_nodes_per_query));
-    const Json reply = ask_controller(
-        settings, {{"op", op}, {"nodes", some}, {"since", span.since}, {"until", span.until}});
+    const Json reply = ask_controller(settings, {{"op", op},
+                                                 {"nodes", some},
+                                                 {"since", span.since},
+                                                 {"until", span.until},
+                                                 {"roll", span.roll}});
     const Json& served = reply.at("nodes");
     if (served.empty() || served.size() > some.size())
       throw std::runtime_error("sharedioctld answers for other nodes");
@@ -49,16 +52,16 @@ Json ask_controller(const Settings& settings, const Json& request, Duration dead
 }
 
 std::map<std::string, Stored<Entry>> stored_entries(const Settings& settings, const Names& nodes,
-                                                    Span span) {
+                                                    const Span& span) {
   return stored_rows<Entry>(settings, "log", nodes, span);
 }
 
 std::map<std::string, Stored<Event>> stored_events(const Settings& settings, const Names& nodes,
-                                                   Span span) {
+                                                   const Span& span) {
   return stored_rows<Event>(settings, "events", nodes, span);
 }
 
-Names logged_nodes(const Settings& settings, Span span) {
+Names logged_nodes(const Settings& settings, const Span& span) {
   const auto list =
       ask_controller(settings,
                      {{"op", "logged_nodes"}, {"since", span.since}, {"until", span.until}})

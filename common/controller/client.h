@@ -16,6 +16,7 @@ nlohmann::json ask_controller(const Settings& settings, const nlohmann::json& re
 struct Span {
   WallTime since{};
   WallTime until{};  // Not included. The epoch for no end.
+  std::string roll;  // Only the entries of the roll of that name.
 };
 
 // What it has of one node in a span.
@@ -28,10 +29,10 @@ struct Stored {
 
 // By node.
 std::map<std::string, Stored<Entry>> stored_entries(const Settings& settings, const Names& nodes,
-                                                    Span span);
+                                                    const Span& span);
 std::map<std::string, Stored<Event>> stored_events(const Settings& settings, const Names& nodes,
-                                                   Span span);
+                                                   const Span& span);
 // The nodes that have entries in the span.
-Names logged_nodes(const Settings& settings, Span span);
+Names logged_nodes(const Settings& settings, const Span& span);
 
 }  // namespace sharedio

@@ -25,7 +25,7 @@ struct Report {
 
 SHAREDIO_JSON(LoggedJob, id, user)
 SHAREDIO_JSON(Entry, id, revision, time, ended, nodes, action, user, uid, from, reason, result,
-              asked_by, waited_for, hit)
+              asked_by, waited_for, hit, roll)
 SHAREDIO_JSON(Keepsake, boot, ports, fault, faulty_port, drains, cleared, repaired, took_link, open)
 SHAREDIO_JSON(Report, node, entries, events, keepsake)
 SHAREDIO_JSON(Recall, keepsake, drops, repaired)

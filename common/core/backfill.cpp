@@ -10,7 +10,6 @@ namespace sharedio {
 namespace {
 
 constexpr std::string_view name_prefix = "sharedio_";
-constexpr std::chrono::seconds reservation_length = 10min;
 
 bool overlap(const Names& a, const Names& b) { return std::ranges::find_first_of(a, b) != a.end(); }
 
@@ -24,6 +23,14 @@ bool is_our_reservation(const Reservation& reservation) {
   return reservation.name.starts_with(name_prefix);
 }
 
+bool is_spoken_for(const Names& nodes, const std::vector<Reservation>& reservations, WallTime start,
+                   WallTime now) {
+  return std::ranges::any_of(reservations, [&](const Reservation& other) {
+    const bool in_time = other.end > now && other.start < start + reservation_length;
+    return !is_our_reservation(other) && in_time && overlap(other.nodes, nodes);
+  });
+}
+
 std::optional<WallTime> backfill_start(const Names& nodes, const std::vector<Job>& jobs,
                                        const std::vector<Reservation>& reservations, WallTime now) {
   WallTime start{};
@@ -32,11 +39,8 @@ std::optional<WallTime> backfill_start(const Names& nodes, const std::vector<Job
     if (job.end == WallTime{}) return std::nullopt;
     if (job.state != JobState::completing) start = std::max(start, job.end);
   }
-  if (start <= now + drain_lead) return std::nullopt;
-  for (const auto& other : reservations) {
-    const bool in_time = other.end > now && other.start < start + reservation_length;
-    if (!is_our_reservation(other) && in_time && overlap(other.nodes, nodes)) return std::nullopt;
-  }
+  if (start <= now + drain_lead || is_spoken_for(nodes, reservations, start, now))
+    return std::nullopt;
   return start;
 }
 

@@ -43,7 +43,11 @@ Claim moved(Claim claim, ClaimStage stage, WallTime now) {
   claim.stage = stage;
   claim.at = now;
   if (stage == ClaimStage::failed || stage == ClaimStage::ended) claim.until = {};
-  if (stage == ClaimStage::ended) claim.text.clear();
+  if (stage != ClaimStage::ended) return claim;
+  claim.text.clear();
+  claim.task.clear();
+  claim.boots.clear();
+  claim.busy = false;
   return claim;
 }
 
@@ -61,6 +65,10 @@ const Claim* seal_on(const Claims& claims, std::string_view node) {
   const auto found = std::ranges::find_if(
       claims, [&](const Claim& claim) { return claim.sealed() && claim.covers(node); });
   return found == claims.end() ? nullptr : &*found;
+}
+
+bool has_busy_step(const Claims& claims) {
+  return std::ranges::any_of(claims, [](auto& claim) { return claim.busy && claim.sealed(); });
 }
 
 Claims merged(Claims claims, const Claims& more) {
@@ -100,6 +108,12 @@ std::string format_claim(const Claim& claim) {
     word += fmt::format(",until={}", claim.until.time_since_epoch().count());
   for (const auto& node : claim.nodes) word += ",node=" + escaped(node);
   for (const double rate : claim.rates) word += fmt::format(",rate={}", rate);
+  if (!claim.roll.empty()) word += ",roll=" + claim.roll;
+  if (claim.step != 0) word += fmt::format(",step={}", claim.step);
+  if (claim.busy) word += ",busy";
+  if (!claim.task.empty()) word += ",task=" + escaped(claim.task);
+  for (const auto& boot : claim.boots) word += ",in=" + escaped(boot);
+  if (claim.limit != 0s) word += fmt::format(",limit={}", claim.limit.count());
   if (!claim.text.empty()) word += ",text=" + escaped(claim.text);
   return word;
 }
@@ -128,6 +142,12 @@ std::optional<Claim> parse_claim(std::string_view word) {
     if (key == "node") claim.nodes.push_back(unescaped(value));
     if (key == "rate") claim.rates.push_back(read_rate(value));
     if (key == "text") claim.text = unescaped(value);
+    if (key == "roll" && is_tag(value)) claim.roll = value;
+    if (key == "step") claim.step = number;
+    if (key == "busy") claim.busy = true;
+    if (key == "task") claim.task = unescaped(value);
+    if (key == "in") claim.boots.push_back(unescaped(value));
+    if (key == "limit") claim.limit = std::chrono::seconds(number);
     if (key == "failed") claim.stage = ClaimStage::failed;
     if (key == "ended") claim.stage = ClaimStage::ended;
   }

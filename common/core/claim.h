@@ -36,13 +36,24 @@ struct Claim {
   // The clients that a reboot may have switched off, as bits in the tray's order.
   std::uint32_t off = 0;
   Names nodes;                // Those that it holds, if not the whole tray.
-  std::vector<double> rates;  // For a roll: the Gb/s of each of these before its reboot.
+  std::vector<double> rates;  // The Gb/s that each of these had before, for the check.
   std::string text;           // What a node's reason says after the node's name.
+
+  // The rest is a roll's.
+  std::string roll;        // Its key.
+  std::uint32_t step = 0;  // Counts the steps that it has come to, repeats included.
+  bool busy = false;       // That step may reset the adapter, and must not be cut short.
+  // The task that the step runs, and for each of `nodes` the tag of the boot in which it may.
+  std::string task;
+  Names boots;
+  std::chrono::seconds limit{};
 
   bool live() const { return stage != ClaimStage::ended; }
   bool sealed() const { return stage == ClaimStage::sealed || stage == ClaimStage::failed; }
   bool covers(std::string_view node) const { return nodes.empty() || contains(nodes, node); }
   double rate_of(std::string_view node) const;
+  // From before a roll's first step until its tray has passed.
+  bool is_in_steps() const { return step > 0 && sealed(); }
   // A reboot's claim on a host that is off, from whoever switches it on.
   bool is_start() const { return kind == ClaimKind::reboot && until != WallTime{}; }
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
@@ -55,6 +66,9 @@ struct Claim {
 
 // Ordered by id, and each id once.
 using Claims = std::vector<Claim>;
+
+// In `boots`, for a node that is not to run the task.
+inline constexpr const char* no_boot = "_";
 
 // An ended claim is kept this long, so that neither a stale copy nor a crash of slurmctld revives
 // it.
@@ -71,6 +85,8 @@ inline bool is_requests_end(const Claim& claim) {
 }
 // The first sealed claim on this node, or null.
 const Claim* seal_on(const Claims& claims, std::string_view node);
+// A step of a roll runs on the tray, or may.
+bool has_busy_step(const Claims& claims);
 // Of each claim the newest copy. The order of merging never matters.
 Claims merged(Claims claims, const Claims& more);
 // Without the claims in `spent`, unless they have changed since.

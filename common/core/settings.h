@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "common/core/text.h"
@@ -50,6 +51,7 @@ struct Settings {
   bool backfill = false;
   std::chrono::seconds asap_check_time = 300s;
   Names check_command;
+  std::map<std::string, Names> tasks;  // The command of each, by its name in lower case.
 
   std::string service_on_reason;  // An extended regular expression.
   std::chrono::seconds adapter_wait_time = 120s;

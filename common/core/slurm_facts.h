@@ -139,12 +139,13 @@ struct Change {
     cancel_reboot,
     end_power_up,  // The node is running already: stop waiting for it to boot.
     cancel_job,
-    reserve,  // Creates the reservation, or moves it.
+    reserve,  // Creates the reservation, or moves it. Without nodes, it only moves one.
     unreserve,
     put_claims,  // Merges them into the Comment as it is at that moment.
     drop_claims,
     drop_hold,
     put_ports,
+    power_up,  // Has Slurm wake a node that it takes for powered down.
   };
   Kind kind = Kind::drain;
   std::string node;  // A host list for `reserve`.

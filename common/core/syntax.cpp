@@ -51,6 +51,19 @@ std::size_t bare_value_length(std::string_view rest) {
   return rest.size();
 }
 
+// People leave the quotes off a command, so a bare one takes the rest of its line. That of a step
+// ends where the step's options begin.
+std::size_t bare_length(const std::string& key, std::string_view rest) {
+  if (key.ends_with("command")) return rest.size();
+  if (key != "run" && key != "check" && key != "skipif") return bare_value_length(rest);
+  for (std::size_t i = 0; i < rest.size(); ++i) {
+    if (!is_blank(rest[i]) || !starts_pair(trim(rest.substr(i)))) continue;
+    const std::string next = lower(trim(rest.substr(i, rest.find('=', i) - i)));
+    if (next == "timeout" || next == "takes") return i;
+  }
+  return rest.size();
+}
+
 Pair take_pair(std::string_view& rest) {
   if (!starts_pair(rest) || rest.front() == '=') {
     throw InputError(fmt::format("expected Key=Value, found '{}'", printable(rest, 40)));
@@ -68,8 +81,7 @@ Pair take_pair(std::string_view& rest) {
     pair.value = trim(rest.substr(1, close - 1));
     length = close + 1;
   } else if (!(spaced && starts_pair(rest))) {
-    // People leave the quotes off a command, so a bare one takes the rest of its line.
-    length = lower(pair.key).ends_with("command") ? rest.size() : bare_value_length(rest);
+    length = bare_length(lower(pair.key), rest);
     pair.value = rest.substr(0, length);
   }
   if (pair.value.empty()) throw InputError(fmt::format("{} has no value", pair.key));
@@ -133,6 +145,21 @@ Names Pair::command() const {
     reject("a command that starts with an absolute path");
   }
   return words;
+}
+
+const Pair* find_pair(const Line& line, std::string_view key) {
+  const auto found = std::ranges::find_if(line, [&](const Pair& pair) { return pair.is(key); });
+  return found == line.end() ? nullptr : &*found;
+}
+
+void allow_only(const Line& line, const Names& keys) {
+  for (const auto& pair : line) {
+    if (std::ranges::none_of(keys, [&](const auto& key) { return pair.is(key); })) {
+      throw InputError(fmt::format("unknown key '{}' on a {}= line, which takes {}", pair.key,
+                                   keys.front(), join(keys, ", ")));
+    }
+    if (find_pair(line, pair.key) != &pair) throw InputError(pair.key + " is given twice");
+  }
 }
 
 void for_each_line(std::string_view text, const std::string& file,

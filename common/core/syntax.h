@@ -41,6 +41,11 @@ struct Pair {
 
 using Line = std::vector<Pair>;
 
+// Null if the line has no such key.
+const Pair* find_pair(const Line& line, std::string_view key);
+// Throws InputError for any other key, and for one that is there twice. The first names the line.
+void allow_only(const Line& line, const Names& keys);
+
 // Calls `visit` for each line that is not empty, with its number. An InputError, whether from the
 // syntax or from `visit`, comes out with "file:line: " before it. `include`, if there is one,
 // gets the path of each `Include` line.

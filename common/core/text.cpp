@@ -71,6 +71,18 @@ bool contains(const Names& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+Names last_lines(std::string_view output, std::size_t count) {
+  constexpr std::size_t max_line = 200;
+  Names lines;
+  for (output = trim(output); !output.empty() && lines.size() < count;) {
+    const auto start = output.rfind('\n') + 1;
+    const auto line = output.substr(start);
+    lines.insert(lines.begin(), printable(trim(line.substr(line.rfind('\r') + 1)), max_line));
+    output = trim(output.substr(0, start));
+  }
+  return lines;
+}
+
 std::string escaped(std::string_view text) {
   std::string word;
   for (const char c : text) {

@@ -30,6 +30,10 @@ bool contains(const std::vector<Number>& numbers, Number number) {
 // past `limit` bytes is cut at a whole character and ends in "...".
 std::string printable(std::string_view text, std::size_t limit = std::string::npos);
 
+// Up to `count` of them that are not blank, each printable. A progress bar that redraws itself with
+// carriage returns is its last state.
+Names last_lines(std::string_view output, std::size_t count);
+
 // Text as one word of a Comment, and back: a space is "+", and any odd byte is "%" and two digits.
 std::string escaped(std::string_view text);
 std::string unescaped(std::string_view word);

@@ -13,14 +13,18 @@
 namespace sharedio {
 
 Json ask_daemon(const Json& request, Duration deadline) {
-  const std::string action = fmt::format("sharediod does not answer on {}", socket_path);
+  return ask_on_socket("sharediod", socket_path, request, deadline);
+}
+
+Json ask_on_socket(const char* program, const char* path, const Json& request, Duration deadline) {
+  const std::string action = fmt::format("{} does not answer on {}", program, path);
   const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), action);
   const timeval limit{.tv_sec = deadline / 1s, .tv_usec = deadline % 1s / 1us};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 
   sockaddr_un address{.sun_family = AF_UNIX};
-  std::strncpy(address.sun_path, socket_path, sizeof address.sun_path - 1);
+  std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
   const std::string line = json_text(request) + "\n";
   if (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
       ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL) != std::ssize(line)) {

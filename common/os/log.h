@@ -16,6 +16,9 @@ void log_line(std::string_view line);
 // A line on standard output, at once.
 void say(const std::string& line);
 
+// From now on both streams are appended to that file, which is closed to others.
+void log_to_file(const std::string& path);
+
 // From now on lines go to syslog as well, for a process that outlives its standard error.
 void log_to_syslog_too();
 

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #include <netdb.h>
 #include <pwd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <thread>
 #include "common/core/error.h"
@@ -99,29 +100,14 @@ std::string local_time(WallTime time) {
   return buffer.data();
 }
 
-WallTime parse_time(const char* what, const std::string& text, WallTime now) {
-  const std::string word = lower(trim(text));
-  constexpr std::pair<char, std::chrono::seconds> units[] = {
-      {'s', 1s}, {'m', 1min}, {'h', 1h}, {'d', 24h}};
-  for (const auto& [letter, unit] : units) {
-    const auto count = word.ends_with(letter)
-                           ? parse_number<std::uint32_t>(word.substr(0, word.size() - 1))
-                           : std::nullopt;
-    if (count) return std::max(now - *count * unit, WallTime(1s));
-  }
-  for (const char* form :
-       {"%Y-%m-%dt%T", "%Y-%m-%dt%R", "%Y-%m-%d %T", "%Y-%m-%d %R", "%Y-%m-%d"}) {
-    std::tm parts{.tm_isdst = -1};
-    const char* end = ::strptime(word.c_str(), form, &parts);
-    const int day = parts.tm_mday;
-    const std::time_t time = std::mktime(&parts);
-    if (end != nullptr && *end == '\0' && time > 0 && parts.tm_mday == day)
-      return WallTime(std::chrono::seconds(time));
-  }
-  throw InputError(fmt::format(
-      "{} is '{}', but takes a time such as 2026-12-25, 2026-12-25T18:40, 90m, 12h or 7d", what,
-      printable(text, 40)));
+void allow_all_descriptors() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
+
+bool is_root() { return ::geteuid() == 0; }
 
 std::filesystem::path installed_path(const std::filesystem::path& relative) {
   const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();

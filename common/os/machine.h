@@ -20,13 +20,13 @@ std::string user_name();
 // The number, if it has no name.
 std::string user_name(std::uint32_t uid);
 int process_id();
+bool is_root();
+// Raises this process's limit on open files as far as it may.
+void allow_all_descriptors();
 Now now();
 void sleep_for(Duration duration);
 // 2026-12-25T18:40:00, as Slurm writes times.
 std::string local_time(WallTime time);
-// Such a time, or its start, or "90m", "12h" or "7d" before `now`. Throws InputError, naming
-// `what`.
-WallTime parse_time(const char* what, const std::string& text, WallTime now);
 
 // A path under the prefix that the running program was installed to.
 std::filesystem::path installed_path(const std::filesystem::path& relative);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 #include <thread>
@@ -24,10 +25,22 @@ Descriptor memory_file() {
   return {::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "create a memory file"};
 }
 
+Descriptor log_file(const std::string& path) {
+  if (path.empty()) return memory_file();
+  return {::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600), "open " + path};
+}
+
 std::string text_of(const Descriptor& file) {
   if (!file) return {};
   ::lseek(file.get(), 0, SEEK_SET);
   return read_descriptor(file.get(), "a command's output", max_output);
+}
+
+std::string tail_of(const Descriptor& file) {
+  std::string text(log_tail, '\0');
+  const off_t start = std::max<off_t>(::lseek(file.get(), 0, SEEK_END) - std::ssize(text), 0);
+  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), start), 0));
+  return text;
 }
 
 struct SpawnSetup {
@@ -57,18 +70,20 @@ struct SpawnSetup {
 
 }  // namespace
 
-Child::Child(const Names& argv, Streams streams, std::string_view input) : streams_(streams) {
-  SpawnSetup setup(streams == Streams::captured);
+Child::Child(const Names& argv, Streams streams, std::string_view input, const std::string& log)
+    : streams_(streams) {
+  SpawnSetup setup(streams != Streams::inherited);
   Descriptor input_file;
-  if (streams == Streams::captured) {
+  if (streams != Streams::inherited) {
     input_file = memory_file();
     write_all(input_file.get(), input, "a command's input");
     ::lseek(input_file.get(), 0, SEEK_SET);
-    output_ = memory_file();
-    errors_ = memory_file();
+    output_ = log_file(log);
+    if (streams == Streams::captured) errors_ = memory_file();
     ::posix_spawn_file_actions_adddup2(&setup.actions, input_file.get(), STDIN_FILENO);
     ::posix_spawn_file_actions_adddup2(&setup.actions, output_.get(), STDOUT_FILENO);
-    ::posix_spawn_file_actions_adddup2(&setup.actions, errors_.get(), STDERR_FILENO);
+    ::posix_spawn_file_actions_adddup2(&setup.actions, (errors_ ? errors_ : output_).get(),
+                                       STDERR_FILENO);
   }
   std::vector<char*> words;
   for (const auto& word : argv) words.push_back(const_cast<char*>(word.c_str()));
@@ -89,7 +104,7 @@ Outcome Child::finish(Duration limit) {
   std::thread(std::move(watch)).detach();
   if (ended.wait_for(limit) == std::future_status::ready) return wait();
 
-  ::kill(streams_ == Streams::captured ? -pid_ : pid_, SIGKILL);
+  ::kill(streams_ == Streams::inherited ? pid_ : -pid_, SIGKILL);
   const bool died = ended.wait_for(kill_patience) == std::future_status::ready;
   Outcome outcome = died ? wait() : Outcome{.exit_code = 128 + SIGKILL, .signalled = true};
   outcome.timed_out = outcome.signalled && outcome.exit_code == 128 + SIGKILL;
@@ -102,8 +117,16 @@ Outcome Child::wait() {
   const bool signalled = WIFSIGNALED(status);
   return {.exit_code = signalled ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
           .signalled = signalled,
-          .output = text_of(output_),
+          .output = streams_ == Streams::logged ? tail_of(output_) : text_of(output_),
           .errors = text_of(errors_)};
+}
+
+std::string why_not_runnable(const std::string& program) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(program, ignored))
+    return printable(program) + " is a directory";
+  if (::access(program.c_str(), X_OK) == 0) return {};
+  return printable(program) + ": " + std::generic_category().message(errno);
 }
 
 }  // namespace sharedio

@@ -14,8 +14,8 @@ bool blocks(const Claim& held, ClaimKind wanted) {
   // The boot after a power-off serves the request.
   if (held.kind == ClaimKind::power && wanted == ClaimKind::reboot) return held.nodes.empty();
   const bool shuts_down = held.kind == ClaimKind::reboot || held.has_pulse();
-  return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown ||
-         (shuts_down && wanted == ClaimKind::guard);
+  return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown || held.busy ||
+         (shuts_down && (wanted == ClaimKind::guard || wanted == ClaimKind::roll));
 }
 
 // Of two claims that were sealed at once and block each other, one steps back.
@@ -87,7 +87,8 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
     case ClaimKind::power:
       return host + (claim.left ? " is to stay off" : " is being switched off");
     case ClaimKind::roll:
-      return host + " is in a roll, and has not passed its check";
+      return host + (claim.busy ? " is in a step of a roll"
+                                : " is in a roll, and has not passed its check");
     case ClaimKind::unknown:
       break;
   }

@@ -1,1 +1,1 @@
-sharedio_library(sharedio_roll sharedio_core)
+sharedio_library(sharedio_roll sharedio_protocol)

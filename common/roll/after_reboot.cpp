@@ -1,4 +1,4 @@
-// A tray's steps from its reboot to the verdict.
+// A tray's moves from its reboot to the verdict.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,27 +8,7 @@
 namespace sharedio {
 namespace {
 
-// The link that the daemon waits for is stable by now. This is for a further port.
-constexpr std::chrono::seconds rate_patience = 15s;
-
 constexpr std::size_t max_cause = 300;
-
-struct Fault {
-  std::string text;
-  bool final = true;
-};
-
-Move keep_closed(const TrayRound& at, TrayState state, std::string detail) {
-  return {.state = state, .detail = std::move(detail), .claim = at.claim};
-}
-
-Move fail(const TrayRound& at, const std::string& cause) {
-  Move move = keep_closed(at, TrayState::failed, cause);
-  move.claim.value().stage = ClaimStage::failed;
-  move.claim.value().text =
-      "is held, its tray failed: " + printable(without_slurms_marks(cause), max_cause);
-  return move;
-}
 
 Changes leave_down(const Node& node, Record record, const RollRules& rules) {
   std::string reason = !rules.reason.empty()
@@ -43,7 +23,8 @@ Changes leave_down(const Node& node, Record record, const RollRules& rules) {
 // The tray's drains go to its daemons, or it is left DOWN.
 Move pass(const TrayRound& at) {
   const RollRules& rules = at.round.rules;
-  Move move{.state = at.tray.began ? TrayState::returning : TrayState::cancelled};
+  const bool is_served = at.tray.began || !rules.steps.empty();
+  Move move{.state = is_served ? TrayState::returning : TrayState::cancelled};
   for (const auto& facts : at.tray.nodes) {
     if (!at.holds(facts) || facts.is_taken || facts.has_request()) continue;
     const Node& node = *facts.node;
@@ -54,7 +35,8 @@ Move pass(const TrayRound& at) {
       continue;
     }
     if (rules.next == NextState::resume && !record.earlier.fail) record.earlier = {};
-    const auto text = node.name + " has rebooted, and returns once its link is good";
+    const auto text = fmt::format("{} has {}, and returns once its link is good", node.name,
+                                  rules.steps.empty() ? "rebooted" : "passed");
     // An admin's own reboot of the node may have asked for DOWN.
     const NextState next = record.next;
     record = released(record, text);
@@ -64,30 +46,71 @@ Move pass(const TrayRound& at) {
   return move;
 }
 
-std::optional<Fault> boot_fault(const NodeFacts& facts) {
+// With steps, a node may be DOWN for a power cycle that Slurm did not expect.
+std::string boot_fault(const TrayRound& at, const NodeFacts& facts) {
   const Node& node = *facts.node;
-  if (facts.has_request() && facts.top->stage == Stage::failed) return Fault{facts.unfit};
-  if (facts.is_back_invalid()) return Fault{node.name + " has come back INVAL"};
-  if (node.down && !facts.rebooted) return Fault{node.name + " is not back from its reboot"};
-  return std::nullopt;
+  if (facts.has_request() && facts.top->stage == Stage::failed) return facts.unfit;
+  if (facts.is_back_invalid()) return node.name + " has come back INVAL";
+  const bool is_asked = at.round.rules.steps.empty() || at.memory.asked.contains(node.name);
+  if (node.down && !facts.rebooted && is_asked) return node.name + " is not back from its reboot";
+  return {};
 }
 
-std::optional<Fault> link_fault(const std::string& name, double before, const LinkReport& report,
-                                std::chrono::seconds up_for, const RollRules& rules) {
-  const bool late = up_for >= rules.link_wait_time;
-  if (report.silent_for) return Fault{fmt::format("the daemon of {} does not answer", name), late};
-  if (before <= 0) return std::nullopt;
-  if (!report.fault.empty()) return Fault{fmt::format("{}: {}", name, report.fault), late};
-  if (report.gigabits >= before) return std::nullopt;
-  return Fault{fmt::format("the links of {} run at {:g} Gb/s, and ran at {:g} before", name,
-                           report.gigabits, before),
-               late || up_for >= rate_patience};
+// After a resume or a crash of the controller, nothing shows that a node is shutting down.
+bool may_be_on_its_way(const TrayRound& at, const NodeFacts& facts) {
+  const auto asked = at.memory.asked.find(facts.node->name);
+  return facts.boot_is_unknown() || (asked != at.memory.asked.end() &&
+                                     at.round.now < asked->second + at.round.rules.resume_timeout);
+}
+
+}  // namespace
+
+Move keep_closed(const TrayRound& at, TrayState state, std::string detail) {
+  return {.state = state, .detail = std::move(detail), .claim = at.claim};
+}
+
+Move fail(const TrayRound& at, const std::string& cause) {
+  Move move = keep_closed(at, TrayState::failed, cause);
+  move.claim.value().stage = ClaimStage::failed;
+  move.claim.value().text =
+      "is held, its tray failed: " + printable(without_slurms_marks(cause), max_cause);
+  return move;
+}
+
+std::optional<Move> await_boots(const TrayRound& at, const Names& due) {
+  const TrayMemory& memory = at.memory;
+  Move move = keep_closed(at, TrayState::rebooting, "");
+  bool waits = false;
+  std::string fault = memory.refusal;
+  for (const auto& facts : at.tray.nodes) {
+    if (!at.holds(facts) || facts.is_taken) continue;
+    const std::string& name = facts.node->name;
+    const bool is_due = !facts.rebooted && contains(due, name);
+    // Slurm ignores the reboot of a node that it takes for powered down.
+    if (facts.node->powered_down && (is_due || !at.round.rules.steps.empty())) {
+      move.detail = name + " to wake";
+      move.to_wake.push_back(name);
+    } else if (facts.reboots()) {
+      waits = true;
+      if (facts.has_request()) move.detail = facts.top->text;
+    } else if (const std::string found = boot_fault(at, facts); !found.empty()) {
+      if (fault.empty()) fault = found;
+    } else if (is_due) {
+      if (memory.state == TrayState::failed && fault.empty()) fault = memory.detail;
+      if (may_be_on_its_way(at, facts)) move.detail = name + " to boot";
+      if (!may_be_on_its_way(at, facts)) move.to_reboot.push_back(name);
+    }
+  }
+  if (!fault.empty()) move.to_reboot.clear();
+  if (waits) return move;
+  if (!fault.empty()) return fail(at, fault);
+  return move.detail.empty() && move.to_reboot.empty() ? std::nullopt : std::optional(move);
 }
 
 Move check(const TrayRound& at) {
-  const auto& [tray, memory, round, claim] = at;
+  const auto& [tray, memory, round, claim, rival] = at;
   Names members;
-  WallTime up_since{};
+  WallTime up_since = std::max(memory.steps.since, memory.steps.quiet_at);
   for (const auto& facts : tray.nodes) {
     if (at.holds(facts) && !facts.is_taken) members.push_back(facts.node->name);
     up_since = std::max(up_since, facts.node->slurmd_start);
@@ -99,7 +122,7 @@ Move check(const TrayRound& at) {
   }
   for (const auto& name : members) {
     const auto fault = link_fault(name, claim.value().rate_of(name), round.links.at(name),
-                                  round.now - up_since, round.rules);
+                                  round.now - up_since, round.rules.link_wait_time);
     if (fault && fault->final) return fail(at, fault->text);
     if (fault) return keep_closed(at, TrayState::checking, fault->text);
   }
@@ -112,42 +135,15 @@ Move check(const TrayRound& at) {
   return error.empty() ? pass(at) : fail(at, error);
 }
 
-}  // namespace
-
 Move follow_reboot(const TrayRound& at) {
-  const auto& [tray, memory, round, claim] = at;
   // Another command has taken the tray, or power saving has. It is checked by the next roll.
-  if (const NodeFacts& host = tray.nodes.front(); host.is_taken) {
-    if (!host.rebooted && claim.value().stage != ClaimStage::failed)
-      return give_back(tray, TrayState::skipped, host.unfit);
-    return fail(at, memory.state == TrayState::failed ? memory.detail : host.unfit);
+  if (const NodeFacts& host = at.tray.nodes.front(); host.is_taken) {
+    if (!host.rebooted && at.claim.value().stage != ClaimStage::failed)
+      return give_back(TrayState::skipped, host.unfit);
+    return fail(at, at.memory.state == TrayState::failed ? at.memory.detail : host.unfit);
   }
-  Move move = keep_closed(at, TrayState::rebooting, "");
-  bool waits = false;
-  std::optional<Fault> fault;
-  if (!memory.refusal.empty()) fault = Fault{memory.refusal};
-  for (const auto& facts : tray.nodes) {
-    if (!at.holds(facts) || facts.is_taken) continue;
-    const std::string& name = facts.node->name;
-    if (facts.reboots()) {
-      waits = true;
-      if (facts.has_request()) move.detail = facts.top->text;
-    } else if (auto found = boot_fault(facts)) {
-      if (!fault) fault = std::move(found);
-    } else if (!facts.rebooted && tray.began) {
-      // After a resume or a crash of the controller, nothing shows that a node is shutting down.
-      const auto asked = memory.asked.find(name);
-      const bool is_awaited =
-          facts.boot_is_unknown() ||
-          (asked != memory.asked.end() && round.now < asked->second + round.rules.resume_timeout);
-      if (memory.state == TrayState::failed && !fault) fault = Fault{memory.detail};
-      if (is_awaited) move.detail = name + " to boot";
-      if (!is_awaited) move.to_reboot.push_back(name);
-    }
-  }
-  if (fault) move.to_reboot.clear();
-  if (waits || (!fault && (!move.detail.empty() || !move.to_reboot.empty()))) return move;
-  return fault ? fail(at, fault->text) : check(at);
+  auto move = await_boots(at, at.tray.began ? at.tray.names : Names());
+  return move ? std::move(*move) : check(at);
 }
 
 }  // namespace sharedio

@@ -1,27 +1,15 @@
-// A tray's steps up to its reboot.
+// A tray's moves until its work begins.
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "common/core/backfill.h"
 #include "common/core/hostlist.h"
 #include "common/roll/tray_moves.h"
 
 namespace sharedio {
 namespace {
 
-using Kind = Change::Kind;
-
 constexpr std::chrono::seconds daemon_patience = 10s;
-
-std::string with_reason(const std::string& text, const RollRules& rules) {
-  return rules.reason.empty() ? text : fmt::format("{}: {}", text, rules.reason);
-}
-
-void drop_reservation(const TrayFacts& tray, Changes& changes) {
-  if (tray.reservation == nullptr) return;
-  changes.push_back({.kind = Kind::unreserve, .reservation = tray.reservation->name});
-}
 
 Claim waiting_claim(const TrayFacts& tray, const RollRules& rules) {
   const Job* job = tray.last_job();
@@ -37,12 +25,24 @@ Claim waiting_claim(const TrayFacts& tray, const RollRules& rules) {
   return claim;
 }
 
+// The tray is drained and empty, and its daemons answer.
+Move begin_work(const TrayRound& at, Move move) {
+  Claim& claim = move.claim.value();
+  claim.stage = ClaimStage::sealed;
+  claim.text = with_reason("reboots with its tray", at.round.rules);
+  for (const auto& facts : at.tray.nodes) {
+    if (!facts.unfit.empty()) continue;
+    claim.rates.push_back(at.round.links.at(facts.node->name).gigabits);
+    if (!facts.rebooted) move.to_reboot.push_back(facts.node->name);
+  }
+  move.state = TrayState::rebooting;
+  return at.round.rules.steps.empty() ? move : follow_steps({at.tray, at.memory, at.round, claim});
+}
+
 }  // namespace
 
-std::optional<WallTime> reservation_start(const TrayFacts& tray, const TrayMemory& memory,
-                                          const RollRules& rules, WallTime now) {
-  if (!rules.backfill || rules.force || memory.no_backfill) return std::nullopt;
-  return backfill_start(tray.names, tray.jobs, tray.others_reservations, now);
+std::string with_reason(const std::string& text, const RollRules& rules) {
+  return rules.reason.empty() ? text : fmt::format("{}: {}", text, rules.reason);
 }
 
 Move waiting(const TrayFacts& tray, TrayState state) {
@@ -55,60 +55,53 @@ Move waiting(const TrayFacts& tray, TrayState state) {
           .until = job->end};
 }
 
-Move give_back(const TrayFacts& tray, TrayState state, std::string detail) {
-  Move move{.state = state, .detail = std::move(detail)};
-  drop_reservation(tray, move.changes);
-  return move;
-}
-
 std::optional<Move> await_daemons(const TrayRound& at, TrayState state) {
-  const auto& [tray, memory, round, claim] = at;
-  Move move = waiting(tray, state);
+  const RollRound& round = at.round;
+  Move move = waiting(at.tray, state);
   bool answered = true;
-  for (const auto& facts : tray.nodes) {
-    if (!facts.unfit.empty()) continue;
+  for (const auto& facts : at.tray.nodes) {
+    if (!facts.unfit.empty() || facts.node->powered_down) continue;
     const std::string& name = facts.node->name;
     move.to_ask.push_back(name);
     const auto report = round.links.find(name);
     answered = answered && report != round.links.end() && !report->second.silent_for;
-    if (report == round.links.end() || !report->second.silent_for) continue;
+    if (report == round.links.end()) continue;
+    if (report->second.is_old && !round.rules.steps.empty())
+      return give_back(TrayState::skipped, name + " runs sharediod 0.1.0, which knows no steps");
+    if (!report->second.silent_for) continue;
     move.detail = fmt::format("the daemon of {} does not answer ({})", name, report->second.fault);
     move.until = {};
-    if (*report->second.silent_for >= daemon_patience) {
-      return give_back(tray, TrayState::skipped, move.detail);
-    }
+    if (*report->second.silent_for >= daemon_patience)
+      return give_back(TrayState::skipped, move.detail);
   }
   return answered ? std::nullopt : std::optional(move);
 }
 
-Move keep_reserved(const TrayRound& at, WallTime start) {
-  const auto& [tray, memory, round, claim] = at;
-  Move move = waiting(tray, TrayState::reserved);
-  if (tray.reservation == nullptr || tray.reservation->start != start) {
-    // One that has started cannot be moved.
-    if (tray.reservation != nullptr && tray.reservation->start <= round.now + 1s) {
-      drop_reservation(tray, move.changes);
-    }
-    move.changes.push_back(reserve(roll_reservation_name(tray.names.front()), tray.names, start));
-  }
-  return move;
-}
-
 Move keep_draining(const TrayRound& at) {
-  const auto& [tray, memory, round, claim] = at;
+  const auto& [tray, memory, round, claim, rival] = at;
   Move move = waiting(tray, TrayState::draining);
   move.claim = waiting_claim(tray, round.rules);
-  drop_reservation(tray, move.changes);
   bool closed = claim && claim->nodes == move.claim->nodes;
   bool registered = true;
+  Names asleep;
   for (const auto& facts : tray.nodes) {
     if (!facts.unfit.empty()) continue;
     closed = closed && facts.top && facts.node->drained() && !facts.reboots();
     registered = registered && !facts.node->not_responding && !facts.boot_is_unknown();
+    if (facts.node->powered_down) asleep.push_back(facts.node->name);
+  }
+  if (!round.rules.window.is_open(round.now)) {
+    if (tray.empty()) move.detail = "the window";
+    return move;
   }
   // Jobs count only as read after the drain.
   if (closed && round.rules.force) move.victims = tray.jobs;
   if (!closed || !tray.empty()) return move;
+  if (!asleep.empty()) {
+    move.detail = compress_hostlist(asleep) + " to wake";
+    move.to_wake = std::move(asleep);
+    return move;
+  }
 
   if (auto wait = await_daemons(at, TrayState::draining)) {
     if (wait->state != TrayState::draining) return *wait;
@@ -119,15 +112,7 @@ Move keep_draining(const TrayRound& at) {
     move.detail = "slurmd to report to Slurm";
     return move;
   }
-  move.state = TrayState::rebooting;
-  move.claim->stage = ClaimStage::sealed;
-  move.claim->text = with_reason("reboots with its tray", round.rules);
-  for (const auto& facts : tray.nodes) {
-    if (!facts.unfit.empty()) continue;
-    move.claim->rates.push_back(round.links.at(facts.node->name).gigabits);
-    if (!facts.rebooted) move.to_reboot.push_back(facts.node->name);
-  }
-  return move;
+  return begin_work(at, std::move(move));
 }
 
 }  // namespace sharedio

@@ -1,66 +1,69 @@
 #include "common/roll/forecast.h"
 
 #include <algorithm>
-#include <queue>
-
-#include "common/roll/tray_moves.h"
 
 namespace sharedio {
 namespace {
 
-constexpr WallTime unknown = WallTime::max();
-
-// Nodes stay at work until their tray has its turn.
-std::chrono::seconds idle_time(const TrayFacts& tray, WallTime turn, WallTime reboot) {
+std::chrono::seconds idle_time(const TrayFacts& tray, const Move& move) {
   std::chrono::seconds idle{};
   for (const auto& node : tray.nodes) {
-    if (node.unfit.empty()) idle += reboot - std::clamp(node.free_at, turn, reboot);
+    if (node.unfit.empty()) idle += move.turn - std::clamp(node.free_at, move.idle_from, move.turn);
   }
   return idle;
 }
 
 }  // namespace
 
-std::vector<Forecast> forecast(const std::vector<TrayFacts>& trays, const RollRules& rules,
-                               WallTime now) {
+std::vector<Forecast> forecast(const std::vector<TrayFacts>& trays,
+                               std::vector<TrayMemory> memories, const RollRules& rules,
+                               const SlurmView& view, WallTime now) {
   using enum TrayState;
+  for (auto& memory : memories) memory.is_current = memory.is_current.value_or(false);
   const LinkReports none;
-  auto moves = decide_roll(trays, std::vector<TrayMemory>(trays.size()), {rules, none, now});
+  auto moves = decide_roll(trays, memories,
+                           {.rules = rules,
+                            .links = none,
+                            .now = now,
+                            .other_rolls = claims_of_other_rolls(view, rules, now)});
 
   std::vector<Forecast> plan(trays.size());
-  std::vector<std::pair<WallTime, std::size_t>> line;
-  // When each place under the limit is free. A failed tray keeps its place.
-  std::priority_queue<WallTime, std::vector<WallTime>, std::greater<>> places;
   for (std::size_t i = 0; i < trays.size(); ++i) {
-    const TrayState state = moves[i].state;
-    plan[i] = {.move = std::move(moves[i]),
-               .due = state == queued || state == reserved || state == draining};
-    if (plan[i].due) line.emplace_back(rules.force ? now : trays[i].empty_at(now), i);
-    const auto& claim = plan[i].move.claim;
-    const bool held = claim && claim->stage == ClaimStage::failed;
-    if (held || state == failed) {
-      if (state != failed) plan[i].move.detail = "another check";
-      plan[i].move.state = failed;
-      places.push(unknown);
-    } else if (state == rebooting || state == checking) {
-      places.push(now + rules.outage_time);
+    Move& move = plan[i].move = std::move(moves[i]);
+    plan[i].due = move.state == queued || move.state == reserved || move.state == draining;
+    if (move.state != failed && move.claim && move.claim->stage == ClaimStage::failed) {
+      move.state = failed;
+      move.detail = "another check";
     }
-  }
-  while (places.size() > rules.max_trays) places.pop();
-  while (places.size() < std::min(rules.max_trays, trays.size())) places.push(now);
-
-  std::ranges::sort(line);
-  for (const auto& [empty_at, i] : line) {
-    const WallTime turn = places.top();
-    const WallTime reboot = std::max(turn, empty_at);
-    places.pop();
-    places.push(reboot == unknown ? unknown : reboot + rules.outage_time);
-    plan[i].backfills = reservation_start(trays[i], {}, rules, now).has_value();
-    if (reboot == unknown) continue;
-    plan[i].reboot_at = reboot;
-    plan[i].idle = idle_time(trays[i], turn, reboot);
+    if (!plan[i].due || move.turn == unknown_time) continue;
+    plan[i].reboot_at = move.turn;
+    plan[i].idle = idle_time(trays[i], move);
   }
   return plan;
+}
+
+WallTime expected_end(const std::vector<Move>& moves) {
+  WallTime end{};
+  for (const auto& move : moves) {
+    if (!is_settled(move.state) && move.state != TrayState::failed)
+      end = std::max(end, move.back_at);
+  }
+  return end;
+}
+
+std::vector<Job> jobs_past_deadline(const std::vector<TrayFacts>& trays,
+                                    const std::vector<Forecast>& plan, const RollRules& rules) {
+  std::map<JobId, Job> found;
+  for (std::size_t i = 0; i < trays.size() && rules.deadline != unknown_time && !rules.force; ++i) {
+    for (const auto& job : plan[i].due ? trays[i].jobs : std::vector<Job>()) {
+      if (job.end != WallTime{} && rules.window.next_open(job.end) < rules.deadline) continue;
+      const auto [entry, added] = found.emplace(job.id, job);
+      if (!added) std::ranges::copy(job.nodes, std::back_inserter(entry->second.nodes));
+    }
+  }
+  std::vector<Job> jobs;
+  for (auto& entry : found) jobs.push_back(std::move(entry.second));
+  return jobs;
 }
 
 }  // namespace sharedio

@@ -1,7 +1,8 @@
 // A roll holds a tray by a claim:
 //
 //   waiting   For the tray's jobs. It lapses unless the command renews it.
-//   sealed    From the reboot to the verdict. It lapses too, and has the links' earlier rates.
+//   sealed    From the reboot to the verdict. It has the links' earlier rates. It lapses too,
+//             unless the roll has steps, whose tray must not return half done.
 //   failed    It stays until the tray passes, or an admin ends it.
 #include <algorithm>
 #include <tuple>
@@ -61,14 +62,20 @@ Claim renewed(const TrayRound& at, Claim wanted, const Claims& known, bool reboo
   const RollRules& rules = at.round.rules;
   const WallTime now = at.round.now;
   wanted.kind = ClaimKind::roll;
+  wanted.roll = rules.key;
   wanted.id = at.claim ? at.claim->id : rules.id;
   const Claim* last = find_claim(known, wanted.id);
   const Claim before = last != nullptr ? *last : Claim();
   std::tie(wanted.n, wanted.at, wanted.until) = std::tie(before.n, before.at, before.until);
   if (reboots) wanted.until = now + rules.resume_timeout + timeout_delay + rules.lease;
   if (wanted.until <= now + rules.lease / 2) wanted.until = now + rules.lease;
-  if (wanted.stage == ClaimStage::failed) wanted.until = {};
-  return wanted == before ? wanted : moved(wanted, wanted.stage, now);
+  if (wanted.stage == ClaimStage::failed || wanted.step > 0) wanted.until = {};
+  // Without a lease, only its time shows that its command lives.
+  const bool beats =
+      wanted.step > 0 && wanted.stage == ClaimStage::sealed && now >= wanted.at + 1min;
+  if (wanted == before && !beats) return wanted;
+  const ClaimStage stage = std::exchange(wanted.stage, before.stage);
+  return moved(wanted, stage, now);
 }
 
 // Its own daemon undoes the drain once its link is good, if it has one that can.
@@ -93,9 +100,11 @@ TrayRound begin_round(const TrayFacts& tray, const TrayMemory& memory, const Rol
   };
   for (const auto& claim : known) {
     if (claim.kind != ClaimKind::roll || !claim.live()) continue;
-    if (!at.claim || progress(claim) > progress(*at.claim)) at.claim = claim;
+    auto& found = round.rules.owns(claim) ? at.claim : at.rival;
+    if (!found || progress(claim) > progress(*found)) found = claim;
   }
-  if (!at.claim && !memory.claim) at.claim = claim_from_records(tray, known, round.rules);
+  if (at.claim || at.rival || memory.claim) return at;
+  (round.rules.name.empty() ? at.claim : at.rival) = claim_from_records(tray, known, round.rules);
   return at;
 }
 
@@ -112,7 +121,7 @@ void keep_claim(const TrayRound& at, Move& move) {
 
   Claims own;
   for (const auto& claim : known) {
-    const bool goes = claim.kind == ClaimKind::roll && (!move.claim || claim.id != move.claim->id);
+    const bool goes = at.round.rules.owns(claim) && (!move.claim || claim.id != move.claim->id);
     if (goes) own.push_back(claim.live() ? moved(claim, ClaimStage::ended, now) : claim);
   }
   const bool holds = move.claim.has_value();
@@ -131,6 +140,9 @@ void keep_claim(const TrayRound& at, Move& move) {
   if (!own.empty()) changes.push_back(put_claims(host->name, own));
   for (const auto& facts : at.tray.nodes) {
     const Node& node = *facts.node;
+    if (at.rival && !holds) break;
+    if (contains(move.to_wake, node.name))
+      changes.push_back({.kind = Change::Kind::power_up, .node = node.name});
     if (facts.has_request() || std::ranges::count(verdict, node.name, &Change::node) > 0) continue;
     auto wanted = claimed_record(node, known);
     if (!wanted && facts.top && facts.top->cause == Cause::roll)
@@ -148,14 +160,6 @@ void keep_claim(const TrayRound& at, Move& move) {
   }
   append(changes, move.changes);
   move.changes = std::move(changes);
-}
-
-void remember(const Move& move, WallTime now, TrayMemory& memory) {
-  if (move.state == TrayState::rebooting) memory.check_error.reset();
-  memory.state = move.state;
-  memory.detail = move.detail;
-  memory.claim = move.claim;
-  for (const auto& node : move.to_reboot) memory.asked[node] = now;
 }
 
 }  // namespace sharedio

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 
-#include "common/core/backfill.h"
 #include "common/roll/tray_moves.h"
 
 namespace sharedio {
@@ -14,155 +12,113 @@ using enum TrayState;
 
 // A daemon undoes our drain within moments, unless it has a cause of its own to keep it.
 constexpr std::chrono::seconds return_patience = 30s;
-// A drained tray goes back to work if its wait turns out to be longer than this.
-constexpr std::chrono::seconds worth_reopening = 2min;
 
-bool any_node(const TrayFacts& tray, const auto& test) {
-  return std::ranges::any_of(tray.nodes, test);
+bool is_served(const TrayRound& at) {
+  const TrayFacts& tray = at.tray;
+  if (!tray.began || !at.round.rules.steps.empty()) return at.memory.state == returning;
+  return tray.nodes.front().rebooted &&
+         !tray.any([](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); });
 }
 
-bool is_out(TrayState state) {
-  return state == draining || state == rebooting || state == checking || state == returning ||
-         state == failed;
+Move follow_return(const TrayRound& at) {
+  const bool held = at.tray.any([&](const NodeFacts& node) {
+    // An undrained node takes no job until slurmd has reported again.
+    if (at.memory.state == returning && node.node->not_responding && !node.node->down) return true;
+    return node.top && ((node.top->cause == Cause::roll && !at.rival) ||
+                        (node.top->cause == Cause::released &&
+                         at.round.now < node.node->reason_time + return_patience));
+  });
+  return give_back(held || at.claim ? returning : done, "");
 }
 
-// Nothing for a tray that still has its reboot before it.
-std::optional<Move> settle(const TrayRound& at) {
-  const auto& [tray, memory, round, claim] = at;
-  if (memory.state == done || memory.state == skipped || memory.state == cancelled)
-    return give_back(tray, memory.state, memory.detail);
-  if (tray.nodes.size() != tray.names.size())
-    return give_back(tray, skipped, "Slurm no longer has all its nodes");
-  if (is_withdrawn(at)) return give_back(tray, cancelled, "");
-  if (claim && claim->sealed()) return follow_reboot(at);
-
-  const NodeFacts& host = tray.nodes.front();
-  const bool served = tray.began ? host.rebooted : memory.state == returning;
-  const auto is_due = [](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); };
-  if (served && (!tray.began || !any_node(tray, is_due))) {
-    const bool held = any_node(tray, [&](const NodeFacts& node) {
-      // An undrained node takes no job until slurmd has reported again.
-      if (at.memory.state == returning && node.node->not_responding && !node.node->down)
-        return true;
-      return node.top && (node.top->cause == Cause::roll ||
-                          (node.top->cause == Cause::released &&
-                           at.round.now < node.node->reason_time + return_patience));
-    });
-    return give_back(tray, held || claim ? returning : done, "");
+// Half an update is worse than none, so with steps every node of a tray must be fit.
+std::string why_skipped(const TrayRound& at) {
+  for (const auto& node : at.tray.nodes) {
+    if (!node.unfit.empty()) return node.unfit;
+    if (at.round.rules.steps.empty()) break;
   }
-  if (!tray.began) return give_back(tray, cancelled, "");
-  if (!host.unfit.empty()) return give_back(tray, skipped, host.unfit);
-  if (!memory.refusal.empty()) return give_back(tray, skipped, memory.refusal);
-  if (!claim) {
-    const auto silent = std::ranges::find_if(tray.nodes, &NodeFacts::boot_is_unknown);
-    if (silent != tray.nodes.end() && tray.reservation == nullptr) {
-      Move move = waiting(tray, queued);
-      if (move.detail.empty()) move.detail = silent->node->name + " to report to Slurm";
-      return move;
-    }
-    // That reboot has its own next state and reason, which ours would replace.
-    const auto other = std::ranges::find_if(tray.nodes, &NodeFacts::reboots);
-    if (other != tray.nodes.end())
-      return give_back(tray, queued, "the pending reboot of " + other->node->name);
-  }
-  return std::nullopt;
+  if (at.rival && at.rival->stage == ClaimStage::failed) return "it has failed in another roll";
+  return at.memory.refusal;
 }
 
-// Gives the trays their turns: first those that have one, then those that will be empty soonest.
-class Turns {
- public:
-  Turns(const RollRound& round, const std::vector<Move>& settled)
-      : round_(round), reservations_(round.other_reservations) {
-    std::size_t failures = 0;
-    for (const auto& move : settled) {
-      out_ += is_out(move.state) ? 1 : 0;
-      failures += move.state == failed ? 1 : 0;
-    }
-    stopped_ = round.stopping || failures >= round.rules.max_trays;
-  }
-
-  Move next(const TrayRound& at) {
-    const TrayFacts& tray = at.tray;
-    if (stopped_) return give_back(tray, queued, "");
-    const auto start = reservation_start(tray, at.memory, round_.rules, round_.now);
-    const bool has_room = reservations_ < max_reservations;
-    if (at.claim) {
-      const bool reopens = start && has_room && *start > round_.now + worth_reopening &&
-                           !any_node(tray, &NodeFacts::reboots);
-      return count(reopens ? keep_reserved(at, *start) : keep_draining(at));
-    }
-    const std::size_t limit = round_.rules.max_trays;
-    if (tray.reservation != nullptr) {
-      if (start) return count(keep_reserved(at, *start));
-      return count(out_ < limit ? keep_draining(at) : waiting(tray, reserved));
-    }
-    // A tray that can reboot at once may use the place of one whose time is far off.
-    const bool at_once = tray.empty() || round_.rules.force;
-    if (out_ + (at_once ? due_soon_ : reserved_) >= limit || (start && !has_room)) {
-      return waiting(tray, queued);
-    }
-    if (auto wait = await_daemons(at, queued)) {
-      if (wait->state == queued)
-        count({.state = start ? reserved : draining, .until = wait->until});
-      return *wait;
-    }
-    return count(start ? keep_reserved(at, *start) : keep_draining(at));
-  }
-
- private:
-  Move count(Move move) {
-    if (is_out(move.state)) ++out_;
-    if (move.state != reserved) return move;
-    ++reserved_;
-    ++reservations_;
-    if (move.until < round_.now + round_.rules.outage_time) ++due_soon_;
+std::optional<Move> await_others(const TrayRound& at) {
+  const TrayFacts& tray = at.tray;
+  if (at.rival) return give_back(queued, "another roll");
+  if (awaits_skip_if(at.memory, at.round.rules)) return give_back(queued, "SkipIf");
+  if (at.claim) return std::nullopt;
+  const auto silent = std::ranges::find_if(tray.nodes, &NodeFacts::boot_is_unknown);
+  if (silent != tray.nodes.end() && tray.reservation == nullptr) {
+    Move move = waiting(tray, queued);
+    if (move.detail.empty()) move.detail = silent->node->name + " to report to Slurm";
     return move;
   }
+  // That reboot has its own next state and reason, which ours would replace.
+  const auto other = std::ranges::find_if(tray.nodes, &NodeFacts::reboots);
+  if (other == tray.nodes.end()) return std::nullopt;
+  return give_back(queued, "the pending reboot of " + other->node->name);
+}
 
-  const RollRound& round_;
-  bool stopped_ = false;
-  std::size_t out_ = 0;
-  std::size_t reserved_ = 0;
-  std::size_t due_soon_ = 0;
-  std::size_t reservations_;
-};
+// Nothing for a tray that only waits for its turn.
+std::optional<Move> settle(const TrayRound& at) {
+  const auto& [tray, memory, round, claim, rival] = at;
+  const bool has_steps = !round.rules.steps.empty();
+  if (is_settled(memory.state)) return give_back(memory.state, memory.detail);
+  if (tray.nodes.size() != tray.names.size())
+    return give_back(skipped, "Slurm no longer has all its nodes");
+  if (is_withdrawn(at)) return give_back(cancelled, "");
+  if (claim && claim->sealed() && !has_steps) return follow_reboot(at);
+  if (is_served(at)) return follow_return(at);
+  if (memory.steps.starts > 0) return claim ? follow_steps(at) : give_back(cancelled, "");
+  if (!tray.began) return give_back(cancelled, "");
+  if (memory.is_current == true) return give_back(done, "SkipIf says that it needs nothing");
+  if (auto why = why_skipped(at); !why.empty()) return give_back(skipped, std::move(why));
+  return await_others(at);
+}
 
 }  // namespace
 
 const char* name_of(TrayState state) {
-  constexpr std::array names{"queued",    "reserved", "draining", "rebooting", "checking",
-                             "returning", "done",     "failed",   "skipped",   "cancelled"};
+  constexpr std::array names{"queued",  "reserved", "draining",  "rebooting",
+                             "working", "checking", "returning", "done",
+                             "failed",  "skipped",  "cancelled"};
   return names.at(static_cast<std::size_t>(state));
 }
+
+bool is_settled(TrayState state) { return state == done || state == skipped || state == cancelled; }
+
+bool is_out(TrayState state) { return state != queued && state != reserved && !is_settled(state); }
 
 std::size_t default_max_trays(std::size_t trays) {
   constexpr std::size_t least = 8;
   return std::max(least, trays / 10);
 }
 
+bool awaits_seal(const TrayMemory& memory) {
+  return memory.claim && memory.claim->busy && memory.claim->step > memory.steps.starts;
+}
+
+bool awaits_skip_if(const TrayMemory& memory, const RollRules& rules) {
+  return rules.steps.skip_if && !memory.is_current && memory.state == queued;
+}
+
 std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
                               const std::vector<TrayMemory>& memories, const RollRound& round) {
   std::vector<Move> moves(trays.size());
-  std::vector<std::tuple<int, WallTime, std::size_t>> line;
+  std::vector<std::size_t> line;
   std::vector<TrayRound> rounds;
   rounds.reserve(trays.size());
   for (std::size_t i = 0; i < trays.size(); ++i) {
-    const TrayFacts& tray = trays[i];
-    const TrayRound& at = rounds.emplace_back(begin_round(tray, memories[i], round));
-    if (auto move = settle(at)) {
-      moves[i] = std::move(*move);
-      continue;
-    }
-    const int rank = at.claim ? 0 : tray.reservation != nullptr ? 1 : 2;
-    line.emplace_back(rank, tray.empty() ? WallTime{} : tray.empty_at(round.now), i);
+    auto move = settle(rounds.emplace_back(begin_round(trays[i], memories[i], round)));
+    if (move) moves[i] = std::move(*move);
+    if (!move) line.push_back(i);
   }
-  std::ranges::sort(line);
-  Turns turns(round, moves);
-  for (const auto& [rank, time, i] : line) moves[i] = turns.next(rounds[i]);
+  if (!trays.empty()) give_turns(rounds, std::move(line), moves);
 
   for (std::size_t i = 0; i < trays.size(); ++i) {
     keep_claim(rounds[i], moves[i]);
-    if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began) continue;
+    if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began ||
+        !round.rules.steps.empty())
+      continue;
     for (const auto& node : trays[i].nodes) {
       if (!node.unfit.empty() && !node.rebooted &&
           !(rounds[i].holds(node) && rounds[i].claim->sealed()))
@@ -172,14 +128,31 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
   return moves;
 }
 
-bool roll_is_over(const std::vector<Move>& moves, const RollRules& rules) {
-  const bool stopped =
-      static_cast<std::size_t>(std::ranges::count(moves, failed, &Move::state)) >= rules.max_trays;
+void remember(const Move& move, WallTime now, TrayMemory& memory) {
+  if (move.state == rebooting) memory.check_error.reset();
+  if (memory.out_since == WallTime{} && is_out(move.state) && move.state != draining)
+    memory.out_since = now;
+  memory.state = move.state;
+  memory.detail = move.detail;
+  memory.claim = move.claim;
+  if (move.steps && move.steps->done != memory.steps.done) memory.asked.clear();
+  memory.steps = move.steps.value_or(memory.steps);
+  for (const auto& node : move.to_reboot) memory.asked[node] = now;
+}
+
+void try_again(TrayMemory& memory) {
+  const bool is_held = memory.state == failed;
+  memory = {.state = is_held ? working : queued,
+            .claim = memory.claim,
+            .out_since = memory.out_since,
+            .is_current = is_held ? memory.is_current : std::nullopt,
+            .steps = memory.steps};
+}
+
+bool roll_is_over(const std::vector<Move>& moves) {
   return std::ranges::all_of(moves, [&](const Move& move) {
-    const TrayState state = move.state;
-    const bool rests = state == done || state == failed || state == skipped || state == cancelled ||
-                       (state == queued && stopped);
-    return rests && move.changes.empty();
+    return (is_settled(move.state) || move.state == failed || !move.barred.empty()) &&
+           move.changes.empty();
   });
 }
 

@@ -1,9 +1,10 @@
 // One round of a roll: the facts of every tray in, and for each its state and what to do.
 //
-//   queued -> reserved -> draining -> rebooting -> checking -> returning -> done
-//        \_______________^                    \___________\_> failed
+//   queued -> reserved -> draining -> rebooting, working -> checking -> returning -> done
+//        \_______________^                    \____________________\_> failed
 //
-// The state follows from Slurm's facts, so a round may be repeated or cut off at any point.
+// The state follows from Slurm's facts, and with steps from their stored progress too. So a round
+// may be repeated or cut off at any point.
 #pragma once
 
 #include <map>
@@ -11,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "common/protocol/steps.h"
+#include "common/roll/link_check.h"
 #include "common/roll/survey.h"
 
 namespace sharedio {
@@ -20,42 +23,40 @@ enum class TrayState {
   reserved,  // Short jobs still run.
   draining,
   rebooting,
-  checking,   // It has booted, and is still drained.
+  working,    // In a step that is neither a reboot nor a check.
+  checking,   // Its work is done, and it is still drained.
   returning,  // Its daemons undo the drain.
   done,
-  failed,   // It stays drained, and counts against the limit.
-  skipped,  // It could not be rebooted, and is left as it was.
+  failed,   // It stays drained, and counts against the limits.
+  skipped,  // Its work could not begin, and it is left as it was.
   cancelled,
 };
 
 const char* name_of(TrayState state);
-
-struct RollRules {
-  std::string id;  // Of this command's claims.
-  std::size_t max_trays = 1;
-  NextState next = NextState::none;
-  std::string reason;
-  bool force = false;
-  bool backfill = true;
-  bool has_check = false;
-  std::chrono::seconds lease = 120s;
-  std::chrono::seconds resume_timeout = 60s;
-  std::chrono::seconds outage_time = 300s;  // How long a reboot is expected to take.
-  std::chrono::seconds link_wait_time = 120s;
-};
+// The roll has nothing more to do with it.
+bool is_settled(TrayState state);
+bool is_out(TrayState state);
 
 // A tenth of the trays, and at least 8.
 std::size_t default_max_trays(std::size_t trays);
 
-// What a node's daemon said in this round.
-struct LinkReport {
-  std::optional<std::chrono::seconds> silent_for;
-  std::string fault;    // Why the node may take no jobs, or why there is no answer.
-  double gigabits = 0;  // Of all its ACTIVE InfiniBand ports together.
+struct StepResult {
+  std::string error;       // Empty if it has succeeded.
+  bool may_go_on = false;  // It was cut short, so what it had started may still run.
 };
-using LinkReports = std::map<std::string, LinkReport>;
 
-// What the command remembers of a tray. A new command does without.
+// How far a tray is in the roll's steps. It is stored before a step starts.
+struct StepProgress {
+  std::size_t done = 0;
+  std::uint32_t starts = 0;      // Repeats included.
+  bool begun = false;            // The step after those that are done.
+  WallTime since{};              // When that one began, or else when the last ended.
+  WallTime mark = unknown_time;  // A later boot is one that a step has asked for.
+  WallTime quiet_at{};           // Until then, a reset that a step has set off may still come.
+  std::optional<StepResult> result;
+};
+
+// What the command remembers of a tray. Without steps, a new command can do without.
 struct TrayMemory {
   TrayState state = TrayState::queued;
   std::string detail;
@@ -65,6 +66,11 @@ struct TrayMemory {
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
   std::optional<Claim> claim;              // As last written, which Slurm may lose.
   std::map<std::string, WallTime> asked;   // When it last asked for each node's reboot.
+  WallTime out_since{};                    // When its work began.
+  std::optional<bool> is_current;          // What SkipIf has said.
+  StepProgress steps;
+  std::string output;  // The file with the output of its last step or check.
+  Names last_lines;    // Of that output, if it has failed.
 };
 
 struct Move {
@@ -73,20 +79,45 @@ struct Move {
   WallTime until{};            // When that wait ends, if that is known.
   Names left_out;              // Why these clients get no reboot, though their host does.
   std::optional<Claim> claim;  // The tray's claim after these changes, if it has ever had one.
+  std::optional<StepProgress> steps;  // If that has changed.
   Changes changes;
   std::vector<Job> victims;  // For --force.
   Names to_reboot;
+  Names to_wake;
   Names to_ask;    // Decide again, with the reports of these nodes.
   Names to_check;  // The site's check is due on these.
+
+  // The plan, for a tray that has its work before it.
+  WallTime idle_from = unknown_time;  // From then on it takes no job that outlasts its turn.
+  WallTime turn = unknown_time;
+  WallTime reserve_at = unknown_time;
+  bool backfills = false;
+  std::string barred;  // Why it gets no turn, until a person acts.
+  // When it is expected back, for a tray that is out too.
+  WallTime back_at = unknown_time;
+};
+
+enum class Pace {
+  full,
+  paused,    // Each tray whose work has not begun is given back.
+  stopping,  // And no further step starts.
 };
 
 struct RollRound {
   const RollRules& rules;
   const LinkReports& links;
   WallTime now;
-  std::size_t other_reservations = 0;  // Those of ours that are for other trays or requests.
-  bool stopping = false;               // Give back each tray that has not begun to reboot.
+  Pace pace = Pace::full;
+  std::vector<Claim> other_rolls;
+  // What the daemons have said to the claims of `awaits_seal`. Slurm was read after that, and for a
+  // tray's first step its jobs too.
+  Result told;
 };
+
+// Its next step starts once its daemons have stored its claim.
+bool awaits_seal(const TrayMemory& memory);
+// SkipIf is to be asked about it.
+bool awaits_skip_if(const TrayMemory& memory, const RollRules& rules);
 
 std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
                               const std::vector<TrayMemory>& memories, const RollRound& round);
@@ -94,7 +125,10 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
 // Called with each tray's move, once that is to be carried out.
 void remember(const Move& move, WallTime now, TrayMemory& memory);
 
+// For a tray that has failed or was skipped. One that has failed in a step carries on with that.
+void try_again(TrayMemory& memory);
+
 // Nothing is under way, and nothing more can start.
-bool roll_is_over(const std::vector<Move>& moves, const RollRules& rules);
+bool roll_is_over(const std::vector<Move>& moves);
 
 }  // namespace sharedio

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "common/core/backfill.h"
+#include "common/core/node_index.h"
 #include "common/core/occupancy.h"
 #include "common/roll/ledger.h"
 
@@ -17,14 +18,19 @@ constexpr std::size_t max_quoted_reason = 100;
 
 WallTime end_of(const Job& job) { return job.end == WallTime{} ? WallTime::max() : job.end; }
 
-std::string why_taken(const NodeFacts& facts, const Claims& claims) {
+std::string reservation_tag(const RollRules& rules) {
+  return rules.name.empty() ? "roll" : "roll-" + rules.key;
+}
+
+// `wakes` is for a node that the roll wakes if it sleeps.
+std::string why_taken(const NodeFacts& facts, const Claims& claims, bool wakes) {
   const Node& node = *facts.node;
   for (const auto& command :
        {claimed_record(node, claims), facts.top ? command_in(*facts.top) : std::nullopt}) {
     if (command && is_outage(command->cause) && !is_ended(claims, command->claim))
       return command->text.empty() ? node.name + " is claimed" : command->text;
   }
-  if (node.powered_down && !facts.rebooted) return node.name + " is powered off";
+  if (node.powered_down && !facts.rebooted && !wakes) return node.name + " is powered off";
   return node.future ? node.name + " is a FUTURE node" : "";
 }
 
@@ -45,21 +51,22 @@ void add_job(TrayFacts& tray, const Job& job, const std::string& node) {
   tray.jobs.back().nodes.push_back(node);
 }
 
-void add_reservation(TrayFacts& tray, const Reservation& reservation, const std::string& node) {
-  if (is_ledger(reservation.name)) {
-    if (node == tray.names.front()) tray.began = ledger_began(reservation);
-  } else if (!is_our_reservation(reservation)) {
+void add_reservation(TrayFacts& tray, const Reservation& reservation, const std::string& node,
+                     const std::optional<WallTime>& began, bool is_ours) {
+  if (!is_our_reservation(reservation)) {
     tray.others_reservations.push_back(
         {reservation.name, {node}, reservation.start, reservation.end});
-  } else if (reservation.name == roll_reservation_name(tray.names.front())) {
-    tray.reservation = &reservation;
   }
+  if (node != tray.names.front()) return;
+  if (began) tray.began = began;
+  if (is_ours) tray.reservation = &reservation;
 }
 
-NodeFacts facts_of(const Node& node, const TrayFacts& tray) {
+NodeFacts facts_of(const Node& node, const TrayFacts& tray, WallTime mark, bool wakes) {
   NodeFacts facts{.node = &node, .top = record_of(node)};
-  facts.rebooted = tray.began && node.boot_time > *tray.began;
-  facts.unfit = why_taken(facts, (tray.nodes.empty() ? node : *tray.nodes.front().node).claims);
+  facts.rebooted = node.boot_time > mark;
+  facts.unfit =
+      why_taken(facts, (tray.nodes.empty() ? node : *tray.nodes.front().node).claims, wakes);
   facts.is_taken = !facts.unfit.empty();
   if (!facts.is_taken) facts.unfit = why_broken(facts);
   for (const auto& job : tray.jobs) {
@@ -99,11 +106,35 @@ std::vector<Job> jobs_left(std::vector<Job> jobs, const SlurmView& view) {
   return jobs;
 }
 
-std::string roll_reservation_name(const std::string& host) {
-  return reservation_name(host, "roll");
+std::string roll_reservation_name(const std::string& host, const RollRules& rules) {
+  return reservation_name(host, reservation_tag(rules));
 }
 
-std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view) {
+bool is_rolls_reservation(const Reservation& reservation, const RollRules& rules) {
+  return is_our_reservation(reservation) && !is_ledger(reservation.name) &&
+         reservation.name.ends_with("_" + reservation_tag(rules));
+}
+
+std::vector<Claim> claims_of_other_rolls(const SlurmView& view, const RollRules& rules,
+                                         WallTime now) {
+  std::vector<Claim> claims;
+  std::optional<NodeIndex> index;
+  const auto is_drained = [&](const std::string& name) {
+    if (!index) index = index_nodes(view);
+    return index->contains(name) && record_of(*index->at(name));
+  };
+  for (const auto& node : view.nodes) {
+    for (const auto& claim : node.claims) {
+      if (claim.kind != ClaimKind::roll || rules.owns(claim) || has_lapsed(claim.until, now))
+        continue;
+      if (claim.live() || std::ranges::any_of(claim.nodes, is_drained)) claims.push_back(claim);
+    }
+  }
+  return claims;
+}
+
+std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& view,
+                              const RollRules& rules, const std::vector<WallTime>& marks) {
   struct Place {
     TrayFacts* tray;
     const Node* node = nullptr;
@@ -123,13 +154,28 @@ std::vector<TrayFacts> survey(const std::vector<Tray>& trays, const SlurmView& v
       at(node, [&](Place& place) { add_job(*place.tray, job, node); });
   }
   for (const auto& reservation : view.reservations.value()) {
+    std::optional<WallTime> began;
+    if (is_own_ledger(reservation, rules)) began = ledger_in(reservation).value().began;
+    const bool is_ours = is_rolls_reservation(reservation, rules);
     for (const auto& node : reservation.nodes) {
-      at(node, [&](Place& place) { add_reservation(*place.tray, reservation, node); });
+      at(node,
+         [&](Place& place) { add_reservation(*place.tray, reservation, node, began, is_ours); });
     }
   }
-  for (auto& tray : found) {
+  const auto is_awake = [&](const std::string& name) {
+    return places.at(name).node != nullptr && !places.at(name).node->powered_down;
+  };
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    TrayFacts& tray = found[i];
+    const WallTime mark = rules.steps.empty() ? tray.began.value_or(unknown_time)
+                          : marks.empty()     ? unknown_time
+                                              : marks[i];
     for (const auto& name : tray.names) {
-      if (const Node* node = places.at(name).node) tray.nodes.push_back(facts_of(*node, tray));
+      // A host that Slurm takes for asleep still runs for a client that is awake.
+      const bool wakes = !rules.steps.empty() ||
+                         (name == tray.names.front() && std::ranges::any_of(tray.names, is_awake));
+      if (const Node* node = places.at(name).node)
+        tray.nodes.push_back(facts_of(*node, tray, mark, wakes));
     }
   }
   return found;

@@ -30,6 +30,8 @@ Claim ClaimRunner::claim_on(const Tray& tray) const {
   claim.nodes = tray.nodes();
   if (std::erase_if(claim.nodes, [&](const auto& node) { return !nodes_.contains(node); }) == 0)
     claim.nodes.clear();
+  for (const auto& node : rates_.empty() ? Names() : tray.nodes())
+    claim.rates.push_back(rates_.contains(node) ? rates_.at(node) : 0);
   return claim;
 }
 

@@ -21,6 +21,9 @@ class ClaimRunner {
   ClaimRunner(const Config& config, const Names& nodes, ClaimKind kind, std::string text,
               bool force);
 
+  // The Gb/s of each node, to be stored with the claim for a later check. Before its first write.
+  void keep_rates(std::map<std::string, double> rates) { rates_ = std::move(rates); }
+
   const Claim& claim() const { return claim_; }
   // By its text only where a daemon of 0.1.0 has put our record back, which drops the id.
   bool owns(const Claim& claim) const {
@@ -68,6 +71,7 @@ class ClaimRunner {
   Settings settings_;
   std::vector<Tray> trays_;
   std::set<std::string> nodes_;
+  std::map<std::string, double> rates_;
   bool force_;
   std::string text_;  // The claim's first.
   Claim claim_;

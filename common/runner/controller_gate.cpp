@@ -3,6 +3,7 @@
 #include "common/config/config.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
+#include "common/core/node_index.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/parallel.h"
@@ -55,6 +56,24 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   });
 }
 
+// Returns the others. The daemons of these ask Slurm again once the step has ended.
+Names defer_for_steps(const Config& config, Names nodes) {
+  const SlurmView view =
+      with_patience([&] { return read_slurm({.nodes = nodes_of(config.trays_of(nodes))}); });
+  const NodeIndex index = index_nodes(view);
+  Names deferred;
+  std::erase_if(nodes, [&](const std::string& node) {
+    const auto host = index.find(config.tray_of(node).adapter_host(node));
+    const bool waits = host != index.end() && has_busy_step(host->second->claims);
+    if (waits) deferred.push_back(node);
+    return waits;
+  });
+  if (deferred.empty()) return nodes;
+  refuse_reboots(deferred, waits_for_step, Stage::waiting, "");
+  hint(config.settings, deferred, view);
+  return nodes;
+}
+
 }  // namespace
 
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
@@ -95,7 +114,10 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   bool hosts_ok = true;
   const auto reboot_others = [&] {
     try {
-      if (settings.mode == Mode::enforce && !others.empty()) note_ports(others, settings);
+      if (settings.mode == Mode::enforce && !others.empty()) {
+        others = defer_for_steps(config, others);
+        note_ports(others, settings);
+      }
       reboot(others);
     } catch (const std::exception& error) {
       others_ok = false;

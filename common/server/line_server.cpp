@@ -111,6 +111,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 }  // namespace
 
+std::uint32_t peer_uid(int fd) {
+  ucred caller{.uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof caller;
+  ::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size);
+  return caller.uid;
+}
+
 class LineServer::Impl {
  public:
   Impl(const Protocol::endpoint& endpoint, Greeter greeter, Capacity capacity)

@@ -24,6 +24,9 @@ struct Conversation {
   bool is_http = false;  // Its one "line" ends with an empty one.
 };
 
+// Of the process at the other end of a Unix socket.
+std::uint32_t peer_uid(int fd);
+
 struct Capacity {
   std::size_t connections = 128;
   // When it is full, new callers wait their turn. The greeter must then keep any one from filling

@@ -27,6 +27,8 @@ const std::string path = [] {
 
 }  // namespace
 
+bool runs_under_systemd() { return !path.empty(); }
+
 void notify_systemd(std::string_view state) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof address.sun_path) return;

@@ -8,6 +8,8 @@
 
 namespace sharedio {
 
+bool runs_under_systemd();
+
 void notify_systemd(std::string_view state);
 // How often WatchdogSec wants to hear from us.
 std::optional<Duration> watchdog_interval();

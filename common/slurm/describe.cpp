@@ -32,6 +32,8 @@ std::string describe(const Change& change) {
       return on_node("cancel the reboot of");
     case end_power_up:
       return on_node("end the power-up of");
+    case power_up:
+      return "wake " + change.node;
     case cancel_job:
       return fmt::format("cancel job {}", change.job);
     case reserve:

@@ -25,6 +25,7 @@ struct Entry {
   std::string user;
   std::optional<std::uint32_t> uid;  // In place of `user`, for the controller to look up.
   std::string from;                  // The controller's word on who sent it.
+  std::string roll;                  // The name of the roll that it is a part of.
   std::string reason;
   std::string result;
   std::vector<LoggedJob> asked_by;

@@ -72,7 +72,11 @@ class Judge {
                                          claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
     if (claim.stage == ClaimStage::failed)
-      return Trouble{failed, what, command(is_outages ? "service end" : "cancel")};
+      return Trouble{failed, what, command(is_outages || claim.busy ? "service end" : "cancel")};
+    if (claim.is_in_steps()) {
+      if (claim.at + 3 * longest_silence >= facts_.now) return Trouble{waits, what};
+      return Trouble{stuck, what + ", and nothing drives its roll", "see sharedio roll list"};
+    }
     if (claim.has_pulse() && claim.at + longest_silence < facts_.now) {
       return Trouble{stuck, what + ", and its command has gone",
                      "make sure that it has ended; then " + command("service end")};

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "common/controller/known_rolls.h"
+#include "common/controller/roll_store.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/machine.h"
@@ -27,7 +29,8 @@ struct Visit {
 
   bool is_privileged() const { return visitor.uid == 0 || visitor.uid == fleet.slurm_user; }
   Span span() const {
-    return {request.value("since", WallTime{}), request.value("until", WallTime{})};
+    return {request.value("since", WallTime{}), request.value("until", WallTime{}),
+            request.value("roll", "")};
   }
 };
 
@@ -174,6 +177,29 @@ Json problems(const Visit& visit) {
   return {{"problems", std::move(listed)}, {"time", verdicts->time}};
 }
 
+Json rolls(const Visit& visit) {
+  require_node_access(visit);
+  return {{"rolls", stored_rolls(visit.fleet.settings)}};
+}
+
+// What a tray waits for names jobs, and the steps and their output are root's own business.
+Json roll(const Visit& visit) {
+  require_node_access(visit);
+  const RollStore store(visit.fleet.settings, visit.request.at("name").get<std::string>());
+  if (!store.exists()) return {{"roll", nullptr}};
+  Json report = store.report(true);
+  if (visit.visitor.uid != 0) report["options"]["steps"] = "";
+  // That many trays with all their words would not fit into a reply.
+  const bool is_large = report["trays"].size() > max_problems;
+  for (auto& tray : report["trays"]) {
+    const bool has_failed = tray["state"] == "failed" || tray["state"] == "skipped";
+    if (is_large && !has_failed) tray = {{"host", tray["host"]}, {"state", tray["state"]}};
+    if (visit.visitor.uid == 0) continue;
+    for (const char* own : {"detail", "last_lines"}) tray.erase(own);
+  }
+  return {{"roll", std::move(report)}};
+}
+
 constexpr std::pair<std::string_view, Json (*)(const Visit&)> operations[] = {
     {"recall", recall},
     {"report", report},
@@ -183,6 +209,8 @@ constexpr std::pair<std::string_view, Json (*)(const Visit&)> operations[] = {
     {"events", rows<Table::events>},
     {"logged_nodes", logged_nodes},
     {"problems", problems},
+    {"rolls", rolls},
+    {"roll", roll},
 };
 
 }  // namespace

@@ -1,14 +1,18 @@
 // sharedioctld: one for the cluster. It remembers and it watches, and no guarantee depends on it.
 #include <malloc.h>
-#include <sys/resource.h>
+
+#include <filesystem>
 
 #include "common/arguments/command.h"
 #include "common/config/config.h"
+#include "common/ipc/socket.h"
 #include "common/os/log.h"
+#include "common/os/machine.h"
 #include "common/partner/signer.h"
 #include "common/server/notify.h"
 #include "common/server/threads.h"
 #include "daemon/sharedioctld/desk.h"
+#include "daemon/sharedioctld/roll_keeper.h"
 #include "daemon/sharedioctld/watch.h"
 
 namespace sharedio {
@@ -18,13 +22,6 @@ namespace {
 constexpr Capacity max_callers{.connections = 1000, .queues = true};
 // Each holds a copy of the page.
 constexpr Capacity max_scrapers{.connections = 8};
-
-void allow_all_descriptors() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 int serve(const std::string& config_path) {
   ::mallopt(M_ARENA_MAX, 2);
@@ -42,6 +39,9 @@ int serve(const std::string& config_path) {
 
   LineServer requests(
       own.port, [&](int fd) { return signed_conversation(desk, fd); }, max_callers);
+  RollKeeper keeper(config_path, fleet);
+  std::filesystem::create_directories(std::filesystem::path(controller_socket_path).parent_path());
+  LineServer local(controller_socket_path, [&](int fd) { return keeper.converse(fd); });
   std::optional<LineServer> metrics;
   if (own.metrics_port != 0)
     metrics.emplace(
@@ -53,6 +53,8 @@ int serve(const std::string& config_path) {
     log("{} has no ControllerHost, so nothing is reported to this daemon", config_path);
   start_thread([&] { requests.run(); });
   start_thread([&] { watch.run(); });
+  start_thread([&] { local.run(); });
+  start_thread([&] { keeper.run(); });
   if (metrics) start_thread([&] { metrics->run(); });
   notify_systemd("READY=1");
 

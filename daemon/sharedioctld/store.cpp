@@ -19,8 +19,12 @@ constexpr std::size_t max_recall_size = 300'000;
 
 std::int64_t seconds_of(WallTime time) { return time.time_since_epoch().count(); }
 WallTime time_at(std::int64_t seconds) { return WallTime(std::chrono::seconds(seconds)); }
-std::int64_t end_of(Span span) {
+std::int64_t end_of(const Span& span) {
   return span.until == WallTime{} ? INT64_MAX : seconds_of(span.until);
+}
+// Within a JSON string each quote has a backslash, so no text can pass for this.
+std::string piece_for(const Span& span) {
+  return span.roll.empty() ? "{" : "\"roll\":" + json_text(span.roll);
 }
 const char* name_of(Table table) { return table == Table::entries ? "entries" : "events"; }
 
@@ -183,7 +187,8 @@ Recall Store::recall(const std::string& node, WallTime drops_since) {
   return recall;
 }
 
-Stored<std::string> Store::rows(Table table, const std::string& node, Span span, std::size_t room) {
+Stored<std::string> Store::rows(Table table, const std::string& node, const Span& span,
+                                std::size_t room) {
   Stored<std::string> found;
   read([&] {
     found.since = time_at(
@@ -191,9 +196,10 @@ Stored<std::string> Store::rows(Table table, const std::string& node, Span span,
             .value_or(0));
     std::size_t size = 0;
     reader_.run(fmt::format("SELECT body, time FROM {} WHERE node = ? AND time >= ? AND time < ? "
-                            "ORDER BY time DESC, id DESC",
+                            "AND instr(body, ?) > 0 ORDER BY time DESC, id DESC",
                             name_of(table)),
-                {node, seconds_of(span.since), end_of(span)}, [&](const Database::Row& row) {
+                {node, seconds_of(span.since), end_of(span), piece_for(span)},
+                [&](const Database::Row& row) {
                   found.is_cut = found.rows.size() == max_rows_per_node || size >= room;
                   if (found.is_cut) found.since = time_at(row.number(1) + 1);
                   if (!found.is_cut) size += found.rows.emplace_back(row.text(0)).size();
@@ -205,7 +211,7 @@ Stored<std::string> Store::rows(Table table, const std::string& node, Span span,
 }
 
 // From node to node by the key, which takes no longer for millions of entries than for a few.
-Names Store::logged_nodes(Span span) {
+Names Store::logged_nodes(const Span& span) {
   Names nodes;
   read([&] {
     for (std::string node;

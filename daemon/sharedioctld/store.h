@@ -27,8 +27,9 @@ class Store {
 
   Recall recall(const std::string& node, WallTime drops_since);
   // The node's newest in the span: at most `max_rows_per_node`, of about `room` bytes together.
-  Stored<std::string> rows(Table table, const std::string& node, Span span, std::size_t room);
-  Names logged_nodes(Span span);
+  Stored<std::string> rows(Table table, const std::string& node, const Span& span,
+                           std::size_t room);
+  Names logged_nodes(const Span& span);
   Problems problems();
 
   // Why a write has last failed, if one has since that time.

@@ -4,12 +4,12 @@
 
 #include "common/config/config.h"
 #include "common/controller/installation.h"
+#include "common/controller/notify_site.h"
 #include "common/controller/unsent.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
-#include "common/os/subprocess.h"
 #include "common/partner/call.h"
 #include "common/partner/signer.h"
 #include "common/slurm/slurm.h"
@@ -233,17 +233,8 @@ void Watch::notify() {
   const Settings& settings = config_.settings;
   if (settings.controller.notify_command.empty()) return;
   for (const auto& [problem, keys] : news_in(problems_)) {
-    const Json news{{"version", message_version},
-                    {"time", problem.since},
-                    {"code", problem.code},
-                    {"nodes", problem.nodes},
-                    {"unprotected", problem.unprotects},
-                    {"seen", printable(problem.seen)},
-                    {"next", problem.next}};
-    despite_failure("NotifyCommand", [&, &keys = keys] {
-      const Outcome outcome = sharedio::run(settings.controller.notify_command,
-                                            settings.command_timeout, json_text(news) + "\n");
-      if (!outcome.ok()) throw std::runtime_error(outcome.describe());
+    despite_failure("NotifyCommand", [&, &problem = problem, &keys = keys] {
+      notify_site(settings, problem);
       for (const auto& key : keys) problems_.at(key).notified = true;
     });
   }

@@ -1,7 +1,5 @@
 #include "daemon/sharediod/conversations.h"
 
-#include <sys/socket.h>
-
 #include "common/ipc/socket.h"
 #include "common/partner/envelope.h"
 #include "common/server/dropped.h"
@@ -50,23 +48,19 @@ class RemoteCall {
 }  // namespace
 
 Conversation local_conversation(SharedState& shared, int fd) {
-  ucred caller{.uid = static_cast<uid_t>(-1)};
-  socklen_t size = sizeof caller;
-  ::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size);
+  const uid_t uid = peer_uid(fd);
   static const std::string too_long =
       json_text({{"version", message_version},
                  {"error", fmt::format("a request has at most {} bytes", max_request_size)}});
-  const auto blocks = [uid = caller.uid](const std::string& line) {
-    return uid == 0 && asks_for_launch(line);
-  };
+  const auto blocks = [uid](const std::string& line) { return uid == 0 && asks_for_launch(line); };
   return {.reply =
-              [&shared, blocks, uid = caller.uid](const std::string& line) {
+              [&shared, blocks, uid](const std::string& line) {
                 return blocks(line) ? answer_launch(shared, line)
                                     : answer_line(shared, line, {.uid = uid});
               },
           .blocks = blocks,
           .too_long = too_long,
-          .privileged = caller.uid == 0};
+          .privileged = uid == 0};
 }
 
 Conversation remote_conversation(SharedState& shared) {

@@ -16,6 +16,7 @@
 #include "daemon/sharediod/health_monitor.h"
 #include "daemon/sharediod/reporter.h"
 #include "daemon/sharediod/status.h"
+#include "daemon/sharediod/tasks.h"
 
 namespace sharedio {
 namespace {
@@ -167,13 +168,15 @@ struct Operation {
   bool remote;
 };
 
-// No remote operation orders a drain or a reboot.
+// No remote operation orders a drain, a reboot or a command.
 constexpr Operation operations[] = {
     {"status", tell_status, false, true, true},
     {"health", tell_health, false, true, true},
     {"brief", tell_brief, true, false, true},
     {"system", tell_system, true, false, true},
     {"clear", clear, true, false, true},
+    {"task", follow_task, true, false, true},
+    {"tasks", list_tasks, true, false, true},
     {"ready", tell_ready, false, true, false},
     {"launch", launch, true, true, false},
     {"refuse", refuse, true, true, false},
@@ -229,7 +232,7 @@ Json reply_from(const Action& action) {
 
 bool may_block(const Json& request) {
   const Json op = request.is_object() ? request.value("op", Json()) : Json();
-  return op == "system" || op == "clear";
+  return op == "system" || op == "clear" || op == "task" || op == "tasks";
 }
 
 Json answer(SharedState& shared, const Json& request, Asker asker) {

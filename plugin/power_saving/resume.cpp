@@ -91,6 +91,9 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
       if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
         log("{} runs a job by now, and is left alone", name);
+      } else if (name != host && running.contains(name) && nodes.contains(host) &&
+                 std::ranges::any_of(nodes.at(host)->claims, &Claim::is_in_steps)) {
+        plan.left_on.push_back(name);
       } else if (name != host) {
         (cold || dark ? plan.after : plan.plain).push_back(name);
       } else if (!cold) {
@@ -107,7 +110,7 @@ void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running
   if (hosts.empty()) return;
   for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
     if (!host.powering_up) continue;
-    log("{} was left running for its client, and needs no boot", host.name);
+    log("{} was left running for its tray, and needs no boot", host.name);
     Changes changes{{.kind = Change::Kind::end_power_up, .node = host.name}};
     // A daemon with a request is about to drain its host, and would take this for a cancel.
     const bool is_calm = running.contains(host.name) && running.at(host.name).phase == Phase::none;

@@ -125,6 +125,9 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
   }
+  // Its daemon asks Slurm again once the step has ended.
+  if (runs_itself && !observes && has_busy_step(memory.claims))
+    return refuse(node, waits_for_step, Stage::waiting);
   if (runs_itself && !observes) note_ports(node, memory.link.used);
   if (runs_itself) {
     if (is_host) {

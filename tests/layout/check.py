@@ -13,7 +13,7 @@ from pathlib import Path
 LIBRARIES = {
     "core": [],
     "protocol": ["core"],
-    "roll": ["core"],
+    "roll": ["protocol"],
     "health": ["core"],
     "topology": ["core"],
     "features": ["core"],
@@ -27,8 +27,8 @@ LIBRARIES = {
     "fabric": ["health", "topology", "ipc"],
     "runner": ["protocol", "partner", "slurm"],
     "server": ["ipc"],
-    "controller": ["fabric", "runner", "watch"],
-    "cli": ["arguments", "controller", "features", "roll"],
+    "controller": ["fabric", "roll", "runner", "watch"],
+    "cli": ["arguments", "controller", "features"],
 }
 DECISIONS = {"core", "protocol", "roll", "health", "topology", "features", "watch"}
 
@@ -41,6 +41,7 @@ PROGRAMS = {
     "daemon/helpers/launch": ["fabric", "runner"],
     "daemon/helpers/managers": ["core"],
     "daemon/helpers/slurm": ["slurm"],
+    "daemon/helpers/task": ["runner"],
     "plugin/node_features": ["config", "fabric", "features"],
     "plugin/power_saving": ["arguments", "runner"],
     "plugin/prolog": ["arguments", "ipc"],

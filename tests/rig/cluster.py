@@ -175,6 +175,7 @@ class Cluster:
             f"HostNode={host} ClientNodes={','.join(clients)} {self.tray_options}\n"
             for host, clients in self.trays.items()
         )
+        lines = lines.replace("{root}", str(self.root))
         write(self.root / "etc/sharedio.conf", trays + self._settings(keys | changes) + lines)
 
     def write_watch_conf(self, changes):

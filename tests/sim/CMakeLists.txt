@@ -1,9 +1,10 @@
 # The shipped libraries that do no I/O of their own, without the ones that they would bring along.
 set(shipped sharedio_power_saving sharedio_runner sharedio_arguments sharedio_config sharedio_ipc
-            sharedio_protocol sharedio_roll sharedio_features sharedio_health sharedio_core)
+            sharedio_roll sharedio_protocol sharedio_features sharedio_health sharedio_core)
 list(TRANSFORM shipped REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 # And what decides nothing, or does no I/O, in the others.
 set(parts common/cli/changing common/cli/logbook common/cli/output common/cli/selection
+          common/controller/roll_store common/os/calendar
           common/os/outcome common/os/pattern common/slurm/describe daemon/sharediod/status)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 

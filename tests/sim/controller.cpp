@@ -122,6 +122,10 @@ bool Controller::apply(const Change& change) {
     ask_reboot(node, false, NextState::none, change.reason);
     return true;
   }
+  if (change.kind == Kind::power_up) {
+    node.is_summoned = node.powered_down;
+    return true;
+  }
   const bool same_state =
       change.kind == Kind::set_reason || (change.kind == Kind::down && node.down) ||
       (change.kind == Kind::drain && node.drain) || (change.kind == Kind::fail && node.fail);
@@ -223,8 +227,10 @@ bool Controller::suspend(NodeRecord& node) {
 }
 
 bool Controller::wake(NodeRecord& node, bool unasked) {
-  if (!node.powered_down || is_powering_down(node) || (!unasked && !has_job(node))) return false;
-  node.powered_down = false;
+  if (!node.powered_down || is_powering_down(node) ||
+      (!unasked && !node.is_summoned && !has_job(node)))
+    return false;
+  node.powered_down = node.is_summoned = false;
   node.powering_up = node.not_responding = true;
   node.boot_asked = clock_.wall();
   clear_reason_if_up(node);

@@ -12,7 +12,8 @@ struct NodeRecord : Node {
   WallTime boot_asked{};  // boot_req_time
   WallTime last_response{};
   WallTime last_busy{};
-  WallTime suspended{};  // power_save_req_time
+  bool is_summoned = false;  // POWER_UP
+  WallTime suspended{};      // power_save_req_time
 };
 
 struct JobRecord : Job {

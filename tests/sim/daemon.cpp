@@ -165,23 +165,25 @@ Task World::check_launch(int node, JobId job, Verdict& verdict) {
 Task World::run_gate(int node) {
   Machine& machine = machines[node];
   tell_story("{}: the gate runs", name(node));
-  if (node != host) {
+  const Claims& copy = machine.agent ? machine.agent->memory().claims : machine.cache.claims;
+  if (node != host && !has_busy_step(copy)) {
     shut_down(node, true);
     co_return;
   }
-  referee.on_gate(host);
-  tell(host, [](Agent& agent, Now now) { agent.on_gate(now); });
-  while (machine.agent) {
+  referee.on_gate(node);
+  if (node == host) tell(host, [](Agent& agent, Now now) { agent.on_gate(now); });
+  while (node == host && machine.agent) {
     if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;
     co_await clock.sleep(200ms);
   }
-  const Program& refusal = start_program({"sharedio-reboot"}, host, [this] {
-    refuse_reboots({name(host)}, "no daemon", Stage::waiting, machines[host].cache.boot,
-                   [this](const Record& request) { machines[host].journal = request; });
+  const Program& refusal = start_program({"sharedio-reboot"}, node, [this, node] {
+    refuse_reboots({name(node)}, node == host ? "no daemon" : waits_for_step, Stage::waiting,
+                   machines[node].cache.boot,
+                   [this, node](const Record& request) { machines[node].journal = request; });
     return exit_ok;
   });
   co_await await_exit(refusal);
-  tell(host, [](Agent& agent, Now) { agent.on_hint(); });
+  tell(node, [](Agent& agent, Now) { agent.on_hint(); });
 }
 
 }  // namespace sharedio::sim

@@ -23,7 +23,8 @@ std::string config_for(const Setup& setup) {
       "HostNode={} ClientNodes={} ClientPolicy={}\nLinkStableTime={}\nBackfill={}\n"
       "LaunchWaitTime=4\nAsapCheckTime=5\nAdapterWaitTime=8\nResetWaitTime=5\nHostBootTime=30\n"
       "CheckCommand=/check\nControllerRebootCommand=/bmc/reboot\nPowerOnCommand=/bmc/on\n"
-      "PowerOffCommand=/bmc/off\nSuspendCommand=/bmc/off\nResumeCommand=/bmc/resume\n",
+      "PowerOffCommand=/bmc/off\nSuspendCommand=/bmc/off\nResumeCommand=/bmc/resume\n"
+      "Task=update Command=/update\n",
       setup.nodes.front(), join({setup.nodes.begin() + 1, setup.nodes.end()}, ","),
       policies.at(static_cast<int>(setup.policy)), setup.link_stable_time / 1s,
       setup.backfill ? "yes" : "no");
@@ -52,6 +53,12 @@ World::World(const Setup& setup, Dice dice, Tracing tracing)
       tracing_(tracing),
       shown_(setup.nodes.size(), "IDLE") {
   slurm.keeps_reasons = setup.keeps_reasons;
+  // Lenovo's procedure, an update that needs a reboot, and a flash from outside.
+  files["/lenovo"] =
+      "Task=update On=host\nReboot=host\nTask=update "
+      "On=clients\nPower=off\nRun=/reseat\nPower=on\nCheck=/check\n";
+  files["/update"] = "Task=update\nReboot=all\n";
+  files["/flash"] = "Run=/flash\n";
   for (int node = 0; node < size(); ++node) {
     Machine& machine = machines[node];
     machine.rules = rules_for(config.for_node(setup.nodes[node]));
@@ -189,6 +196,7 @@ Task World::boot(int node) {
   machine.powered = true;
   machine.stopping = machine.lacks_adapter = false;
   machine.journal.reset();
+  machine.tasks.clear();
   machine.booted = clock.now();
   machine.cache = {.boot = fmt::format("b{}", ++machine.boots)};
   for (int other = 0; other < size(); ++other) {

@@ -314,6 +314,7 @@ void Referee::on_write(int node, const Change& change, const Node& before, const
 
 void Referee::on_reset(int node) {
   Account& account = accounts_[node];
+  if (account.runs_task) fail(1, node, "a node reboots in its task");
   if (node == host) {
     host_goes_down_ = true;
     if (flashes_ > 0) fail(1, node, "the host reboots in a flash");

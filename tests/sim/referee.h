@@ -6,6 +6,7 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <stdexcept>
 
 #include "common/core/record.h"
@@ -46,10 +47,13 @@ class Referee {
 
   void on_program_start(const Program& program);
   void on_program_end(const Program& program);
-  void on_check(bool passed) { check_failed_ = !passed; }
+  void on_check(bool passed);
   void on_flash_start();
   void on_flash_end();
   void on_switch_off(int node);
+  // A task on that node, or a command where the roll runs.
+  void on_step(int node, const std::string& command);
+  void on_step_end(int node = -1);
 
   Version version(int node) const {
     return {accounts_[node].version, accounts_[node].daemons_writes};
@@ -104,6 +108,7 @@ class Referee {
     bool in_repair = false;
     bool wake_timed_out = false;
     bool has_crashed = false;
+    bool runs_task = false;
     bool switched_off = false;  // Since its last registration.
     std::optional<int> boots_before_roll;
     Names cancelled;  // The requests that were noted on it when an admin cancelled.
@@ -128,6 +133,9 @@ class Referee {
   bool host_goes_down_ = false;  // By our doing.
   bool is_pulled_ = false;       // `service start` has called that safe.
   bool check_failed_ = false;
+  int running_steps_ = 0;
+  std::set<std::pair<int, std::string>> steps_run_;  // Since an admin last asked for a retry.
+  bool is_in_steps_ = false;  // Until the check passes, or an admin releases it.
 };
 
 }  // namespace sharedio::sim

@@ -11,10 +11,11 @@ void Referee::on_program_start(const Program& program) {
   if (!program.is_admins()) return;
   const bool ends_repair = program.is("service", "end");
   if (ends_repair) is_pulled_ = false;
+  if (program.is("roll", "retry")) steps_run_.clear();
   for (int node = 0; node < world_.size(); ++node) {
     Account& account = accounts_[node];
     if (ends_repair) account.in_repair = false;
-    if (program.is("reboot") && !account.boots_before_roll)
+    if (program.is("reboot") && !contains(program.words, "/flash") && !account.boots_before_roll)
       account.boots_before_roll = world_.machines[node].boots;
   }
 }
@@ -37,13 +38,38 @@ void Referee::on_program_end(const Program& program) {
   }
 }
 
+void Referee::on_step(int node, const std::string& command) {
+  const int place = std::max(node, 0);
+  if (!steps_run_.emplace(node, command).second) fail(2, place, "a step runs again unasked");
+  if (is_pulled_) fail(1, place, "a step begins on a tray that is safe to pull");
+  for (int each = 0; each < world_.size(); ++each) check_jobs_on(each);
+  if (node >= 0) accounts_[node].runs_task = true;
+  is_in_steps_ = true;
+  ++running_steps_;
+}
+
+void Referee::on_step_end(int node) {
+  if (node >= 0) accounts_[node].runs_task = false;
+  --running_steps_;
+}
+
+void Referee::on_check(bool passed) {
+  check_failed_ = !passed;
+  is_in_steps_ = is_in_steps_ && !passed;
+}
+
+// A roll's step counts, unless it was cut off and nobody follows it any more.
 bool Referee::is_guarded() const {
-  return std::ranges::any_of(world_.programs,
-                             [](auto& program) { return program.is("guard") && !program.status; });
+  return std::ranges::any_of(world_.programs, [&](const Program& program) {
+    const bool drives = program.is("reboot") || program.is("roll");
+    return !program.status && (program.is("guard") || (drives && accounts_[host].runs_task));
+  });
 }
 
 bool Referee::has_run_power() const {
-  return std::ranges::any_of(world_.programs, [](auto& program) { return program.is("power"); });
+  return std::ranges::any_of(world_.programs, [](const Program& program) {
+    return program.is("power") || contains(program.words, "/lenovo");
+  });
 }
 
 void Referee::on_reservation(const Change& change, const Writer& writer) {
@@ -53,6 +79,14 @@ void Referee::on_reservation(const Change& change, const Writer& writer) {
 }
 
 void Referee::on_comment(int node, const Change& change, const Writer& writer) {
+  // An admin may release a tray that has failed. One who does so under a step has been warned.
+  const auto ends_steps = [](const Claim& claim) { return claim.step > 0 && !claim.live(); };
+  if (writer.program != nullptr && std::ranges::any_of(change.claims, ends_steps) &&
+      (writer.program->is("cancel") || writer.program->is("service", "end"))) {
+    if (running_steps_ > 0 && writer.program->is("cancel"))
+      fail(1, node, "a tray is released in a step");
+    is_in_steps_ = false;
+  }
   if (writer.program != nullptr && writer.program->is("cancel"))
     on_commands_write(node, change, *writer.program);
 }

@@ -33,6 +33,7 @@ void Referee::on_flash_end() {
 
 void Referee::on_start(int node) {
   ++tally.jobs;
+  if (is_in_steps_) fail(1, node, "a job starts between a roll's first step and its check");
   if (is_pulled_) fail(1, node, "a job starts on a tray that is safe to pull");
   if (!world_.machines[node].link) fail(1, node, "a job starts without a link");
 }

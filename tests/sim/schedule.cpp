@@ -116,7 +116,11 @@ class Schedule : Shift {
       if (!cycles) second = "power on " + node;
     } else if (kind == 2 && is_first) {
       world_.check_fails = dice_.one_in(5);
-      first = "reboot --lease 20 ALL";
+      constexpr std::array steps{"/lenovo", "/update", "/flash"};
+      world_.task_reboots = dice_.one_in(3);
+      first = dice_.one_in(3) ? "reboot --lease 20 ALL"
+                              : fmt::format("reboot --lease 20 --name fw --steps {} ALL",
+                                            steps.at(dice_.below(3)));
     } else if (kind < 5) {
       first = "guard " + node + " -- flash";
     } else {

@@ -63,6 +63,8 @@ Task Shift::sharedio(std::string line) {
     needs_remedy_ = true;
 }
 
+bool Shift::shows_busy_step() const { return has_busy_step(world_.slurm.nodes[host].claims); }
+
 // What the manual says to do after a command has failed, for whatever is still to be seen.
 Task Shift::follow_runbook() {
   while (!std::ranges::all_of(world_.site_commands, &std::optional<int>::has_value))
@@ -79,7 +81,21 @@ Task Shift::follow_runbook() {
   };
   if (shows("power") || std::ranges::any_of(world_.slurm.nodes, is_off))
     co_await sharedio("power on ALL");
-  if (shows("guard") || shows("service")) co_await sharedio("service end ALL");
+  // One resume and one retry. Then the admin gives up on the roll.
+  if (world_.files.contains("/var/lib/sharedio/rolls/fw/spec.json") &&
+      (shows("roll") || !world_.slurm.reservations.empty())) {
+    constexpr std::array remedies{"roll resume fw", "roll retry fw", "roll cancel fw"};
+    if (shows("guard") || shows("service")) co_await sharedio("service end ALL");
+    const std::size_t turn = std::min(roll_remedies_++, remedies.size() - 1);
+    co_await sharedio(remedies.at(turn));
+    const bool is_held = shows("roll") || !world_.slurm.reservations.empty();
+    if (is_held && turn + 1 < remedies.size()) {
+      needs_remedy_ = true;
+      co_return;
+    }
+    if (std::ranges::any_of(world_.slurm.nodes, is_off)) co_await sharedio("power on ALL");
+  }
+  if (shows("guard") || shows("service") || shows_busy_step()) co_await sharedio("service end ALL");
   const bool has_failed = std::ranges::any_of(
       world_.slurm.nodes, [](const Node& node) { return contains(node.reason, "stage=failed"); });
   if (shows("roll") || has_failed || !world_.slurm.reservations.empty())

@@ -26,10 +26,12 @@ class Shift {
   void mend_adapters();
   Task count_down(Task task);
   Task follow_runbook();
+  bool shows_busy_step() const;
 
   World& world_;
   int under_way_ = 0;
   bool needs_remedy_ = false;
+  std::size_t roll_remedies_ = 0;
   Duration last_remedy_{};
 };
 

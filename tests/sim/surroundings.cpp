@@ -1,8 +1,11 @@
 // All that a shipped program can do to the world. The simulation links these in place of common/os,
 // common/slurm and common/partner, so any other I/O is an error of the linker.
+#include "common/cli/reboot/preflight.h"
 #include "common/cli/registry.h"
+#include "common/controller/known_rolls.h"
 #include "common/controller/unsent.h"
 #include "common/os/file.h"
+#include "common/os/folder.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
@@ -11,6 +14,7 @@
 #include "common/partner/call.h"
 #include "common/partner/signer.h"
 #include "common/runner/peer_json.h"
+#include "common/runner/task_messages.h"
 #include "common/slurm/slurm.h"
 #include "daemon/sharediod/status.h"
 #include "plugin/power_saving/going_off.h"
@@ -30,6 +34,15 @@ Json status_on(const sim::World& world, int node) {
   return status_of(state, world.now_on(node));
 }
 
+Answer task_on(int node, const Json& request) {
+  sim::TaskStanding standing;
+  const auto claim = request.at("claim").get<std::string>();
+  Thread::current().await(this_world().follow_task(node, claim, request.at("step"), standing));
+  TaskReport report;
+  if (standing.end) report.end = {*standing.end};
+  return {.reply = report, .error = standing.error};
+}
+
 Answer ask_one(const std::string& name, const Json& request) {
   sim::World& world = this_world();
   const int node = world.index_of(name);
@@ -43,6 +56,8 @@ Answer ask_one(const std::string& name, const Json& request) {
   Result result;
   Thread::current().await(world.call(sim::on_controller, node, message, result));
   if (result.peers.empty()) return {.error = "no answer", .refused = !result.refused.empty()};
+  if (op == "task") return task_on(node, request);
+  if (op == "tasks") return {.reply = {{"tasks", {{"update", ""}}}}};
   if (op != "status") answer.reply = {{"peer", result.peers.at(name)}};
   return answer;
 }
@@ -67,16 +82,54 @@ std::string& config_path() {
 
 const Config& config() { return this_world().config; }
 
-std::string read_file(const std::filesystem::path&, std::size_t) {
-  return this_world().config_text;
+std::string read_file(const std::filesystem::path& path, std::size_t) {
+  return path == default_config_path ? this_world().config_text : this_world().files.at(path);
 }
 
 Names files_in(const std::filesystem::path&, std::string_view) { return {}; }
+
+// --- The controller's disk, which never fails
+
+void Folder::create() const {}
+Names Folder::names() const { return {}; }
+bool Folder::has(std::string_view name) const { return this_world().files.contains(path_of(name)); }
+std::size_t Folder::size_of(std::string_view name) const { return read(name).size(); }
+void Folder::remove(std::string_view name) const { this_world().files.erase(path_of(name)); }
+
+void Folder::move_to(const std::string&) const {
+  std::erase_if(this_world().files,
+                [&](auto& file) { return file.first.starts_with(path_of("")); });
+}
+
+std::string Folder::read(std::string_view name, std::size_t offset, std::size_t limit) const {
+  return has(name) ? this_world().files.at(path_of(name)).substr(offset, limit) : "";
+}
+
+void Folder::replace(std::string_view name, std::string_view text) const {
+  this_world().files[path_of(name)] = text;
+}
+
+void Folder::append(std::string_view name, std::string_view text) const {
+  this_world().files[path_of(name)] += text;
+}
+
+bool Folder::lock() {
+  if (is_locked()) return false;
+  this_world().locks[path_] = &this_program();
+  return true;
+}
+
+bool Folder::is_locked() const {
+  const auto& locks = this_world().locks;
+  return locks.contains(path_) && !locks.at(path_)->status;
+}
 
 // --- The process
 
 std::string short_hostname() { return "ctl"; }
 std::string user_name() { return "root"; }
+bool is_root() { return true; }
+void allow_all_descriptors() {}
 int process_id() { return this_program().id; }
 std::string random_nonce() { return this_world().new_id(); }
 
@@ -91,6 +144,7 @@ void say(const std::string& line) {
   this_world().tell_story("{}: {}", this_program().name(), line);
 }
 void log_line(std::string_view line) { say(std::string(line)); }
+void log_to_file(const std::string&) {}
 
 void sleep_for(Duration duration) { Thread::current().sleep(duration); }
 void catch_interrupts() { this_program().catches_interrupts = true; }
@@ -136,8 +190,10 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 
 // --- The site's commands
 
-Child::Child(const Names& argv, Streams streams, std::string_view)
+Child::Child(const Names& argv, Streams streams, std::string_view, const std::string&)
     : pid_(this_world().start_site_command(argv)), streams_(streams) {}
+
+std::string why_not_runnable(const std::string&) { return {}; }
 
 // None of them hangs.
 Outcome Child::finish(Duration) { return wait(); }
@@ -206,8 +262,14 @@ std::map<std::string, Answer> knock(std::uint16_t port, const Names& nodes, cons
   return answers;
 }
 
-// --- The log, which no simulated site keeps
+// --- sharedioctld, which no simulated site has, and the doctor
 
+Json known_rolls(const Settings&, std::string&) { return Json::array(); }
+Json report_on_roll(const Settings&, const std::string&) {
+  throw std::logic_error("not simulated");
+}
+void detach_roll(const Settings&, const std::string&) { throw std::logic_error("not simulated"); }
+Preflight preflight(const Names&, const SlurmView&) { return {}; }
 void deliver_entries(const Settings&, std::vector<Entry>) {}  // NOLINT(performance-*)
 
 // --- Power saving's locks

@@ -19,7 +19,7 @@ namespace sharedio::sim {
 inline constexpr std::array change_names{
     "drain",        "fail",       "down",          "undrain",      "resume",     "set_reason",
     "clear_reason", "reboot",     "cancel_reboot", "end_power_up", "cancel_job", "reserve",
-    "unreserve",    "put_claims", "drop_claims",   "drop_hold",    "put_ports"};
+    "unreserve",    "put_claims", "drop_claims",   "drop_hold",    "put_ports",  "power_up"};
 
 struct Setup {
   Names nodes;  // The host first.
@@ -43,6 +43,11 @@ struct Writer {
   std::string name;
   Versions& seen;
   const Program* program = nullptr;
+};
+
+struct TaskStanding {
+  std::string error;  // The daemon's.
+  std::optional<std::string> end;
 };
 
 struct Machine {
@@ -70,6 +75,7 @@ struct Machine {
   std::vector<Process*> gates;
   Process* init = nullptr;
   std::set<JobId> running;
+  std::map<std::string, int> tasks;  // Of this boot, each with its index in `site_commands`.
 };
 
 class World {
@@ -91,6 +97,8 @@ class World {
 
   // site.cpp. Returns its index in `site_commands`.
   int start_site_command(const Names& words);
+  // What sharediod does with a roll's `task`. Returns the task's index there, or its end.
+  Task follow_task(int node, const std::string& claim, std::uint32_t step, TaskStanding& standing);
 
   // hardware.cpp
   void crash(int node);
@@ -155,12 +163,16 @@ class World {
   std::deque<Program> programs;
   std::deque<std::optional<int>> site_commands;  // The exit status of each.
 
+  std::map<std::string, std::string> files;  // The controller's, by path.
+  std::map<std::string, const Program*> locks;
+
   bool is_troubled = false;  // Some fault has been injected.
   bool check_fails = false;
-  bool suspends = false;   // Power saving does. Otherwise it wakes every node.
-  int adapter_losses = 0;  // So many clients are to miss the adapter after a reset.
-  int job_odds = 0;        // A free node gets a job at one chance in so many. Never if 0.
-  int message_odds = 0;    // The same for a message to be lost, and to be late.
+  bool task_reboots = false;  // A roll's task ends with `scontrol reboot nextstate=resume`.
+  bool suspends = false;      // Power saving does. Otherwise it wakes every node.
+  int adapter_losses = 0;     // So many clients are to miss the adapter after a reset.
+  int job_odds = 0;           // A free node gets a job at one chance in so many. Never if 0.
+  int message_odds = 0;       // The same for a message to be lost, and to be late.
   enum class Loss { none, request, answer };
   Loss next_loss = Loss::none;                   // Of the next write to Slurm.
   std::function<void()> at_each_change = [] {};  // In Slurm, or of a node's power.
@@ -173,6 +185,7 @@ class World {
 
   Task run_site_command(Names words, std::optional<int>& status);
   Task flash();
+  Task run_task(int node, bool& ok);
   Task call_bmc(const std::string& command, int node, bool& ok);
 
   void save_power();

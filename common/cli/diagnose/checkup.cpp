@@ -60,7 +60,8 @@ class Doctor {
     add(examine_links(examination));
     if (!options.links_only) add(examine_managers(examination));
     add(examine_adapters(examination));
-    if (checkup.site) prove_launch_check(checkup, config_, view_, began, options.tries_jobs);
+    if (checkup.site && options.proves_launches)
+      prove_launch_check(checkup, config_, view_, began, options.tries_jobs);
     note_unlisted_managers();
     checkup.findings = in_order(std::move(checkup.findings));
     checkup.settings = config_.settings;

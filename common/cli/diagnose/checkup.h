@@ -13,10 +13,11 @@ namespace sharedio {
 struct CheckupOptions {
   Names nodes;
   std::string sysfs = default_sysfs;
-  bool local = false;       // Ask neither Slurm nor other nodes.
-  bool links_only = false;  // Nor the subnet manager.
-  bool tries_jobs = false;  // To see whether the launch check runs.
-  int watch = 0;            // Seconds between two readings of this node.
+  bool local = false;           // Ask neither Slurm nor other nodes.
+  bool links_only = false;      // Nor the subnet manager.
+  bool proves_launches = true;  // That may take the job table.
+  bool tries_jobs = false;      // To see whether the launch check runs.
+  int watch = 0;                // Seconds between two readings of this node.
   int days = 7;
 };
 

@@ -53,6 +53,14 @@ Changes cancel_reboot(const Node& node) {
   return {cancel, {.kind = Kind::drain, .node = node.name, .reason = node.reason}};
 }
 
+// It holds this tray alone.
+bool is_own(const Reservation& reservation, const Tray& tray) {
+  return is_our_reservation(reservation) && !is_ledger(reservation.name) &&
+         !reservation.nodes.empty() && std::ranges::all_of(reservation.nodes, [&](auto& node) {
+           return contains(tray.nodes(), node);
+         });
+}
+
 class Canceller {
  public:
   Canceller(const CancelOptions& options, const Names& named, SlurmView view)
@@ -78,6 +86,7 @@ class Canceller {
     // The claims end first, or a daemon would put their records back.
     Changes changes;
     for (const auto& group : adapter_groups({tray}, tray.nodes())) {
+      if (!options_.force) spare_steps(group.host);
       const Claims ended = claims_to_end(group);
       if (!ended.empty()) changes.push_back(put_claims(group.host, ended));
     }
@@ -99,10 +108,8 @@ class Canceller {
       }
     }
     for (const auto& reservation : view_.reservations.value()) {
-      if (!is_our_reservation(reservation) || is_ledger(reservation.name)) continue;
-      if (contains(tray.nodes(), reservation.nodes.empty() ? "" : reservation.nodes.front())) {
+      if (is_own(reservation, tray))
         changes.push_back({.kind = Kind::unreserve, .reservation = reservation.name});
-      }
     }
     return changes;
   }
@@ -124,6 +131,21 @@ class Canceller {
   const Claims& claims_of(const std::string& host) const {
     static const Claims none;
     return claims_.contains(host) ? claims_.at(host) : none;
+  }
+
+  void spare_steps(const std::string& host) const {
+    for (const auto& claim : claims_of(host)) {
+      if (!claim.is_in_steps() || (claim.stage == ClaimStage::failed && !claim.busy)) continue;
+      throw std::runtime_error(fmt::format(
+          fmt::runtime(claim.stage == ClaimStage::failed
+                           ? "a step of a roll was cut off on {0}, and may still reset the "
+                             "adapter. Once you are "
+                             "sure that it has ended: sharedio service end {0}"
+                           : "{0} is in the steps of a roll, which finishes them. To leave it half "
+                             "done, and let "
+                             "jobs start that a step may kill: sharedio cancel --force {0}"),
+          host));
+    }
   }
 
   // A client's own reboot is withdrawn only if the client is named, or if a roll has asked for it.
@@ -269,7 +291,12 @@ void report_remaining(const Names& nodes) {
 
 // What is left of a roll that has nothing more to do would pass for a new one's progress.
 Changes leave_rolls(const Names& nodes, SlurmView view) {
-  Changes changes = strike_off(nodes, view.reservations.value());
+  auto shared = view.reservations.value();
+  std::erase_if(shared, [](const Reservation& reservation) {
+    return !reservation.nodes.empty() &&
+           is_own(reservation, config().tray_of(reservation.nodes.front()));
+  });
+  Changes changes = strike_off(nodes, shared, now().wall);
   foresee(*view.reservations, changes);
   const Names spent = spent_ledgers(view, WallTime::max());
   for (auto& change : changes) {
@@ -312,7 +339,7 @@ int cancel(const CancelOptions& options) {
     } catch (const std::runtime_error& refusal) {
       log_line(refusal.what());
       if (!options.dry_run)
-        log_deed(tray.nodes(), "cancel", "", "refused: the host may be shutting down");
+        log_deed(tray.nodes(), "cancel", "", "refused: a reset may be under way");
       status = exit_fault;
     }
   }

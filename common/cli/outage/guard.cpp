@@ -7,6 +7,7 @@
 #include "common/cli/outage/give_back.h"
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/pulse.h"
+#include "common/cli/outage/tray_check.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/hostlist.h"
@@ -28,6 +29,7 @@ struct GuardOptions : OutageOptions {
   Names command;
   std::optional<double> command_timeout;
   bool keep_on_failure = false;
+  bool checks = false;
 };
 
 // A BMC call returns before the reset comes. Releasing at once would let a job start just in time
@@ -74,6 +76,7 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
 
   catch_interrupts();
   Outcome outcome;
+  Rates rates;
   bool started = false;
   try {
     started = take_out(runner, options, book);
@@ -82,6 +85,7 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
       with_pulse(runner, [&] {
         book.note("running " + program, false);
         book.send();
+        if (options.checks) despite_absence([&] { rates = present_rates(nodes); });
         outcome = run_guarded(options);
       });
     }
@@ -102,16 +106,28 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
   }
 
   if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
-  if (outcome.timed_out || outcome.signalled || (!outcome.ok() && options.keep_on_failure)) {
-    book.note(fmt::format("failed, and left drained: {} {}", program, outcome.describe()), true);
+  const auto leave_drained = [&](const std::string& cause) {
+    book.note(fmt::format("failed, and left drained: {} {}", program, cause), true);
     log("{0} stays drained until: sharedio service end {0}", list);
     despite_absence([&] {
       runner.fail(fmt::format("was guarded for {}, which {}, {}", program,
-                              without_slurms_marks(printable(outcome.describe(), 100)), by));
+                              without_slurms_marks(printable(cause, 200)), by));
     });
+  };
+  if (outcome.was_cut_short() || (!outcome.ok() && options.keep_on_failure)) {
+    leave_drained(outcome.describe());
     return outcome.timed_out ? exit_fault : outcome.exit_code;
   }
-  with_pulse(runner, [&] { await_reset(nodes); });
+  std::map<std::string, std::string> failures;
+  with_pulse(runner, [&] {
+    await_reset(nodes);
+    if (options.checks)
+      failures = check_whole_trays(nodes, rates, config().settings.host_boot_time);
+  });
+  if (!failures.empty()) {
+    leave_drained("left its tray failing the check: " + failures.begin()->second);
+    return outcome.ok() ? exit_fault : outcome.exit_code;
+  }
   despite_absence([&] { release(false, config().settings.host_boot_time); });
   book.note(outcome.ok() ? "done: " + program
                          : fmt::format("failed, and released: {} {}", program, outcome.describe()),
@@ -137,6 +153,8 @@ const Registration guard_command(
                   "Seconds after which the command is killed, and the tray left drained");
       command.add("--keep-on-failure", options.keep_on_failure,
                   "Leave the tray drained if it fails");
+      command.add("--check", options.checks,
+                  "Leave it drained unless it then passes a roll's check");
       command.action([&options] { return guard(options); });
     });
 

@@ -53,6 +53,18 @@ bool may_have_flash(const SlurmView& view, const Pulses& guards) {
   });
 }
 
+// The roll starts no further step there, since it sees our claim.
+Names in_busy_steps(const SlurmView& view) {
+  Names hosts;
+  for (const auto& node : view.nodes) {
+    const auto runs = [](const Claim& claim) {
+      return claim.busy && claim.stage == ClaimStage::sealed;
+    };
+    if (std::ranges::any_of(node.claims, runs)) hosts.push_back(node.name);
+  }
+  return hosts;
+}
+
 // Says what else the admin of a repair should know of the tray.
 void take_over(const ClaimRunner& runner, const SlurmView& view) {
   const auto replaced = runner.supersede(view);
@@ -161,6 +173,11 @@ class Wait {
 
   // A tray must be neither pulled nor switched off in the middle of a flash.
   std::optional<bool> outlast_flash(const SlurmView& view) {
+    if (const Names hosts = in_busy_steps(view); !hosts.empty() && !options_.force) {
+      say_once("Waiting: a step of a roll still runs on " + compress_hostlist(hosts));
+      pause_for(longest_pause);
+      return has_run_out() ? std::optional(false) : std::nullopt;
+    }
     if (runner_.claim().kind == ClaimKind::guard || options_.force ||
         !may_have_flash(view, guards_)) {
       take_over(runner_, view);

@@ -3,12 +3,14 @@
 #include "common/cli/outage/give_back.h"
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/pulse.h"
+#include "common/cli/outage/tray_check.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
+#include "common/slurm/slurm.h"
 
 namespace sharedio {
 namespace {
@@ -16,12 +18,14 @@ namespace {
 struct ServiceOptions : OutageOptions {
   Names nodes;
   bool no_wait = false;
+  bool checks = false;
 };
 
 int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbook& book) {
   const std::string list = compress_hostlist(nodes);
   ClaimRunner runner(config(), nodes, ClaimKind::service,
                      "out for repair, " + by_whom(options.reason), options.force);
+  if (!options.dry_run) runner.keep_rates(present_rates(nodes));
   if (options.no_wait && !options.force) {
     begin_taking_out(runner, options);
     book.note("drained, without waiting", true);
@@ -49,9 +53,35 @@ int start_service(const ServiceOptions& options) {
   return book.during([&] { return take_out_for_repair(options, nodes, book); });
 }
 
+// Takes the trays that fail off the list. Only those that are held are checked. True if all pass.
+bool check_before_release(Names& nodes, Duration patience) {
+  Rates before;
+  Names held;
+  for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+    for (const auto& claim : node.claims) {
+      if (!claim.live() || claim.kind == ClaimKind::reboot) continue;
+      held.push_back(node.name);
+      const Tray tray = config().tray_of(node.name);
+      const Names names = !claim.nodes.empty()    ? claim.nodes
+                          : tray.shares_adapter() ? tray.nodes()
+                                                  : Names{node.name};
+      for (std::size_t i = 0; i < std::min(names.size(), claim.rates.size()); ++i) {
+        if (claim.rates[i] > 0) before[names[i]] = std::max(before[names[i]], claim.rates[i]);
+      }
+    }
+  }
+  const auto failures = check_whole_trays(held, before, patience);
+  for (const auto& [host, cause] : failures) {
+    log("{} stays drained. To release it all the same, leave --check out.", host);
+    log_deed(whole_trays({host}), "service end", "", "refused: " + cause);
+  }
+  std::erase_if(nodes, [&](auto& node) { return failures.contains(config().tray_of(node).host); });
+  return failures.empty();
+}
+
 int end_service(const ServiceOptions& options) {
   if (!options.dry_run) require_enforce_mode();
-  const Names nodes = whole_trays(select_nodes(options.nodes));
+  Names nodes = whole_trays(select_nodes(options.nodes));
   const Pulses pulses =
       options.force ? Pulses() : take_pulses(nodes, {ClaimKind::guard, ClaimKind::power});
   if (!pulses.live.empty()) {
@@ -64,11 +94,14 @@ int end_service(const ServiceOptions& options) {
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
-    return claim.kind != ClaimKind::reboot && claim.kind != ClaimKind::roll && is_idle;
+    if (claim.kind == ClaimKind::roll) return claim.step > 0 && claim.stage == ClaimStage::failed;
+    return claim.kind != ClaimKind::reboot && is_idle;
   };
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
                                          : config().settings.host_boot_time;
   catch_interrupts();
+  const bool has_passed = !options.checks || options.dry_run || check_before_release(nodes, limit);
+  if (nodes.empty()) return has_passed ? exit_ok : exit_fault;
   const GivenBack given =
       give_back({.nodes = nodes,
                  .ends = is_outage,
@@ -80,7 +113,7 @@ int end_service(const ServiceOptions& options) {
   }
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
   if (given.nodes.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
-  return given.returned ? exit_ok : exit_fault;
+  return given.returned && has_passed ? exit_ok : exit_fault;
 }
 
 const Registration service_command(
@@ -98,6 +131,7 @@ const Registration service_command(
       end.add("--timeout", options.timeout,
               "Seconds to wait for the links (default: HostBootTime)");
       end.add("--force", options.force, "Even if a guard's command or a power-off still runs");
+      end.add("--check", options.checks, "Return only the trays that pass a roll's check");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
       end.action([&options] { return end_service(options); });

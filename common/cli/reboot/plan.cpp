@@ -14,6 +14,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/roll/forecast.h"
+#include "common/roll/ledger.h"
 
 namespace sharedio {
 namespace {
@@ -22,6 +23,7 @@ struct Totals {
   std::size_t due = 0;
   std::size_t open_ended = 0;
   WallTime last_reboot{};
+  WallTime end{};
   double idle_hours = 0;
   double backfill_hours = 0;
   bool faults = false;
@@ -39,19 +41,20 @@ Totals totals_of(const std::vector<Forecast>& plan) {
     ++totals.due;
     if (!tray.reboot_at) ++totals.open_ended;
     totals.last_reboot = std::max(totals.last_reboot, tray.reboot_at.value_or(WallTime{}));
+    totals.end = std::max(totals.end, tray.move.back_at);
     totals.idle_hours += hours(tray.idle.value_or(0s));
-    if (tray.backfills) totals.backfill_hours += hours(tray.idle.value_or(0s));
+    if (tray.move.backfills) totals.backfill_hours += hours(tray.idle.value_or(0s));
   }
   return totals;
 }
 
 const char* action_of(const Forecast& tray, const RollRules& rules) {
   if (!tray.due) return name_of(tray.move.state);
-  return rules.force ? "force" : tray.backfills ? "backfill" : "drain";
+  return rules.force ? "force" : tray.move.backfills ? "backfill" : "drain";
 }
 
 void print_as_json(const std::vector<TrayFacts>& trays, const std::vector<Forecast>& plan,
-                   const RollRules& rules, const Totals& totals) {
+                   const RollRules& rules, const Totals& totals, const Names& warnings) {
   Json entries = Json::array();
   for (std::size_t i = 0; i < trays.size(); ++i) {
     const Forecast& tray = plan[i];
@@ -68,8 +71,13 @@ void print_as_json(const std::vector<TrayFacts>& trays, const std::vector<Foreca
   Json out{{"version", message_version},
            {"max_trays", rules.max_trays},
            {"last_reboot_at", totals.open_ended == 0 ? totals.last_reboot : WallTime{}},
+           {"expected_end", totals.open_ended == 0 ? totals.end : WallTime{}},
+           {"warnings", warnings},
+           {"jobs_past_deadline", jobs_past_deadline(trays, plan, rules)},
            {"idle_node_hours", totals.idle_hours},
            {"backfill_node_hours", totals.backfill_hours}};
+  out["steps"] = Json::array();
+  for (const auto& step : rules.steps.list) out["steps"].push_back(step.text);
   out["trays"] = std::move(entries);
   print_json(out);
 }
@@ -80,7 +88,8 @@ void print_as_table(const std::vector<TrayFacts>& trays, const std::vector<Forec
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {},
                            [&](auto i) { return plan[i].reboot_at.value_or(WallTime::max()); });
-  std::vector<Names> rows{{"TRAY", "ACTION", "REBOOTS", "IDLE NODE-HOURS", "WAITS FOR"}};
+  std::vector<Names> rows{{"TRAY", "ACTION", rules.steps.empty() ? "REBOOTS" : "BEGINS",
+                           "IDLE NODE-HOURS", "WAITS FOR"}};
   for (const auto i : order) {
     const Forecast& tray = plan[i];
     const std::string unknown = tray.due ? "unknown" : "";
@@ -99,27 +108,71 @@ void print_as_table(const std::vector<TrayFacts>& trays, const std::vector<Forec
 }
 
 void print_totals(const Totals& totals, const RollRules& rules) {
-  say(fmt::format("Trays to reboot: {}, at most {} at a time.", totals.due, rules.max_trays));
+  if (rules.steps.skip_if) say("The plan has not asked SkipIf, which may leave trays out.");
+  for (std::size_t i = 0; i < rules.steps.list.size(); ++i)
+    say("Each tray's " + rules.steps.place_of(i));
+  say(fmt::format("Trays to {}: {}, at most {} at a time.",
+                  rules.steps.empty() ? "reboot" : "update", totals.due, rules.max_trays));
   if (totals.due == 0) return;
   say(totals.open_ended == 0
-          ? "By the jobs' limits, the last reboot is at " + local_time(totals.last_reboot) + "."
+          ? fmt::format("By the jobs' limits, the last {} is at {}, and the roll ends at {}.",
+                        rules.steps.empty() ? "reboot" : "turn", local_time(totals.last_reboot),
+                        local_time(totals.end))
           : fmt::format("For {} of them the wait has no known end.", totals.open_ended));
   say(fmt::format(
       "Idle until then: {:.2f} node-hours, of which backfill offers {:.2f} to short jobs.",
       totals.idle_hours, totals.backfill_hours));
 }
 
+// It points into its own view, which has the ledger that the roll would write.
+struct WholePlan {
+  WholePlan(const RollSetup& setup, const std::vector<TrayMemory>& memories)
+      : view(setup.view), rules(setup.rules) {
+    foresee(view.reservations.value(), enrol(setup.members, view, rules, time));
+    Grouping(setup).update(view, rules);
+    trays = survey(setup.trays, view, rules);
+    turns = forecast(trays, memories, rules, view, time);
+  }
+
+  Names warnings() const {
+    Names found;
+    if (rules.deadline == unknown_time) return found;
+    for (const auto& job : jobs_past_deadline(trays, turns, rules))
+      found.push_back("in the way of the deadline: " + describe(job));
+    const auto late = std::ranges::count_if(
+        turns, [&](const Forecast& tray) { return tray.due && tray.move.turn >= rules.deadline; });
+    if (late > 0) {
+      found.push_back(fmt::format(
+          "by the jobs' limits, {} of the trays would not begin before the deadline, {}", late,
+          local_time(rules.deadline)));
+    }
+    return found;
+  }
+
+  WallTime time = now().wall;
+  SlurmView view;
+  RollRules rules;
+  std::vector<TrayFacts> trays;
+  std::vector<Forecast> turns;
+};
+
 }  // namespace
 
-int print_plan(const std::vector<TrayFacts>& trays, const RollRules& rules, bool json) {
-  const WallTime time = now().wall;
-  const auto plan = forecast(trays, rules, time);
-  const Totals totals = totals_of(plan);
+Names deadline_warnings(const RollSetup& setup, const std::vector<TrayMemory>& memories) {
+  return setup.rules.deadline == unknown_time ? Names() : WholePlan(setup, memories).warnings();
+}
+
+int print_plan(const RollSetup& setup, const std::vector<TrayMemory>& memories, Names warnings,
+               bool json) {
+  const WholePlan plan(setup, memories);
+  const Totals totals = totals_of(plan.turns);
+  std::ranges::copy(plan.warnings(), std::back_inserter(warnings));
   if (json) {
-    print_as_json(trays, plan, rules, totals);
+    print_as_json(plan.trays, plan.turns, plan.rules, totals, warnings);
   } else {
-    print_as_table(trays, plan, rules, time);
-    print_totals(totals, rules);
+    print_as_table(plan.trays, plan.turns, plan.rules, plan.time);
+    print_totals(totals, plan.rules);
+    for (const auto& warning : warnings) say("Warning: " + warning);
   }
   return totals.faults ? exit_fault : exit_ok;
 }

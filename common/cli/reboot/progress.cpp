@@ -21,6 +21,7 @@ using enum TrayState;
 
 constexpr winsize usual_window{.ws_row = 24, .ws_col = 80};
 constexpr std::size_t bar_width = 20;
+constexpr std::size_t max_chatty_trays = 50;
 
 bool can_redraw() {
   const char* term = std::getenv("TERM");
@@ -33,9 +34,7 @@ winsize window() {
   return known && size.ws_row > 2 && size.ws_col > bar_width ? size : usual_window;
 }
 
-bool is_final(TrayState state) {
-  return state == done || state == failed || state == skipped || state == cancelled;
-}
+bool is_final(TrayState state) { return is_settled(state) || state == failed; }
 
 std::map<TrayState, std::size_t> count_states(const std::vector<Move>& moves) {
   std::map<TrayState, std::size_t> counts;
@@ -61,38 +60,52 @@ void emit(const char* event, Json fields) {
 
 }  // namespace
 
-Progress::Progress(const std::vector<Tray>& trays, bool json)
-    : trays_(trays), json_(json), live_(!json && can_redraw()), shown_(trays.size()) {}
+Progress::Progress(const std::vector<Tray>& trays, std::string name, bool json)
+    : trays_(trays),
+      name_(std::move(name)),
+      json_(json),
+      live_(!json && can_redraw()),
+      shown_(trays.size()) {}
 
 std::string Progress::line(std::size_t tray, const Move& move) const {
   std::string text = compress_hostlist(trays_[tray].nodes()) + " " + name_of(move.state);
-  if (!move.detail.empty()) text += (is_final(move.state) ? ": " : ", waits for: ") + move.detail;
+  const bool waits = !is_final(move.state) && !move.detail.starts_with("step ");
+  if (!move.detail.empty()) text += (waits ? ", waits for: " : ": ") + move.detail;
   if (move.until != WallTime{}) text += ", until " + local_time(move.until);
   for (const auto& why : move.left_out) text += "; no reboot for a client: " + why;
   return text;
 }
 
-void Progress::report(std::size_t tray, const Move& move) {
+void Progress::report(std::size_t tray, const Move& move, const TrayMemory& memory) {
+  const Names last_lines = move.state == failed ? memory.last_lines : Names();
   if (json_) {
     emit("tray", {{"host", trays_[tray].host},
                   {"nodes", trays_[tray].nodes()},
                   {"state", name_of(move.state)},
                   {"detail", move.detail.empty() ? Json() : Json(move.detail)},
                   {"until", move.until},
+                  {"turn", move.turn == unknown_time ? WallTime{} : move.turn},
+                  {"steps_done", memory.steps.done},
+                  {"last_lines", last_lines},
                   {"left_out", move.left_out}});
   } else if (!live_ || is_final(move.state)) {
     note(line(tray, move));
+    for (const auto& text : last_lines.size() > 1 ? last_lines : Names()) say("    " + text);
+    if (!last_lines.empty() && !memory.output.empty()) say("    All of it is in " + memory.output);
   }
 }
 
-void Progress::show(const std::vector<Move>& moves) {
+void Progress::show(const std::vector<Move>& moves, const std::vector<TrayMemory>& memories) {
   for (std::size_t i = 0; i < moves.size(); ++i) {
     const Move& move = moves[i];
     Move& shown = shown_[i];
     // The jobs of thousands of trays that are not yet in hand are no news.
-    const bool quiet = move.state == queued && (move.until != WallTime{} || move.detail.empty());
+    const bool quiet =
+        !is_out(move.state) && !is_final(move.state) &&
+        (move.detail.empty() ||
+         (move.until != WallTime{} && (move.state == queued || moves.size() > max_chatty_trays)));
     const bool changed = move.detail != shown.detail || move.until != shown.until;
-    if (move.state != shown.state || (changed && !quiet)) report(i, move);
+    if (move.state != shown.state || (changed && !quiet)) report(i, move, memories[i]);
     shown = {.state = move.state, .detail = move.detail, .until = move.until};
   }
   if (live_) draw_board(moves);
@@ -118,7 +131,7 @@ void Progress::draw_board(const std::vector<Move>& moves) {
   const auto ended = std::ranges::count_if(moves, is_final, &Move::state);
   const std::size_t filled = bar_width * static_cast<std::size_t>(ended) / moves.size();
   Names lines{fmt::format("[{:<{}}] {}", std::string(filled, '#'), bar_width, tally(moves))};
-  for (const auto state : {returning, checking, rebooting, draining, reserved, queued}) {
+  for (const auto state : {returning, checking, working, rebooting, draining, reserved, queued}) {
     for (std::size_t i = 0; i < moves.size() && lines.size() + 1 < size.ws_row; ++i) {
       if (moves[i].state == state) lines.push_back(line(i, moves[i]));
     }
@@ -130,7 +143,8 @@ void Progress::draw_board(const std::vector<Move>& moves) {
   board_lines_ = lines.size();
 }
 
-void Progress::conclude(const std::vector<Move>& moves, const std::string& outcome) {
+void Progress::conclude(const std::vector<Move>& moves, const std::string& outcome,
+                        const std::string& why) {
   erase_board();
   std::map<TrayState, Names> nodes;
   Names left_out;
@@ -141,16 +155,24 @@ void Progress::conclude(const std::vector<Move>& moves, const std::string& outco
   if (json_) {
     Json lists = Json::object();
     for (const auto& [state, names] : nodes) lists[name_of(state)] = compress_hostlist(names);
-    return emit("end", {{"outcome", outcome}, {"nodes", lists}, {"left_out", left_out}});
+    return emit("end", {{"outcome", outcome},
+                        {"why", why.empty() ? Json() : Json(why)},
+                        {"nodes", lists},
+                        {"left_out", left_out}});
   }
   say(fmt::format("The roll is {}. Trays: {}.", outcome, tally(moves)));
-  for (const auto& why : left_out) say("  No reboot for a client: " + why);
+  if (!why.empty()) say("  It has stopped, since " + why + ".");
+  for (const auto& cause : left_out) say("  No reboot for a client: " + cause);
   if (nodes.contains(skipped)) say("  Not rebooted: " + compress_hostlist(nodes[skipped]));
   if (nodes.contains(failed)) {
     say(fmt::format("  Failed, and drained: {0}. To give up on them: sharedio cancel {0}",
                     compress_hostlist(nodes[failed])));
   }
-  if (outcome == "interrupted" || nodes.contains(failed)) {
+  if (!name_.empty() && outcome != "cancelled") {
+    if (outcome == "interrupted") say("  To carry on: sharedio roll resume " + name_);
+    if (nodes.contains(failed) || nodes.contains(skipped))
+      say("  To try those again: sharedio roll retry " + name_);
+  } else if (name_.empty() && (outcome == "interrupted" || nodes.contains(failed))) {
     say("  The same command carries on, and checks failed trays again.");
   }
 }

@@ -8,21 +8,23 @@ namespace sharedio {
 
 class Progress {
  public:
-  Progress(const std::vector<Tray>& trays, bool json);
+  // `name` is the roll's, if it has one.
+  Progress(const std::vector<Tray>& trays, std::string name, bool json);
 
-  void show(const std::vector<Move>& moves);
+  void show(const std::vector<Move>& moves, const std::vector<TrayMemory>& memories);
   void note(const std::string& text);
   void kill(const Job& job);
   // `outcome` is finished, stopped, interrupted or cancelled.
-  void conclude(const std::vector<Move>& moves, const std::string& outcome);
+  void conclude(const std::vector<Move>& moves, const std::string& outcome, const std::string& why);
 
  private:
-  void report(std::size_t tray, const Move& move);
+  void report(std::size_t tray, const Move& move, const TrayMemory& memory);
   std::string line(std::size_t tray, const Move& move) const;
   void draw_board(const std::vector<Move>& moves);
   void erase_board();
 
   const std::vector<Tray>& trays_;
+  std::string name_;
   bool json_;
   bool live_;
   std::vector<Move> shown_;

@@ -3,13 +3,21 @@
 #include <unistd.h>
 
 #include "common/cli/changing.h"
+#include "common/cli/output.h"
+#include "common/cli/reboot/orders.h"
 #include "common/cli/reboot/plan.h"
 #include "common/cli/reboot/run.h"
+#include "common/cli/reboot/vetting.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
+#include "common/controller/known_rolls.h"
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
-#include "common/os/interrupt.h"
+#include "common/ipc/json.h"
+#include "common/ipc/socket.h"
+#include "common/os/calendar.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/roll/ledger.h"
 #include "common/runner/perform.h"
@@ -22,101 +30,201 @@ constexpr int min_lease = 10;
 constexpr int max_lease = 86'400;
 
 struct RebootOptions {
+  RollSpec spec;
   Names nodes;
-  std::string next_state;
-  std::string reason;
   std::string max_trays;
+  std::string canaries;
+  std::string max_failed;
+  std::string deadline;
   int lease = static_cast<int>(RollRules().lease.count());
-  bool force = false;
-  bool no_backfill = false;
   bool dry_run = false;
   bool json = false;
 };
 
-void check_usage(const RebootOptions& options) {
-  if (options.force && trim(options.reason).empty()) {
+// Zero if it is not given.
+std::size_t count_in(const char* option, const std::string& text) {
+  const auto count = parse_number<std::size_t>(trim(text)).value_or(0);
+  if (!text.empty() && count == 0)
+    throw InputError(fmt::format("{} must be a whole number, and 1 or more", option));
+  return count;
+}
+
+// All but its nodes, for which Slurm has to be read.
+RollSpec spec_from(const RebootOptions& options) {
+  RollSpec spec = options.spec;
+  if (spec.force && trim(spec.reason).empty())
     throw InputError("--force kills jobs, and needs --reason");
-  }
-  if (!options.max_trays.empty() && parse_number<std::size_t>(options.max_trays).value_or(0) == 0) {
-    throw InputError("--max-trays must be a whole number, and 1 or more");
-  }
-  if (options.lease < min_lease || options.lease > max_lease) {
+  if (options.lease < min_lease || options.lease > max_lease)
     throw InputError(fmt::format("--lease must be from {} to {} seconds", min_lease, max_lease));
-  }
   split_selection(options.nodes);
+  spec.owner = user_name();
+  spec.created = now().wall;
+  spec.reason = printable(without_slurms_marks(std::string(trim(spec.reason))), max_reason);
+  spec.next_state = lower(spec.next_state);
+  spec.max_trays = count_in("--max-trays", options.max_trays);
+  spec.canaries = count_in("--canary", options.canaries);
+  // To allow none is to stop at the first.
+  spec.max_failed = count_in("--max-failed", options.max_failed == "0" ? "1" : options.max_failed);
+  spec.lease = std::chrono::seconds(options.lease);
+  std::ranges::for_each(spec.shares, parse_share);
+  if (!spec.window.empty()) parse_window(spec.window);
+  if (!options.deadline.empty())
+    spec.deadline = parse_time("--deadline", options.deadline, spec.created, Direction::ahead);
+  if (!spec.steps_file.empty()) spec.steps = read_file(spec.steps_file, max_steps_size);
+  if (!spec.name.empty()) const RollStore named(config().settings, spec.name);
+  vet_programs(spec);
+  return spec;
 }
 
-RollRules rules_from(const RebootOptions& options, std::size_t trays, const SlurmSettings& slurm) {
-  const Settings& settings = config().settings;
-  const std::string next = lower(options.next_state);
-  return {
-      .id = new_claim_id(),
-      .max_trays = parse_number<std::size_t>(options.max_trays).value_or(default_max_trays(trays)),
-      .next = next == "down"     ? NextState::down
-              : next == "resume" ? NextState::resume
-                                 : NextState::none,
-      .reason = printable(without_slurms_marks(std::string(trim(options.reason))), max_reason),
-      .force = options.force,
-      .backfill = !options.no_backfill,
-      .has_check = !settings.check_command.empty(),
-      .lease = std::chrono::seconds(options.lease),
-      .resume_timeout = slurm.resume_timeout,
-      .outage_time = settings.host_boot_time,
-      .link_wait_time = settings.adapter_wait_time + settings.link_stable_time};
+// The name of one that has to be stored says which command it came from.
+void identify(RollSpec& spec) {
+  if (spec.name.empty() && (spec.detach || !spec.steps_file.empty()))
+    spec.name =
+        fmt::format("roll-{:08x}", stable_hash(join({spec.nodes, spec.reason, spec.steps}, "\n")));
+  spec.key = spec.name.empty() ? fmt::format("{:08x}", stable_hash(spec.reason)) : new_claim_id();
 }
 
-Names members_of(const std::vector<Tray>& trays, const SlurmView& view) {
-  const NodeIndex index = index_nodes(view);
-  Names members;
-  for (const auto& tray : trays) {
-    for (auto& name : tray.nodes()) {
-      if (!index.contains(name)) {
-        throw InputError(
-            fmt::format("{} names {}, which is not a node in Slurm", config_path(), name));
-      }
-      members.push_back(std::move(name));
-    }
+// Slurm has its ledger, or a claim of it.
+bool is_open(const RollSpec& stored, const SlurmView& view) {
+  const RollRules rules{.key = stored.key, .name = stored.name};
+  const auto is_held = [&](const Node& node) {
+    return std::ranges::any_of(node.claims,
+                               [&](auto& claim) { return rules.owns(claim) && claim.live(); });
+  };
+  return std::ranges::any_of(view.nodes, is_held) ||
+         std::ranges::any_of(view.reservations.value(),
+                             [&](auto& own) { return is_own_ledger(own, rules); });
+}
+
+// Whether this command carries on the stored roll, whose key it then takes. It never takes over the
+// progress of one that was to do something else.
+bool carries_on(RollSpec& spec, const RollStore& store, const SlurmView& view, bool is_named) {
+  if (!store.exists()) return false;
+  const RollSpec stored = store.spec();
+  if (store.is_driven()) {
+    throw std::runtime_error(
+        fmt::format("the roll {0} is under way already. See: sharedio roll show {0}", spec.name));
   }
-  return members;
+  const bool is_cancelled = store.order().wish == Wish::cancel;
+  if (!is_open(stored, view)) {
+    if (!is_named || is_cancelled || !store.state().nodes.contains("skipped")) return false;
+    throw InputError(
+        fmt::format("the roll {0} has skipped trays. Use another name, or: sharedio roll retry "
+                    "{0}, or cancel {0}",
+                    spec.name));
+  }
+  if (is_cancelled || std::tie(spec.nodes, spec.reason, spec.steps) !=
+                          std::tie(stored.nodes, stored.reason, stored.steps)) {
+    throw InputError(
+        fmt::format("the roll {0} is still open, with other nodes, steps or another reason. Use "
+                    "another name, or see: sharedio roll show {0}",
+                    spec.name));
+  }
+  std::tie(spec.key, spec.created, spec.owner) = std::tie(stored.key, stored.created, stored.owner);
+  return true;
+}
+
+void store_roll(const RollSetup& setup, const RollRun& run, bool is_new, RollStore& store) {
+  if (is_new && store.exists()) store.set_aside();
+  if (!store.take())
+    throw std::runtime_error("another command has just started the roll " + store.name());
+  RollState state = store.state();
+  store_trays(setup, run.memories, std::vector<Move>(run.memories.size()), state, store);
+  store.put(setup.spec);
+  give_order(store, Wish::run);
+}
+
+int detach(const RollSetup& setup, const RollRun& run, bool is_new) {
+  const std::string& name = setup.spec.name;
+  {
+    RollStore taken(config().settings, name);
+    store_roll(setup, run, is_new, taken);
+  }
+  const RollStore store(config().settings, name);
+  await_driver(store, store.order(), true);
+  if (run.json) {
+    say(json_text({{"version", message_version},
+                   {"event", "detached"},
+                   {"time", now().wall},
+                   {"name", name},
+                   {"warnings", run.warnings}}));
+    return exit_ok;
+  }
+  for (const auto& warning : run.warnings) say("Warning: " + warning);
+  for (std::size_t i = 0; i < run.memories.size(); ++i) {
+    if (run.memories[i].state == TrayState::skipped)
+      say(compress_hostlist(setup.trays[i].nodes()) + " skipped: " + run.memories[i].detail);
+  }
+  say(fmt::format("sharedioctld has the roll {0}. To follow it: sharedio roll show {0}", name));
+  return exit_ok;
+}
+
+void check_rights(const RollSpec& spec, const SlurmSettings& slurm) {
+  if (!spec.name.empty()) require_root_for("start a roll with --name, --steps or --detach");
+  // Slurm would let its administrators reboot, but the daemons take a hint only from these two.
+  if (!is_root() && ::geteuid() != slurm.slurm_user)
+    throw std::runtime_error("permission denied: only root or SlurmUser may reboot nodes");
+  if (spec.detach) detach_roll(config().settings, "");
 }
 
 int reboot(const RebootOptions& options) {
-  check_usage(options);
-  const Config& site = config();
+  RollSpec spec = spec_from(options);
   if (!options.dry_run) require_enforce_mode();
-  SlurmView view = read_slurm(
-      {.all_nodes = true, .jobs = options.dry_run, .reservations = true, .settings = true});
+  const bool plans = options.dry_run || spec.deadline != WallTime{};
+  SlurmView view =
+      read_slurm({.all_nodes = true, .jobs = plans, .reservations = true, .settings = true});
   const Names named = select_nodes(options.nodes, view);
   if (named.empty()) throw InputError(printable(join(options.nodes, " "), 200) + " has no nodes");
-  const auto trays = adapter_groups(site.trays_of(named), named);
-  const Names members = members_of(trays, view);
-  const RollRules rules = rules_from(options, trays.size(), view.settings.value());
-  const Changes enrolment = enrol(members, view, now().wall);
-  if (options.dry_run) {
-    foresee(view.reservations.value(), enrolment);
-    return print_plan(survey(trays, view), rules, options.json);
-  }
-  // Slurm would let its administrators reboot, but the daemons take a hint only from these two.
-  if (::geteuid() != 0 && ::geteuid() != view.settings->slurm_user) {
-    throw std::runtime_error("permission denied: only root or SlurmUser may reboot nodes");
-  }
-  catch_interrupts();
-  return run_roll(trays, members, enrolment, rules, options.json);
+  spec.nodes = compress_hostlist(named);
+  identify(spec);
+  if (!options.dry_run) check_rights(spec, view.settings.value());
+
+  std::optional<RollStore> store;
+  if (!spec.name.empty()) store.emplace(config().settings, spec.name);
+  const bool is_new = !store || !carries_on(spec, *store, view, !options.spec.name.empty());
+  const RollSetup setup = set_up(spec, std::move(view));
+  vet_roll(setup);
+  RollRun run{.memories = recall_trays(setup, is_new ? nullptr : &*store), .json = options.json};
+  run.warnings = run_preflight(setup, run.memories);
+  if (options.dry_run) return print_plan(setup, run.memories, run.warnings, options.json);
+  std::ranges::copy(deadline_warnings(setup, run.memories), std::back_inserter(run.warnings));
+  if (spec.detach) return detach(setup, run, is_new);
+  if (store) store_roll(setup, run, is_new, *(run.store = &*store));
+  return run_roll(setup, std::move(run));
+}
+
+void add_limits(Command& command, RebootOptions& options) {
+  command.add("--max-trays", options.max_trays,
+              "The most trays that are out at a time, failed ones included (default: a tenth, "
+              "and at least 8)");
+  command.add("--max-per", options.spec.shares,
+              "The same for all rolls together, such as partition=10% or switch=2");
+  command.add("--canary", options.canaries, "So many trays must pass before any other begins");
+  command.add("--max-failed", options.max_failed, "Stop once so many trays have failed");
+  command.add("--window", options.spec.window,
+              "When a tray may begin, such as 'Mon-Thu 08:00-16:00'");
+  command.add("--deadline", options.deadline,
+              "No tray begins from then on: 2026-12-25T18:40, 12h or 7d");
 }
 
 const Registration reboot_command(
-    "reboot", "Reboot whole trays in waves, keeping them at work until then", [](Command command) {
+    "reboot", "Reboot or update whole trays in waves, keeping them at work until then",
+    [](Command command) {
       auto& options = command.options<RebootOptions>();
+      RollSpec& spec = options.spec;
       command.add("nodes", options.nodes, "Host lists, partitions or ALL", Command::Need::required);
-      command.add_choice("--nextstate", options.next_state, {"resume", "down"},
+      command.add("--steps", spec.steps_file,
+                  "A file of steps, for each tray in place of the reboot");
+      command.add("--name", spec.name, "Store the roll under this name, for sharedio roll");
+      command.add("--detach", spec.detach, "Hand it to sharedioctld, and return");
+      command.add_choice("--nextstate", spec.next_state, {"resume", "down"},
                          "The state after the reboot (default: as before)");
-      command.add("--reason", options.reason, "Why, for sinfo -R");
-      command.add("--max-trays", options.max_trays,
-                  "The most trays that are out at a time, failed ones included (default: a tenth, "
-                  "and at least 8)");
-      command.add("--force", options.force,
+      command.add("--reason", spec.reason, "Why, for sinfo -R");
+      add_limits(command, options);
+      command.add("--force", spec.force,
                   "Kill the jobs in the way, after listing them; needs --reason");
-      command.add("--no-backfill", options.no_backfill, "Drain each tray when its turn comes");
+      command.add("--no-backfill", spec.no_backfill, "Drain each tray when its turn comes");
+      command.add("--no-preflight", spec.no_preflight, "Do without the doctor's checks");
       command.add("--lease", options.lease,
                   "Seconds for which a drain outlives this command, if it is killed");
       command.add("--dry-run", options.dry_run, "Print the plan");

@@ -3,22 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "common/cli/changing.h"
-#include "common/cli/logbook.h"
-#include "common/cli/reboot/progress.h"
+#include "common/cli/reboot/cluster_reading.h"
+#include "common/cli/reboot/link_reports.h"
+#include "common/cli/reboot/roll_list.h"
+#include "common/cli/reboot/roll_log.h"
+#include "common/cli/reboot/roll_writes.h"
+#include "common/cli/reboot/task_watch.h"
+#include "common/cli/reboot/vetting.h"
 #include "common/cli/registry.h"
-#include "common/core/backfill.h"
-#include "common/ipc/facts_json.h"
+#include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/machine.h"
-#include "common/os/parallel.h"
-#include "common/partner/call.h"
-#include "common/roll/ledger.h"
-#include "common/runner/patience.h"
-#include "common/runner/perform.h"
-#include "common/runner/site_command.h"
+#include "common/roll/forecast.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -29,166 +28,173 @@ using enum TrayState;
 // A round reads every node, so a larger cluster gets fewer of them.
 constexpr Duration pause_per_node = 1ms;
 constexpr Duration shortest_pause = 1s;
-constexpr Duration call_deadline = 3s;
-// The job table is read again after this many times as long as a reading took beyond a cheap one.
-constexpr int table_rest = 250;
-constexpr Duration longest_rest = 5min;
-constexpr Duration cheap_reading = 100ms;
-constexpr int max_refusals = 5;
-constexpr std::size_t max_checks = 32;
+// The plan goes by the median of so many of the last trays.
+constexpr std::size_t outages_measured = 9;
 
-LinkReport report_from(const Json& status) {
-  LinkReport report;
-  // Our own seal is no fault. 0.1.0 knows of none, and lacks this member.
-  const Json fault = status.value("why_not_open", status.at("why_not"));
-  if (!fault.is_null()) report.fault = fault.get<std::string>();
-  for (const auto& port : status.at("ports").get<std::vector<Port>>()) {
-    if (port.on_fabric() && port.active()) report.gigabits += port.gigabits().value_or(0);
-  }
-  return report;
-}
-
-// What a tray waits for may name a job.
-std::string result_of(const Move& move) {
-  const bool has_cause = (move.state == failed || move.state == skipped) && !move.detail.empty();
-  return name_of(move.state) + (has_cause ? ": " + move.detail : "");
-}
-
-class Roll {
+class Driver {
  public:
-  Roll(const std::vector<Tray>& trays, const RollRules& rules, bool json, Logbook& book)
-      : trays_(trays),
-        rules_(rules),
-        book_(book),
-        progress_(trays, json),
-        memories_(trays.size()),
-        moves_(trays.size()) {}
+  Driver(const RollSetup& setup, RollRun run)
+      : setup_(setup),
+        store_(run.store),
+        rules_(setup.rules),
+        memories_(std::move(run.memories)),
+        moves_(memories_.size()),
+        state_(store_ != nullptr ? store_->state() : RollState()),
+        progress_(setup.trays, rules_.name, run.json),
+        log_(setup, memories_) {
+    for (const auto& warning : run.warnings) progress_.note("Warning: " + warning);
+    if (state_.outage_time > 0s) rules_.outage_time = state_.outage_time;
+    state_.outcome = state_.why = "";
+    work_.note_cut_off(memories_);
+  }
 
-  int run(const Names& members, const Changes& enrolment) {
-    write_list(enrolment);
-    bool stopping = interrupted();
-    while (!stopping && !(try_round(false) && roll_is_over(moves_, rules_))) {
-      const Duration pause = std::max(shortest_pause, pause_per_node * std::ssize(view_.nodes));
-      pause_for(std::min<Duration>(wrote_ ? pause / 4 : pause, rules_.lease / 4));
-      stopping = interrupted();
-    }
-    if (stopping) try_round(true);
-    if (!stopping && !has(failed)) {
-      write_list(strike_off(members, view_.reservations.value()));
-      see_list_saved();
-    }
-    const std::string outcome = stopping         ? "interrupted"
-                                : has(queued)    ? "stopped"
-                                : has(cancelled) ? "cancelled"
-                                                 : "finished";
-    progress_.conclude(moves_, outcome);
-    for (std::size_t i = 0; i < moves_.size(); ++i) {
-      const std::string result = result_of(moves_[i]);
-      book_.note(trays_[i].host,
-                 moves_[i].state == failed
-                     ? result
-                     : fmt::format("{} when the roll was {}", result, outcome),
-                 true);
-    }
-    const bool complete = std::ranges::all_of(
-        moves_, [](const Move& move) { return move.state == done && move.left_out.empty(); });
-    return complete && !stopping ? exit_ok : exit_fault;
+  int run() {
+    return log_.during([this] { return drive(); });
   }
 
  private:
-  bool has(TrayState state) const { return std::ranges::count(moves_, state, &Move::state) > 0; }
-
-  // A crash of slurmctld may lose a change to the roll's list. A lost start would pass for a
-  // cancel, and a lost end would have the next roll take its trays for done.
-  void write_list(Changes changes) {
-    change_slurm(changes);
-    unsaved_ = std::move(changes);
-    written_ = now().wall;
-  }
-
-  // Writes it again if need be.
-  bool list_stands(const SlurmSettings& settings, WallTime read_at) {
-    if (settings.controller_started > written_) {
-      write_list(unsaved_);
-      return false;
+  int drive() {
+    if (!state_.heard) list_.enrol_nodes(setup_.members, setup_.view);
+    state_.heard = state_.heard.value_or(RollOrder());
+    bool stopping = false;
+    for (bool is_over = false; !is_over;) {
+      stopping = interrupted();
+      const bool is_whole = try_round(stopping);
+      is_over = work_.is_idle() && (stopping || (is_whole && is_calm_ && roll_is_over(moves_)));
+      if (!is_over) rest(stopping);
     }
-    if (read_at >= written_ + state_save_delay) unsaved_.clear();
-    return true;
+    return conclude(stopping);
   }
 
-  void see_list_saved() {
-    while (!unsaved_.empty() && !interrupted()) {
-      pause_for(shortest_pause);
-      const WallTime time = now().wall;
-      list_stands(with_patience([] { return read_slurm({.settings = true}); }).settings.value(),
-                  time);
-    }
+  Duration pause() const {
+    return std::max(shortest_pause, pause_per_node * std::ssize(setup_.view.nodes));
   }
 
-  // A controller that is away for a while does not end the roll.
-  bool try_round(bool stopping) {
+  void rest(bool stopping) {
+    const Duration length = std::min<Duration>(wrote_ ? pause() / 4 : pause(), rules_.lease / 4);
+    if (!stopping) return pause_for(length);
+    complain("Waiting for the steps and checks that run here. kill -9 would cut them off.");
+    sleep_for(length);
+  }
+
+  // A controller that is away for a while does not end the roll, and nor does a full disk.
+  bool try_round(bool stopping) try {
     wrote_ = false;
-    try {
-      const WallTime time = now().wall;
-      read_cluster();
-      if (view_.settings && !list_stands(*view_.settings, time)) return false;
-      last_error_.clear();
-    } catch (const std::exception& error) {
-      complain(error.what());
-      return false;
-    }
-    remember_boots();
-    const auto facts = survey(trays_, view_);
-    collect_checks();
-    decide(facts, stopping);
+    work_.collect(memories_);
+    hear_order();
+    tasks_.collect(memories_);
+    save();
+    Result told = tell_seals();
+    const WallTime time = now().wall;
+    reading_.read(needs_jobs(), list_.is_unsaved());
+    const SlurmView& view = reading_.view();
+    if (view.settings && !list_.stands(*view.settings, time)) return false;
+    grouping_.update(view, rules_);
+
+    std::vector<WallTime> marks;
+    for (const auto& memory : memories_) marks.push_back(memory.steps.mark);
+    const auto facts = survey(setup_.trays, view, rules_, marks);
+    const Pace pace = stopping                                 ? Pace::stopping
+                      : state_.heard.value().wish == Wish::run ? Pace::full
+                                                               : Pace::paused;
+    decide(facts, pace, std::move(told));
+    if (!stopping) last_error_.clear();
     if (std::exchange(first_round_, false)) announce(facts);
-    if (!stopping) start_checks();
-    write();
-    progress_.show(moves_);
-    keep_log(facts);
+    wrote_ = writer_.write(moves_, view);
+    work_.start(moves_, memories_, stopping);
+    const auto reservations =
+        keep_reservations(facts, moves_, view.reservations.value(), rules_, now().wall);
+    is_calm_ = reservations.empty();
+    writer_.write(reservations);
+    list_.show_driven(view, true);
+    progress_.show(moves_, memories_);
+    log_.note_round(facts, moves_, memories_);
     return true;
+  } catch (const std::exception& error) {
+    complain(error.what());
+    return false;
   }
 
-  void keep_log(const std::vector<TrayFacts>& facts) {
-    for (std::size_t i = 0; i < moves_.size(); ++i) {
-      const Move& move = moves_[i];
-      for (const auto& job : move.victims) book_.note_job(job, job.state != JobState::completing);
-      for (const auto& job : facts[i].jobs) {
-        if (!rules_.force && (move.state == reserved || move.state == draining))
-          book_.note_job(job, false);
-      }
-      // A tray that has failed may yet pass.
-      book_.note(trays_[i].host, result_of(move),
-                 move.state == done || move.state == skipped || move.state == cancelled);
-    }
-    book_.send();
+  bool needs_jobs() const {
+    return rules_.force || std::ranges::any_of(memories_, [](const TrayMemory& memory) {
+             return awaits_seal(memory) && memory.steps.starts == 0;
+           });
   }
 
-  // A long queue makes the job table costly, so while the roll only waits it goes by an older one.
-  // That can delay a tray, and no more: Slurm and the gate look at the jobs before any reboot.
-  void read_cluster() {
-    const Uptime start = now().uptime;
-    const bool reads_jobs = rules_.force || start >= table_due_;
-    SlurmView view = read_slurm({.all_nodes = true,
-                                 .jobs = reads_jobs,
-                                 .reservations = true,
-                                 .settings = !unsaved_.empty()});
-    if (reads_jobs) {
-      table_due_ =
-          start + std::min(table_rest * (now().uptime - start - cheap_reading), longest_rest);
-    } else {
-      view.jobs = jobs_left(view_.jobs.value(), view);
+  Result tell_seals() const {
+    std::vector<Tray> trays;
+    TrayClaims claims;
+    for (std::size_t i = 0; i < memories_.size(); ++i) {
+      if (!awaits_seal(memories_[i])) continue;
+      trays.push_back(setup_.trays[i]);
+      claims[trays.back().host] = {memories_[i].claim.value()};
     }
-    view_ = std::move(view);
+    return trays.empty() ? Result() : deliver_claims(config().settings, trays, claims, setup_.view);
   }
 
-  // Slurm forgets them for a while, when a node is undrained.
-  void remember_boots() {
-    for (auto& node : view_.nodes) {
-      WallTime& known = boot_times_[node.name];
-      if (node.boot_time != WallTime{}) known = node.boot_time;
-      node.boot_time = known;
+  // No move is carried out unless it is stored, or a step could run twice.
+  void decide(const std::vector<TrayFacts>& facts, Pace pace, Result told) {
+    LinkReports links;
+    const WallTime time = now().wall;
+    const RollRound round{
+        rules_,         links, time, pace, claims_of_other_rolls(reading_.view(), rules_, time),
+        std::move(told)};
+    auto moves = decide_roll(facts, memories_, round);
+    Names to_ask;
+    for (const auto& move : moves) std::ranges::copy(move.to_ask, std::back_inserter(to_ask));
+    links = asker_.ask(to_ask, reading_.view());
+    if (!to_ask.empty()) moves = decide_roll(facts, memories_, round);
+    auto memories = memories_;
+    for (std::size_t i = 0; i < moves.size(); ++i) {
+      if (moves[i].state == done && memories[i].state == returning)
+        measure(time - memories[i].out_since);
+      remember(moves[i], time, memories[i]);
     }
+    if (store_ != nullptr) store_trays(setup_, memories, moves, state_, *store_);
+    memories_ = std::move(memories);
+    moves_ = std::move(moves);
+  }
+
+  void measure(std::chrono::seconds outage) {
+    outages_.push_back(outage);
+    if (outages_.size() > outages_measured) outages_.erase(outages_.begin());
+    auto sorted = outages_;
+    std::ranges::sort(sorted);
+    // The next tray takes a round to be drained.
+    state_.outage_time = rules_.outage_time =
+        sorted[(sorted.size() - 1) / 2] + std::chrono::ceil<std::chrono::seconds>(pause());
+  }
+
+  void save() {
+    if (store_ != nullptr) store_trays(setup_, memories_, moves_, state_, *store_);
+  }
+
+  void hear_order() {
+    if (store_ == nullptr) return;
+    const RollOrder order = store_->order();
+    const RollOrder heard = state_.heard.value();
+    if (order.retries != heard.retries) retry();
+    if (order.wish != heard.wish && order.wish != Wish::cancel)
+      progress_.note(order.wish == Wish::pause ? "Paused. Trays that have begun are finished."
+                                               : "Resumed.");
+    if (order.wish == Wish::cancel && heard.wish != Wish::cancel)
+      list_.close(setup_.members, read_slurm({.reservations = true}));
+    state_.heard = order;
+  }
+
+  void retry() {
+    auto memories = memories_;
+    Names nodes;
+    for (std::size_t i = 0; i < memories.size(); ++i) {
+      if (memories[i].state != failed && memories[i].state != skipped) continue;
+      try_again(memories[i]);
+      std::ranges::copy(setup_.trays[i].nodes(), std::back_inserter(nodes));
+    }
+    if (nodes.empty()) return;
+    run_preflight(setup_, memories);
+    list_.enrol_nodes(nodes, read_slurm({.all_nodes = true, .reservations = true}));
+    memories_ = std::move(memories);
+    progress_.note("Trying again: " + compress_hostlist(nodes));
   }
 
   void complain(const std::string& error) {
@@ -196,9 +202,8 @@ class Roll {
   }
 
   void announce(const std::vector<TrayFacts>& facts) {
-    const auto served = std::ranges::find_if(facts, [](const TrayFacts& tray) {
-      return std::ranges::any_of(tray.nodes, &NodeFacts::rebooted);
-    });
+    const auto served = std::ranges::find_if(
+        facts, [](const TrayFacts& tray) { return tray.began && tray.any(&NodeFacts::rebooted); });
     if (served != facts.end()) {
       progress_.note(fmt::format(
           "Carrying on the roll of {}. To reboot its finished trays again, cancel it first.",
@@ -207,136 +212,80 @@ class Roll {
     progress_.note(fmt::format("Trays: {}, at most {} at a time.", facts.size(), rules_.max_trays));
   }
 
-  void decide(const std::vector<TrayFacts>& facts, bool stopping) {
-    const auto ours = std::ranges::count_if(view_.reservations.value(), is_our_reservation);
-    const auto own = std::ranges::count_if(facts, [](auto& tray) { return tray.reservation; });
-    LinkReports links;
-    const RollRound round{.rules = rules_,
-                          .links = links,
-                          .now = now().wall,
-                          .other_reservations = static_cast<std::size_t>(ours - own),
-                          .stopping = stopping};
-    moves_ = decide_roll(facts, memories_, round);
-    Names to_ask;
-    for (const auto& move : moves_) std::ranges::copy(move.to_ask, std::back_inserter(to_ask));
-    if (!to_ask.empty()) {
-      links = ask(to_ask);
-      moves_ = decide_roll(facts, memories_, round);
+  bool has(TrayState state) const { return std::ranges::count(moves_, state, &Move::state) > 0; }
+
+  int conclude(bool stopping) {
+    const bool is_cancelled = state_.heard.value().wish == Wish::cancel;
+    state_.outcome = stopping                         ? "interrupted"
+                     : has(queued)                    ? "stopped"
+                     : has(cancelled) || is_cancelled ? "cancelled"
+                                                      : "finished";
+    for (const auto& move : moves_) state_.why = move.barred.empty() ? state_.why : move.barred;
+    const bool stays_open = stopping || has(failed) || has(queued);
+    if (!first_round_ && stays_open) list_.show_driven(reading_.view(), false);
+    if (!stays_open) list_.close(setup_.members, reading_.view());
+    save();
+    progress_.conclude(moves_, state_.outcome, state_.why);
+    log_.conclude(moves_, state_.outcome);
+    if (store_ != nullptr && !stopping) {
+      notify_of_roll(setup_, *store_);
+      store_->set_detached(false);
     }
-    for (std::size_t i = 0; i < moves_.size(); ++i) {
-      remember(moves_[i], round.now, memories_[i]);
-    }
+    const bool complete = std::ranges::all_of(
+        moves_, [](const Move& move) { return move.state == done && move.left_out.empty(); });
+    return complete && !stopping ? exit_ok : exit_fault;
   }
 
-  LinkReports ask(const Names& nodes) {
-    const WallTime asked = now().wall;
-    LinkReports links;
-    std::map<std::string, WallTime> silent;
-    for (const auto& [node, answer] :
-         ask_daemons(config().settings, nodes, view_, {{"op", "status"}}, call_deadline)) {
-      try {
-        if (!answer.error.empty()) throw std::runtime_error(answer.error);
-        links[node] = report_from(answer.reply);
-      } catch (const std::exception& error) {
-        silent[node] = silent_since_.try_emplace(node, asked).first->second;
-        links[node] = {.silent_for = asked - silent[node], .fault = error.what()};
-      }
-    }
-    silent_since_ = std::move(silent);
-    return links;
-  }
-
-  // They run beside the loop, which has drains to renew meanwhile.
-  void start_checks() {
-    for (std::size_t i = 0; i < moves_.size() && checks_.size() < max_checks; ++i) {
-      if (moves_[i].to_check.empty() || checks_.contains(i)) continue;
-      checks_[i] = in_background([nodes = moves_[i].to_check] {
-        run_for_list("CheckCommand", config().settings.check_command, nodes, config().settings);
-      });
-    }
-  }
-
-  void collect_checks() {
-    for (auto& [i, check] : checks_) {
-      if (!has_ended(check)) continue;
-      try {
-        check.get();
-        memories_[i].check_error = "";
-      } catch (const std::exception& error) {
-        memories_[i].check_error = error.what();
-      }
-    }
-    std::erase_if(checks_, [](const auto& check) { return !check.second.valid(); });
-  }
-
-  void add_kills(Move& move) {
-    for (const auto& job : move.victims) {
-      if (job.state == JobState::completing) continue;
-      if (killed_.insert(job.id).second) progress_.kill(job);
-      move.changes.push_back({.kind = Change::Kind::cancel_job, .job = job.id});
-    }
-  }
-
-  // Tray by tray, so that what Slurm refuses for one holds up no other.
-  void write() {
-    std::vector<std::size_t> writing;
-    Names touched;
-    for (std::size_t i = 0; i < moves_.size(); ++i) {
-      add_kills(moves_[i]);
-      if (!moves_[i].changes.empty()) writing.push_back(i);
-      const bool holds_nodes = std::ranges::any_of(
-          moves_[i].changes, [](const Change& change) { return change.reservation.empty(); });
-      if (holds_nodes) std::ranges::copy(trays_[i].nodes(), std::back_inserter(touched));
-    }
-    Names errors(writing.size());
-    in_parallel(writing.size(), [&](std::size_t k) {
-      errors[k] = perform(Write{moves_[writing[k]].changes}).error;
-    });
-    for (std::size_t k = 0; k < writing.size(); ++k) absorb(writing[k], errors[k]);
-    // A daemon lets a drain lapse, or undoes it, only if it knows of it.
-    if (!touched.empty()) hint(config().settings, touched, view_);
-  }
-
-  void absorb(std::size_t i, const std::string& error) {
-    TrayMemory& memory = memories_[i];
-    wrote_ = wrote_ || error.empty();
-    memory.refusals = error.empty() ? 0 : memory.refusals + 1;
-    if (error.empty()) return;
-    // A reboot that Slurm has not taken is not one that it has lost.
-    if (std::ranges::count(moves_[i].changes, Change::Kind::reboot, &Change::kind) > 0)
-      memory.asked.clear();
-    if (memory.refusals == 1) progress_.note(trays_[i].host + ": " + error);
-    if (memory.state == reserved && memory.refusals > 1) memory.no_backfill = true;
-    if (memory.refusals >= max_refusals) memory.refusal = error;
-    // What cannot even be undone must not keep the command from ending.
-    if (memory.refusals >= 2 * max_refusals) moves_[i].changes.clear();
-  }
-
-  const std::vector<Tray>& trays_;
-  const RollRules& rules_;
-  Logbook& book_;
-  Progress progress_;
-  SlurmView view_;
+  const RollSetup& setup_;
+  RollStore* store_;
+  RollRules rules_;  // With the other rolls' limits, and the time that a tray is seen to take.
   std::vector<TrayMemory> memories_;
   std::vector<Move> moves_;
-  std::map<std::string, WallTime> silent_since_;
-  std::map<std::string, WallTime> boot_times_;
-  std::map<std::size_t, std::future<void>> checks_;
-  std::set<JobId> killed_;
-  Changes unsaved_;  // The last to the roll's list, until Slurm has saved them.
-  WallTime written_{};
-  Uptime table_due_{};
+  RollState state_;
+  Progress progress_;
+  RollLog log_;
+  RollList list_{rules_};
+  RollReading reading_;
+  Grouping grouping_{setup_};
+  LinkAsker asker_;
+  SiteWork work_{setup_, store_};
+  TaskWatch tasks_{setup_, store_};
+  RollWriter writer_{setup_.trays, memories_, progress_};
+  std::vector<std::chrono::seconds> outages_;
   std::string last_error_;
   bool wrote_ = false;
+  bool is_calm_ = false;  // Its reservations were as wanted.
   bool first_round_ = true;
 };
 
 }  // namespace
 
-int run_roll(const std::vector<Tray>& trays, const Names& members, const Changes& enrolment,
-             const RollRules& rules, bool json) {
-  Logbook book(members, "roll", rules.reason, false);
-  return book.during([&] { return Roll(trays, rules, json, book).run(members, enrolment); });
+void store_trays(const RollSetup& setup, const std::vector<TrayMemory>& memories,
+                 const std::vector<Move>& moves, RollState& state, RollStore& store) {
+  // To the minute, so that a plan which slides by a second is not written in every round.
+  const auto roughly = [](WallTime time) {
+    return time == unknown_time ? WallTime{}
+                                : WallTime(std::chrono::ceil<std::chrono::minutes>(time));
+  };
+  std::vector<StoredTray> trays;
+  std::map<std::string, Names> nodes;
+  state.trays.clear();
+  for (std::size_t i = 0; i < memories.size(); ++i) {
+    trays.push_back({setup.trays[i].nodes(), memories[i], roughly(moves[i].turn)});
+    std::ranges::copy(trays.back().nodes, std::back_inserter(nodes[name_of(memories[i].state)]));
+    ++state.trays[name_of(memories[i].state)];
+  }
+  state.nodes.clear();
+  for (const auto& [word, names] : nodes) state.nodes[word] = compress_hostlist(names);
+  state.expected_end = roughly(expected_end(moves));
+  store.put(trays);
+  store.put(state);
+}
+
+int run_roll(const RollSetup& setup, RollRun run) {
+  catch_interrupts();
+  if (!setup.rules.steps.empty()) allow_all_descriptors();
+  return Driver(setup, std::move(run)).run();
 }
 
 }  // namespace sharedio

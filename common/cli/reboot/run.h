@@ -1,12 +1,22 @@
-// The loop of `sharedio reboot`: read Slurm, decide, act, show.
+// A roll's driver: the loop that reads Slurm, decides, stores what it has decided, and acts.
 #pragma once
 
-#include "common/roll/roll.h"
+#include "common/cli/reboot/setup.h"
 
 namespace sharedio {
 
-// `enrolment` puts the trays, whose nodes are `members`, in a ledger. Returns the exit status.
-int run_roll(const std::vector<Tray>& trays, const Names& members, const Changes& enrolment,
-             const RollRules& rules, bool json);
+struct RollRun {
+  RollStore* store = nullptr;  // Taken by this process. Null for a roll without a name.
+  std::vector<TrayMemory> memories;
+  Names warnings;
+  bool json = false;
+};
+
+// Returns the exit status.
+int run_roll(const RollSetup& setup, RollRun run);
+
+// Stores how the trays stand, and sums that up in `state`.
+void store_trays(const RollSetup& setup, const std::vector<TrayMemory>& memories,
+                 const std::vector<Move>& moves, RollState& state, RollStore& store);
 
 }  // namespace sharedio

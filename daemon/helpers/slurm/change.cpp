@@ -36,13 +36,16 @@ FreshNode read_fresh(const std::string& name) {
 // Slurm has no compare-and-set, so the node is read at the last moment.
 void update_node(const Change& change, std::uint32_t state) {
   const bool ends_power_up = change.kind == Change::Kind::end_power_up;
-  const FreshNode fresh = change.changes_comment() || change.basis || ends_power_up
+  const bool wakes = change.kind == Change::Kind::power_up;
+  const FreshNode fresh = change.changes_comment() || change.basis || ends_power_up || wakes
                               ? read_fresh(change.node)
                               : FreshNode();
   if (change.basis && change.basis != state_of(fresh.node))
     throw std::runtime_error("cannot update node " + change.node + ": " + overtaken);
   // On any other node, Slurm would take this for an order to power it down.
   if (ends_power_up && !fresh.node.powering_up) return;
+  // On one that is on its way up, Slurm would run ResumeProgram again.
+  if (wakes && !fresh.node.powered_down) return;
   std::string comment = format_comment(comment_after(change, parse_comment(fresh.comment)));
   update_node_msg_t message;
   slurm_init_update_node_msg(&message);
@@ -74,17 +77,16 @@ void put_reservation(const Change& change) {
   message.name = c_text(change.reservation);
   message.start_time = change.start.time_since_epoch().count();
   message.end_time = change.end.time_since_epoch().count();
-  const bool ledger = is_ledger(change.reservation);
-  if (ledger) message.node_list = c_text(change.node);
+  message.node_list = c_text(change.node);
   if (slurm_update_reservation(&message) == SLURM_SUCCESS) return;
   if (errno == ESLURM_RESERVATION_INVALID) {
+    if (change.node.empty()) return;
     // Neither MAINT nor OVERLAP: on top of a user's reservation they get that user's jobs rejected.
     const std::string users = "root";
     message.users = c_text(users);
-    message.node_list = c_text(change.node);
     message.flags = RESERVE_FLAG_IGN_JOBS | RESERVE_FLAG_SPEC_NODES;
     // Years from now it is on top of nothing, though a daily reservation would count as in its way.
-    if (ledger) message.flags |= RESERVE_FLAG_OVERLAP;
+    if (is_ledger(change.reservation)) message.flags |= RESERVE_FLAG_OVERLAP;
     // The name is left to our exit: releases differ in whose allocator it comes from.
     if (slurm_create_reservation(&message) != nullptr) return;
   }
@@ -139,6 +141,8 @@ void apply_change(const Change& change) {
       return update_node(change, NODE_STATE_REBOOT_CANCEL);
     case end_power_up:
       return update_node(change, NODE_STATE_POWER_DOWN | NODE_STATE_POWER_UP);
+    case power_up:
+      return update_node(change, NODE_STATE_POWER_UP);
     case cancel_job:
       return kill_job(change.job);
     case reserve:

@@ -1,4 +1,5 @@
 #include "common/os/machine.h"
+#include "common/os/calendar.h"
 
 #include <gtest/gtest.h>
 

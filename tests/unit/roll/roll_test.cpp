@@ -19,22 +19,24 @@ TEST(Roll, DrainsThenLooksThenRebootsBothNodes) {
   EXPECT_EQ(site.round(), "rebooting");
   EXPECT_EQ(site.reboots.size(), 2U);
   EXPECT_EQ(site.rounds(3), "done");
-  EXPECT_TRUE(roll_is_over(site.moves, site.rules));
+  EXPECT_TRUE(roll_is_over(site.moves));
 }
 
-TEST(Roll, TheTrayThatIsEmptySoonestGoesFirst) {
+TEST(Roll, EachTrayIsReservedFromItsLastLimitAndOneWithoutALimitIsDrained) {
   Site site(3, {.max_trays = 2});
   site.start_job("c0", 0s);
   site.start_job("h1", 5h);
   site.start_job("c2", 1h);
-  EXPECT_EQ(site.round(), "queued reserved reserved");
+  EXPECT_EQ(site.round(), "draining reserved reserved");
+  EXPECT_EQ(site.moves[1].turn, site.now + 5h);
+  EXPECT_EQ(site.moves[2].turn, site.now + 1h);
 }
 
 TEST(Roll, AnEmptyTrayUsesThePlaceOfOneWhoseTimeIsFarOff) {
   Site site(2);
   site.start_job("c0", 1h);
   site.start_job("c1", 2h);
-  EXPECT_EQ(site.round(), "reserved queued");
+  EXPECT_EQ(site.round(), "reserved reserved");
   site.view.jobs->pop_back();
   EXPECT_EQ(site.round(), "reserved draining");
   site.view.jobs->clear();
@@ -49,15 +51,7 @@ TEST(Roll, TheDrainTakesOverJustBeforeTheReservation) {
   EXPECT_EQ(site.round(), "reserved");
   site.now += 1s;
   EXPECT_EQ(site.round(), "draining");
-  EXPECT_EQ(survey(site.trays, site.view).front().reservation, nullptr);
-}
-
-TEST(Roll, KeepsTo200ReservationsAndTheOtherTraysStayAtWork) {
-  Site site(300, {.max_trays = 300});
-  for (const auto& tray : site.trays) site.start_job(tray.host, 1h);
-  site.rounds(2);
-  EXPECT_EQ(std::ranges::count(site.moves, TrayState::reserved, &Move::state), 200);
-  EXPECT_EQ(std::ranges::count(site.view.nodes, true, &Node::drain), 0);
+  EXPECT_EQ(site.facts().front().reservation, nullptr);
 }
 
 TEST(Roll, ARefusedReservationMeansADrain) {
@@ -78,13 +72,13 @@ TEST(Roll, RenewsItsDrainBeforeItLapses) {
 
 TEST(Roll, WaitsForALinkAndThenFailsTheTray) {
   Site site(2);
-  EXPECT_EQ(site.rounds(2), "rebooting queued");
+  EXPECT_EQ(site.rounds(2), "rebooting reserved");
   site.links["c0"] = {.fault = "mlx5_0/1 is INIT"};
-  EXPECT_EQ(site.rounds(3), "checking queued");
-  EXPECT_FALSE(roll_is_over(site.moves, site.rules));
+  EXPECT_EQ(site.rounds(3), "checking reserved");
+  EXPECT_FALSE(roll_is_over(site.moves));
   site.now += site.rules.link_wait_time;
   EXPECT_EQ(site.rounds(2), "failed queued");
-  EXPECT_TRUE(roll_is_over(site.moves, site.rules));
+  EXPECT_TRUE(roll_is_over(site.moves));
   EXPECT_EQ(record_of(site.node("h0")).value().until, WallTime{});
 }
 
@@ -226,14 +220,14 @@ TEST(Roll, WithRandomJobsAndRestartsEachNodeRebootsOnceWithinTheLimit) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     Site site(6, {.max_trays = 1 + seed % 3});
-    for (int i = 0; i == 0 || !roll_is_over(site.moves, site.rules); ++i) {
+    for (int i = 0; i == 0 || !roll_is_over(site.moves); ++i) {
       ASSERT_LT(i, 2000);
       if (random() % 2 == 0) site.settle();
       change_jobs(site, random);
       if (random() % 4 == 0) site.memories.assign(site.trays.size(), {});
       site.round();
       std::size_t out = 0;
-      for (const auto& tray : survey(site.trays, site.view)) {
+      for (const auto& tray : site.facts()) {
         out += std::ranges::count_if(tray.nodes.front().node->claims, &Claim::live);
         ASSERT_TRUE(tray.jobs.empty() || !tray.nodes.front().reboots());
       }
@@ -248,21 +242,21 @@ TEST(Roll, WithRandomJobsAndRestartsEachNodeRebootsOnceWithinTheLimit) {
 
 TEST(Ledger, ARollIsCarriedOnUnlessItHasHadNothingToDoForADay) {
   Site site(2);
-  EXPECT_TRUE(enrol(site.names, site.view, site.now + 1000h).empty());
+  EXPECT_TRUE(enrol(site.names, site.view, site.rules, site.now + 1000h).empty());
   ASSERT_EQ(site.rounds(10), "done done");
-  EXPECT_TRUE(enrol(site.names, site.view, site.now + 1h).empty());
+  EXPECT_TRUE(enrol(site.names, site.view, site.rules, site.now + 1h).empty());
   site.now += 25h;
-  site.apply(enrol(site.names, site.view, site.now));
+  site.apply(enrol(site.names, site.view, site.rules, site.now));
   ASSERT_EQ(site.view.reservations->size(), 1U);
-  EXPECT_EQ(ledger_began(site.view.reservations->front()), site.now);
+  EXPECT_EQ(ledger_in(site.view.reservations->front()).value().began, site.now);
 }
 
 TEST(Ledger, ABootByAClockAheadOfOursIsNotThisRolls) {
   Site site(1);
-  site.apply(strike_off(site.names, *site.view.reservations));
+  site.apply(strike_off(site.names, *site.view.reservations, site.now));
   site.node("h0").boot_time = site.now + 30s;
-  site.apply(enrol(site.names, site.view, site.now));
-  EXPECT_FALSE(survey(site.trays, site.view).front().nodes.front().rebooted);
+  site.apply(enrol(site.names, site.view, site.rules, site.now));
+  EXPECT_FALSE(site.facts().front().nodes.front().rebooted);
 }
 
 TEST(Forecast, FollowsTheLimitsAndThePlaces) {
@@ -270,14 +264,14 @@ TEST(Forecast, FollowsTheLimitsAndThePlaces) {
   site.start_job("c0", 3h);
   site.start_job("h0", 1h);
   site.start_job("h1", 0s);
-  const auto plan = forecast(survey(site.trays, site.view), site.rules, site.now);
+  const auto plan = site.plan();
   EXPECT_EQ(plan[2].reboot_at, site.now);
   EXPECT_EQ(plan[3].reboot_at, site.now + 10min);
-  EXPECT_EQ(plan[3].idle, 0s);
+  EXPECT_EQ(plan[3].idle, 20min);
   EXPECT_EQ(plan[0].reboot_at, site.now + 3h);
   EXPECT_EQ(plan[0].idle, 2h);
-  EXPECT_TRUE(plan[0].backfills);
-  EXPECT_FALSE(plan[1].reboot_at || plan[1].backfills);
+  EXPECT_TRUE(plan[0].move.backfills);
+  EXPECT_FALSE(plan[1].reboot_at || plan[1].move.backfills);
 }
 
 }  // namespace

@@ -5,8 +5,9 @@
 
 #include <algorithm>
 
+#include "common/roll/forecast.h"
 #include "common/roll/ledger.h"
-#include "common/roll/roll.h"
+#include "common/roll/reservations.h"
 
 namespace sharedio {
 
@@ -22,7 +23,7 @@ struct Site {
         names.push_back(name);
       }
     }
-    apply(enrol(names, view, now));
+    apply(enrol(names, view, rules, now));
   }
 
   Node& node(const std::string& name) { return *std::ranges::find(view.nodes, name, &Node::name); }
@@ -46,6 +47,10 @@ struct Site {
       const Comment comment = comment_after(change, {.hold = target.hold, .claims = target.claims});
       std::tie(target.hold, target.claims) = std::tie(comment.hold, comment.claims);
       if (change.kind == put_claims) continue;
+      if (change.kind == power_up) {
+        target.powered_down = false;
+        continue;
+      }
       target.reason = change.reason;
       target.reason_time = now;
       target.drain = change.kind == drain || (target.drain && change.kind != undrain);
@@ -75,16 +80,41 @@ struct Site {
     }
   }
 
+  std::vector<TrayFacts> facts() const {
+    std::vector<WallTime> marks;
+    for (const auto& memory : memories) marks.push_back(memory.steps.mark);
+    return survey(trays, view, rules, marks);
+  }
+
+  std::vector<Forecast> plan() const { return forecast(facts(), memories, rules, view, now); }
+
+  // Each daemon that answers has stored its tray's claims.
+  Result told() {
+    Result result;
+    for (const auto& tray : trays) {
+      for (const auto& name : tray.nodes()) {
+        if (!links.at(name).silent_for)
+          result.peers[name] = {
+              .boot = "b" + name, .claims = node(tray.host).claims, .informed = true};
+      }
+    }
+    return result;
+  }
+
   // One round. Returns the trays' states, with spaces between.
   std::string round() {
-    const auto facts = survey(trays, view);
-    moves = decide_roll(facts, memories, {rules, links, now});
+    const auto seen = facts();
+    moves = decide_roll(seen, memories,
+                        {rules, links, now, pace, claims_of_other_rolls(view, rules, now), told()});
+    const auto writes = keep_reservations(seen, moves, *view.reservations, rules, now);
     Names states;
     for (std::size_t i = 0; i < moves.size(); ++i) {
       remember(moves[i], now, memories[i]);
       apply(moves[i].changes);
       states.emplace_back(name_of(moves[i].state));
     }
+    for (const auto& write : writes) apply(write.changes);
+    reservation_writes += writes.size();
     return join(states, " ");
   }
 
@@ -106,6 +136,8 @@ struct Site {
   std::vector<Move> moves;
   std::map<std::string, int> reboots;
   JobId last_job = 0;
+  Pace pace = Pace::full;
+  std::size_t reservation_writes = 0;
 };
 
 }  // namespace sharedio

@@ -1,0 +1,2 @@
+sharedio_program(sharedio-task libexec/sharedio main.cpp)
+target_link_libraries(sharedio-task PRIVATE sharedio_ipc)
