@@ -34,7 +34,7 @@ struct ControllerSettings {
   std::uint16_t metrics_port = 6833;  // Zero: none.
   std::string state_directory = "/var/lib/sharedio";
   Names notify_command;
-  std::chrono::seconds watch_time = 180s;
+  std::chrono::seconds watch_time = 240s;
   std::chrono::days keep_time{180};
 };
 

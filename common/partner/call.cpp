@@ -25,7 +25,7 @@ constexpr std::size_t max_parallel_calls = 256;
 struct Batch {
   asio::io_context io{1};
   std::optional<Signer> signer;  // Without one, a call ends as soon as it has connected.
-  std::string port;
+  std::uint16_t port = 0;
   RequestFor request_for;
   Duration deadline;
   std::vector<std::pair<std::string, std::string>> waiting;  // Node and address.
@@ -62,14 +62,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     batch_.waiting.pop_back();
     timer_.expires_after(batch_.deadline);
     timer_.async_wait(then([this] { finish({.error = "no answer in time"}); }));
-    resolver_.async_resolve(address, batch_.port, tcp::resolver::numeric_service,
-                            then([this](const tcp::resolver::results_type& endpoints) {
-                              asio::async_connect(socket_, endpoints,
-                                                  then([this](const tcp::endpoint& reached) {
-                                                    endpoint_ = reached;
-                                                    begin();
-                                                  }));
+    // The resolver is another thread, to which a number need not go.
+    Error is_name;
+    const auto number = asio::ip::make_address(address, is_name);
+    if (!is_name) return connect(std::vector{tcp::endpoint(number, batch_.port)});
+    resolver_.async_resolve(address, std::to_string(batch_.port), tcp::resolver::numeric_service,
+                            then([this](const tcp::resolver::results_type& found) {
+                              connect(std::vector<tcp::endpoint>(found.begin(), found.end()));
                             }));
+  }
+
+  void connect(const std::vector<tcp::endpoint>& endpoints) {
+    asio::async_connect(socket_, endpoints, then([this](const tcp::endpoint& reached) {
+                          endpoint_ = reached;
+                          begin();
+                        }));
   }
 
   void begin() { batch_.signer ? receive() : finish({}); }
@@ -146,7 +153,7 @@ std::map<std::string, Answer> ask_each_daemon(const Settings& settings, const Na
                                               Duration deadline) {
   try {
     Batch batch{.signer = Signer(settings),
-                .port = std::to_string(settings.port),
+                .port = settings.port,
                 .request_for = request_for,
                 .deadline = deadline};
     return call_all(batch, nodes, view);
@@ -159,7 +166,7 @@ std::map<std::string, Answer> ask_each_daemon(const Settings& settings, const Na
 
 std::map<std::string, Answer> knock(std::uint16_t port, const Names& nodes, const SlurmView& view,
                                     Duration deadline) {
-  Batch batch{.port = std::to_string(port), .deadline = deadline};
+  Batch batch{.port = port, .deadline = deadline};
   return call_all(batch, nodes, view);
 }
 

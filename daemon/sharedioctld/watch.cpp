@@ -19,7 +19,7 @@ namespace sharedio {
 namespace {
 
 // A new problem is looked at again after this part of WatchTime.
-constexpr int looks_per_round = 6;
+constexpr int looks_per_round = 12;
 constexpr Duration brief_deadline = 2s;
 constexpr std::size_t briefs_per_batch = 1024;
 constexpr const char* slurm_silent = "slurm-silent";

@@ -73,7 +73,9 @@ def database(cluster):
 def storm():
     with fleet() as (cluster, tell):
         for number in range(1, 4):
+            before = usage(cluster)[0]
             seconds, retries, _ = tell(f"storm{number}")
+            print(f"sharedioctld has used {(usage(cluster)[0] - before) / 1000:.1f} s of CPU")
             with database(cluster) as stored:
                 assert stored.execute("SELECT count(*) FROM events").fetchone()[0] == number * NODES
             print(f"{NODES} drops stored in {seconds:.1f} s, with {retries} retries")
@@ -141,7 +143,7 @@ def queries():
             print(f"{command}, {lines} lines: {statistics.median(times):.0f} ms ({max(times):.0f})")
 
 
-def idle(seconds=360):
+def idle(seconds=480):
     """Two whole rounds, and a scrape each minute."""
     with fleet() as (cluster, tell):
         time.sleep(40)  # The first round's second look.

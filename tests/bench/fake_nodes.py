@@ -6,9 +6,12 @@ line of input, every node reports a drop at once, and it prints a line of JSON w
 
 import asyncio
 import ctypes
+import heapq
 import json
 import random
 import resource
+import select
+import socket
 import sys
 import time
 
@@ -62,54 +65,82 @@ async def answer(reader, writer):
     writer.close()
 
 
-async def send(index, request):
-    source = (f"127.1.{index // 250}.{index % 250 + 1}", 0)
-    reader, writer = await asyncio.open_connection("127.0.0.1", 6832, local_addr=source)
-    try:
-        nonce = json.loads(await reader.readline())["nonce"]
-        envelope = {"node": "sharedioctld", "nonce": nonce, "reply_nonce": "r", "request": request}
-        writer.write(close(envelope))
-        assert "error" not in opened(await reader.readline())["reply"]
-    finally:
-        writer.close()
-
-
-async def report(index, storm):
-    """With the deadline and the pauses of a real daemon. Returns how often it had to try again."""
+def report_of(index, storm):
     now = int(time.time())
-    drop = {
-        "id": storm,
-        "time": now,
-        "kind": "drop",
-        "port": "mlx5_0/1",
-        "text": "the port went DOWN",
-    }
-    drop |= {"celsius": 61.0, "traffic_gbps": 310.2, "errors": {"symbol_error": 3}, "jobs": [4711]}
-    entry = {
-        "id": storm,
-        "time": now,
-        "action": "link down",
-        "result": "lost",
-        "hit": [{"id": 4711}],
-    }
+    drop = {"id": storm, "time": now, "kind": "drop", "port": "mlx5_0/1", "jobs": [4711]}
+    drop |= {"text": "the port went DOWN", "celsius": 61.0, "traffic_gbps": 310.2}
+    drop |= {"errors": {"symbol_error": 3}}
+    entry = {"id": storm, "time": now, "action": "link down", "result": "lost"}
+    entry |= {"hit": [{"id": 4711}]}
     request = {"op": "report", "node": f"n{index + 1:05}", "events": [drop], "entries": [entry]}
-    for retries in range(10):
-        try:
-            await asyncio.wait_for(send(index, request | {"keepsake": {"open": [entry]}}), 5)
-            return retries
-        except (TimeoutError, OSError, ValueError, AssertionError):
-            await asyncio.sleep(min(2**retries, 60) * random.uniform(0.5, 1))
-    raise RuntimeError("a node has given up")
+    return request | {"keepsake": {"open": [entry]}}
+
+
+class Storm:
+    """Every node calls at once, with the deadline and the pauses of a real daemon.
+
+    Real nodes have cores of their own, and these share sharedioctld's. So this uses bare epoll, and
+    opens the replies afterwards.
+    """
+
+    def __init__(self, name):
+        self.requests = [report_of(index, name) for index in range(COUNT)]
+        self.poll = select.epoll()
+        self.calls = {}  # By descriptor, oldest first: the socket, the node and the deadline.
+        self.due = [(0, index) for index in range(COUNT)]
+        self.tries = [0] * COUNT
+        self.replies = []
+
+    def call(self, index):
+        own = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        own.bind((f"127.1.{index // 250}.{index % 250 + 1}", 0))
+        own.connect_ex(("127.0.0.1", 6832))
+        self.calls[own.fileno()] = (own, index, time.monotonic() + 5)
+        self.poll.register(own, select.EPOLLIN)
+
+    def retry(self, descriptor):
+        own, index, _ = self.calls.pop(descriptor)
+        own.close()
+        pause = min(2 ** self.tries[index], 60) * random.uniform(0.5, 1)
+        heapq.heappush(self.due, (time.monotonic() + pause, index))
+        self.tries[index] += 1
+
+    def hear(self, descriptor):
+        own, index, _ = self.calls[descriptor]
+        line = own.recv(65536)
+        if not line:
+            raise ConnectionResetError
+        if line.startswith(b"{"):
+            envelope = {"node": "sharedioctld", "nonce": json.loads(line)["nonce"]}
+            own.send(close(envelope | {"reply_nonce": "r", "request": self.requests[index]}))
+        else:
+            self.replies.append(line)
+            self.calls.pop(descriptor)[0].close()
+
+    def run(self):
+        """Returns the seconds that it took, and the calls that had to be repeated."""
+        start = time.monotonic()
+        while self.calls or self.due:
+            while self.due and self.due[0][0] <= time.monotonic():
+                self.call(heapq.heappop(self.due)[1])
+            for descriptor, _ in self.poll.poll(0.05, 256):
+                try:
+                    self.hear(descriptor)
+                except OSError:
+                    self.retry(descriptor)
+            while self.calls and self.calls[oldest := next(iter(self.calls))][2] < time.monotonic():
+                self.retry(oldest)
+        seconds = time.monotonic() - start
+        assert not any("error" in opened(line)["reply"] for line in self.replies)
+        return seconds, sum(self.tries)
 
 
 async def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     await asyncio.start_server(answer, "0.0.0.0", 6831, backlog=4096)
     while line := (await asyncio.to_thread(sys.stdin.readline)).strip():
-        start = time.monotonic()
-        nodes = range(COUNT) if line.startswith("storm") else ()
-        retries = sum(await asyncio.gather(*(report(index, line) for index in nodes)))
-        print(json.dumps([time.monotonic() - start, retries, briefs]), flush=True)
+        outcome = Storm(line).run() if line.startswith("storm") else (0, 0)
+        print(json.dumps([*outcome, briefs]), flush=True)
 
 
 asyncio.run(main())

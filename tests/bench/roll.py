@@ -1,25 +1,34 @@
-#!/usr/bin/python3
-"""Idle node-minutes of `sharedio reboot ALL` on 8 trays, with backfill and with drains alone.
+"""Rolls on 8 trays under a full queue. Usage: python3 -m bench.roll DIRECTORY [ARM...]
 
-Two real Slurm clusters run side by side, with the same seeded queue. Needs root and 25 minutes,
-but little CPU: the jobs sleep.
+Each arm and seed has a real Slurm cluster of its own, and they run side by side. That takes 40
+minutes, but little CPU: the jobs sleep. DIRECTORY keeps each result, and none is measured twice.
 """
 
 import argparse
 import json
 import random
+import statistics
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from rig import Cluster, eventually
+from rig.rolls import reboots, script, steps_file
+
+from .roll_plot import plot
 
 TRAYS = {f"n{2 * i + 2:03}": [f"n{2 * i + 1:03}"] for i in range(8)}
-ARMS = {"Draining both nodes": ["--no-backfill"], "Backfill": []}
+ARMS = {
+    "drains": ["--no-backfill"],
+    "backfill": [],
+    "waves": ["--max-trays=2"],
+    "update": [],
+    "asap-twice": None,
+}
+UPDATE = "Task=update\nReboot=all\nTask=update\nReboot=all\n"
 QUEUE_DEPTH = 400
+STATES = ["sinfo", "-hN", "-o%N %T"]
 # Jobs of minutes stand for jobs of hours, so the backfill scheduler is sped up to match.
 SCHEDULER = "nohold_on_prolog_fail,batch_sched_delay=0,bf_interval=3,bf_resolution=10,bf_window=60"
 
@@ -51,132 +60,129 @@ class Queue:
         return [{"state": s, "node": n, "start": int(a), "end": int(b)} for s, n, a, b in rows]
 
 
-def run_arm(options, seed, longest):
-    with Cluster(TRAYS, cpus=1, slurm={"SchedulerParameters": SCHEDULER}) as cluster:
+def roll(cluster, queue, options):
+    """Returns its planned end, and when each node was back."""
+    words = ["reboot", "ALL", "--json", *options]
+    planned = json.loads(cluster.sharedio(*words, "--dry-run").stdout)["expected_end"]
+    with open(cluster.root / "roll.json", "w+") as log:
+        process = cluster.spawn("sharedio", *words, stdout=log)
+        while process.poll() is None:
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                queue.top_up()
+        log.seek(0)
+        events = [json.loads(line) for line in log]
+    assert process.returncode == 0, events
+    return planned, {n: e["time"] for e in events if e.get("state") == "done" for n in e["nodes"]}
+
+
+def asap_twice(cluster, queue):
+    """A node gets its second reboot once all have had their first."""
+    back = {}
+    for count in (1, 2):
+        cluster.scontrol("reboot", "ASAP", "nextstate=resume", "ALL")
+        back.clear()
+        while len(back) < len(cluster.machines):
+            time.sleep(2)
+            queue.top_up()
+            for name, state in map(str.split, cluster.run(*STATES).stdout.splitlines()):
+                is_back = state in ("idle", "allocated")
+                if is_back and len(cluster[name].reboot_commands) == count:
+                    back.setdefault(name, time.time())
+    return None, back
+
+
+def run_arm(arm, seed, longest):
+    cluster = Cluster(
+        TRAYS,
+        cpus=1,
+        slurm={"SchedulerParameters": SCHEDULER},
+        conf={"HostBootTime": 15},
+        conf_lines='Task=update Command="{root}/bin/update"\n',
+    )
+    script(cluster, "update", "true")
+    options = [steps_file(cluster, UPDATE)] if arm == "update" else ARMS[arm]
+    with cluster:
         queue = Queue(cluster, seed, longest)
         queue.submit(len(cluster.machines))
         eventually(lambda: len(queue.started()) == len(cluster.machines), "a full cluster")
         queue.top_up()
         at_start = [job for job in queue.started() if job["state"] == "RUNNING"]
         began = time.time()
-        with open(cluster.root / "roll.json", "w+") as log:
-            roll = cluster.spawn("sharedio", "reboot", "ALL", "--json", *options, stdout=log)
-            while roll.poll() is None:
-                try:
-                    roll.wait(10)
-                except subprocess.TimeoutExpired:
-                    queue.top_up()
-            log.seek(0)
-            events = [json.loads(line) for line in log]
-        assert roll.returncode == 0, events
-        assert all(len(m.reboot_commands) == 1 for m in cluster.machines.values())
+        planned, back = asap_twice(cluster, queue) if options is None else roll(cluster, queue, options)
+        assert set(reboots(cluster)) == {2 if arm in ("update", "asap-twice") else 1}
         jobs = queue.started()
         nodes = {}
-        for event in events:
-            for name in event["nodes"] if event.get("state") == "done" else ():
-                reset = min(cluster[node].reboot_commands[0] for node in event["nodes"])
-                limits = [job["end"] for job in at_start if job["node"] in event["nodes"]]
+        for host, clients in TRAYS.items():
+            tray = [*clients, host]
+            for name in tray:
+                own = [job for job in jobs if job["node"] == name]
                 nodes[name] = {
-                    "reset": reset - began,
-                    "back": event["time"] - began,
-                    "allowed": max(limits, default=began) - began,
-                    "jobs": [
-                        (job["start"] - began, job["end"] - began)
-                        for job in jobs
-                        if job["node"] == name
-                    ],
+                    "reset": min(cluster[node].reboot_commands[0] for node in tray) - began,
+                    "back": back[name] - began,
+                    "jobs": [(job["start"] - began, job["end"] - began) for job in own],
                 }
         harmed = [job for job in jobs if job["state"] not in ("RUNNING", "COMPLETING", "COMPLETED")]
-        return {"nodes": dict(sorted(nodes.items())), "harmed": len(harmed)}
+        return {
+            "nodes": nodes,
+            "harmed": len(harmed) + len(cluster.dead_jobs()),
+            "last_limit": max(job["end"] for job in at_start) - began,
+            "planned": planned and planned - began,
+        }
 
 
-def figures(arm):
-    nodes = arm["nodes"].values()
-    waiting = sum(
-        node["reset"] - sum(max(0, min(b, node["reset"]) - max(a, 0)) for a, b in node["jobs"])
-        for node in nodes
-    )
-    across = sum(a < node["reset"] < b for node in nodes for a, b in node["jobs"])
+def idle_minutes(result, until):
+    def of(node):
+        end = node[until]
+        return end - sum(max(0, min(b, end) - max(a, 0)) for a, b in node["jobs"])
+
+    return sum(map(of, result["nodes"].values())) / 60
+
+
+def figures(result):
+    nodes = result["nodes"].values()
+    took = max(node["back"] for node in nodes)
     return {
-        "idle node-minutes before the reboots": waiting / 60,
-        "with the reboots": (waiting + sum(n["back"] - n["reset"] for n in nodes)) / 60,
-        "jobs killed": arm["harmed"] + across,
-        "done after, minutes": max(node["back"] for node in nodes) / 60,
-        "last limit of the jobs at the start, minutes": max(n["allowed"] for n in nodes) / 60,
-        "latest reboot past its tray's limit, seconds": max(
-            node["reset"] - node["allowed"] for node in nodes
-        ),
+        "idle node-minutes before the first reboot": idle_minutes(result, "reset"),
+        "idle node-minutes until back": idle_minutes(result, "back"),
+        "jobs killed": result["harmed"],
+        "minutes until all are back": took / 60,
+        "minutes until the last limit at the start": result["last_limit"] / 60,
+        "a tray's own work, in seconds": statistics.median(n["back"] - n["reset"] for n in nodes),
+        "the plan's error, in %": 100 * abs((result["planned"] or took) - took) / took,
     }
-
-
-def plot(arms):
-    """A row for each node, from the command to the end of its roll."""
-    colours = {"job": "#9db8d2", "job started while waiting": "#2a6f4e", "idle": "#e4572e"}
-    colours["reboot"] = "#222222"
-    span = max(node["back"] for arm in arms.values() for node in arm["nodes"].values())
-    left, width, row = 50, 720, 11
-    parts = []
-
-    def text(x, y, words, extra=""):
-        parts.append(f'<text x="{x:.0f}" y="{y}"{extra}>{words}</text>')
-
-    def box(x, y, length, kind):
-        size = f'width="{length:.1f}" height="{row - 2}"'
-        parts.append(f'<rect x="{x:.1f}" y="{y}" {size} fill="{colours[kind]}"/>')
-
-    def bar(y, start, end, kind):
-        start = max(start, 0)
-        if end > start:
-            box(left + width * start / span, y, width * (end - start) / span, kind)
-
-    y = 10
-    for title, arm in arms.items():
-        idle = figures(arm)["idle node-minutes before the reboots"]
-        text(left, y + 12, f"{title}: {idle:.1f} idle node-minutes", ' font-size="13"')
-        y += 20
-        over = max(node["back"] for node in arm["nodes"].values())
-        for i, (name, node) in enumerate(arm["nodes"].items()):
-            text(15, y + 8, name)
-            bar(y, 0, node["reset"], "idle")
-            for start, end in node["jobs"]:
-                filler = 0 < start < node["reset"]
-                bar(y, start, min(end, over), "job started while waiting" if filler else "job")
-            bar(y, node["reset"], node["back"], "reboot")
-            y += row + 3 * (i % 2)
-        for minute in range(0, int(span / 60) + 1, 2):
-            text(
-                left + width * 60 * minute / span, y + 10, f"{minute} min", ' text-anchor="middle"'
-            )
-        y += 25
-    for i, kind in enumerate(colours):
-        box(left + 180 * i, y, 20, kind)
-        text(left + 180 * i + 25, y + 8, kind)
-    size = f'width="{left + width + 30}" height="{y + 20}"'
-    head = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="10">'
-    )
-    return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("arms", nargs="*", default=list(ARMS), help=", ".join(ARMS))
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--longest", type=int, default=20, help="the longest limit, in minutes")
-    parser.add_argument("--plot", type=Path, help="write the nodes' time here, as SVG")
-    parser.add_argument("--data", type=Path, help="write the nodes' time here, as JSON")
+    parser.add_argument("--plot", type=Path, help="draw drains and backfill for seed 1 here")
     arguments = parser.parse_args()
-    with ThreadPoolExecutor() as pool:
-        runs = pool.map(lambda o: run_arm(o, arguments.seed, arguments.longest), ARMS.values())
-        arms = dict(zip(ARMS, runs, strict=True))
-    if arguments.data:
-        arguments.data.write_text(json.dumps(arms))
-    drained, backfilled = (figures(arm) for arm in arms.values())
-    print(f"{'':46}{'drains':>8}{'backfill':>10}{'ratio':>7}")
-    for i, (name, value) in enumerate(drained.items()):
-        ratio = f"{backfilled[name] / value:7.2f}" if i < 2 else ""
-        print(f"{name:46}{value:8.1f}{backfilled[name]:10.1f}{ratio}")
+    arguments.directory.mkdir(exist_ok=True)
+
+    def result_of(arm, seed):
+        path = arguments.directory / f"{arm}-{seed}.json"
+        if not path.exists():
+            path.write_text(json.dumps(run_arm(arm, seed, arguments.longest)))
+        return json.loads(path.read_text())
+
+    seeds = range(1, arguments.seeds + 1)
+    with ThreadPoolExecutor(len(ARMS) * len(seeds)) as pool:
+        runs = {arm: [pool.submit(result_of, arm, s) for s in seeds] for arm in arguments.arms}
+    for arm, results in runs.items():
+        print(arm)
+        each = [figures(result.result()) for result in results]
+        for name in each[0]:
+            values = [seed[name] for seed in each]
+            listed = ", ".join(f"{value:.1f}" for value in values)
+            print(f"  {name:44}{statistics.median(values):7.1f}  ({listed})")
     if arguments.plot:
-        arguments.plot.write_text(plot(arms))
+        titles = {"Draining both nodes": "drains", "Backfill": "backfill"}
+        arguments.plot.write_text(plot({title: result_of(arm, 1) for title, arm in titles.items()}))
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ std::string& config_path() {
 const Config& config() { return this_world().config; }
 
 std::string read_file(const std::filesystem::path& path, std::size_t) {
-  return path == default_config_path ? this_world().config_text : this_world().files.at(path);
+  return this_world().files.contains(path) ? this_world().files.at(path) : this_world().config_text;
 }
 
 Names files_in(const std::filesystem::path&, std::string_view) { return {}; }

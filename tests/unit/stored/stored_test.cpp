@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "common/config/config.h"
+#include "common/controller/roll_store.h"
 #include "common/fabric/history_json.h"
 #include "common/ipc/socket.h"
 #include "common/os/file.h"
@@ -73,6 +74,28 @@ TEST(StoredDatabase, OfSchema1OpensWhole) {
   EXPECT_TRUE(contains(recall.keepsake.fault, "link flaps") && recall.keepsake.drains);
   EXPECT_EQ(recall.drops.size(), 2);
   EXPECT_TRUE(store.problems().at("link n002,n001").notified);
+  std::filesystem::remove_all(copy);
+}
+
+// From the test cluster: one tray is done, one has failed in its task, and one was skipped.
+TEST(StoredRoll, OfVersion1OpensWhole) {
+  Settings settings;
+  settings.controller.state_directory = RELEASES "/rolls-1";
+  const RollStore stored(settings, "fw");
+  const std::string copy = testing::TempDir() + std::to_string(::getpid()) + "rolls";
+  settings.controller.state_directory = copy;
+  RollStore again(settings, "fw");
+  ASSERT_TRUE(again.take());
+  again.put(stored.spec());
+  again.put(stored.order());
+  again.put(stored.state());
+  again.put(stored.trays());
+  for (const std::string file : {"spec", "order", "state", "trays"}) {
+    const std::string path = "/rolls/fw/" + file + ".json";
+    for (const auto& change : Json::diff(json_in(RELEASES "/rolls-1" + path), json_in(copy + path)))
+      EXPECT_EQ(change.at("op"), "add") << file << ": " << change;
+  }
+  EXPECT_EQ(stored.report(false).at("counts"), Json({{"done", 1}, {"failed", 1}, {"skipped", 1}}));
   std::filesystem::remove_all(copy);
 }
 
