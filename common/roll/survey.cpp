@@ -97,7 +97,7 @@ WallTime TrayFacts::empty_at(WallTime now) const {
 std::vector<Job> jobs_left(std::vector<Job> jobs, const SlurmView& view) {
   std::unordered_set<std::string_view> busy;
   for (const auto& node : view.nodes) {
-    if (node.allocated || node.completing) busy.insert(node.name);
+    if (node.allocated || node.completing || node.boot_time == WallTime{}) busy.insert(node.name);
   }
   std::erase_if(jobs, [&](const Job& job) {
     return job.state != JobState::suspended &&

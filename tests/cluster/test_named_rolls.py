@@ -4,7 +4,6 @@ import json
 import signal
 import time
 
-from cluster.test_many_trays import Records
 from rig import eventually
 from rig.rolls import (
     FOUR,
@@ -186,19 +185,21 @@ def test_a_host_that_runs_only_for_its_client_is_rebooted_too(make_cluster):
     await_clean(cluster, 1, 1)
 
 
-def test_hundreds_of_trays_share_reservations_that_a_cancel_leaves_to_the_others():
-    with Records(400, "") as cluster:
-        cluster.run("salloc", "-Q", "--no-shell", "-I20", "-N800", "-t600")
-        roll = Roll(cluster, "ALL", "--no-preflight")
+def test_trays_share_reservations_once_those_run_short_and_a_cancel_spares_the_others(make_cluster):
+    cluster = make_cluster(FOUR, unpaired=["u1"])
+    line = "scontrol create res reservation=sharedio_u{}_x start=now+{}days duration=9 users=root"
+    others = [line.format(i, i + 1) + " nodes=u1" for i in range(197)]
+    cluster.run("sh", "-e", input="\n".join(others))
+    for host in FOUR:
+        cluster.occupy(host, "-t600")
+    roll = Roll(cluster, "n[001-008]")
 
-        def reserved():
-            text = cluster.scontrol("-o", "show", "res").stdout
-            rows = [line for line in text.splitlines() if "_roll " in line]
-            return len(rows), sum(int(row.split("NodeCnt=")[1].split()[0]) for row in rows)
+    def reserved():
+        rows = cluster.scontrol("-o", "show", "res").stdout.splitlines()
+        return sorted(int(row.split("NodeCnt=")[1].split()[0]) for row in rows if "_roll " in row)
 
-        eventually(lambda: reserved()[1] == 800, "every tray to be reserved")
-        assert reserved()[0] <= 150
-        cluster.sharedio("cancel", "n00004")
-        eventually(lambda: reserved()[1] == 798, "one tray to leave")
-        roll.signal(signal.SIGINT)
-        assert reserved() == (0, 0)
+    eventually(lambda: reserved() == [4, 4], "every tray to be reserved")
+    cluster.sharedio("cancel", "n004")
+    eventually(lambda: reserved() == [2, 4], "one tray to leave")
+    roll.signal(signal.SIGINT)
+    assert reserved() == []

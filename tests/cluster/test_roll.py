@@ -243,6 +243,15 @@ def test_a_crash_of_the_controller_neither_cancels_a_roll_nor_reopens_it(cluster
     await_clean(cluster, 1, 1)
 
 
+def test_a_busy_node_is_busy_before_it_has_reported_to_a_new_controller(cluster):
+    cluster.occupy("n001", "-c2")
+    cluster["n001"].run("sh", "-c", "kill -STOP $(cat /run/slurmd.pid)")
+    cluster.note_state()
+    assert cluster.run("sinfo", "-hn", "n001", "-o%T").stdout.startswith("unknown")
+    node = json.loads(cluster.sharedio("status", "n001", "--json", check=False).stdout)["nodes"][0]
+    assert node["slurm_state"].startswith("allocated")
+
+
 def test_a_second_reboot_inside_the_check_lets_no_job_in(make_cluster):
     def add_slow_check(cluster):
         check = cluster.root / "check"

@@ -285,8 +285,11 @@ def test_guard_and_service_end_apply_the_check(make_cluster):
     await_rest(cluster)
 
     cluster.sharedio("service", "start", "n002", "--reason=cable")
-    (cluster["n001"].sysfs / "mlx5_0/ports/1/rate").write_text("200 Gb/sec (2X NDR)\n")
-    eventually(lambda: cluster["n001"].status()["ports"][0]["rate_gbps"] == 200, "the new rate")
+    client = cluster["n001"]
+    client.set_link("DOWN")
+    eventually(lambda: not client.status()["link"]["up"], "the cable to be pulled")
+    (client.sysfs / "mlx5_0/ports/1/rate").write_text("200 Gb/sec (2X NDR)\n")
+    client.set_link("ACTIVE")
     result = cluster.sharedio("service", "end", "n002", "--check", check=False)
     assert result.returncode == 1 and "run at 200 Gb/s, and ran at 400" in result.stderr
     cluster.await_node("n002", "DRAIN", reason="out for repair")

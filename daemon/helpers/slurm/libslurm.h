@@ -65,6 +65,17 @@ inline JobId job_id(const slurm_job_info_t& job) {
 #endif
 }
 
+inline std::uint16_t allocated_cpus(const node_info_t& node) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0)
+  return node.alloc_cpus;
+#else
+  std::uint16_t cpus = 0;
+  slurm_get_select_nodeinfo(node.select_nodeinfo, SELECT_NODEDATA_SUBCNT, NODE_STATE_ALLOCATED,
+                            &cpus);
+  return cpus;
+#endif
+}
+
 Node to_node(const node_info_t& info);
 SlurmView read_view(const SlurmQuery& query);
 std::vector<NodeSet> read_node_sets();

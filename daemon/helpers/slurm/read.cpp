@@ -232,11 +232,13 @@ SlurmSettings read_settings(const NameSet& wanted) {
 Node to_node(const node_info_t& info) {
   const auto base = info.node_state & NODE_STATE_BASE;
   const auto has = [&](std::uint64_t flags) { return (info.node_state & flags) != 0; };
+  // After a restart of slurmctld, a node is UNKNOWN until it has reported, whatever runs on it.
+  const bool is_busy_unheard = base == NODE_STATE_UNKNOWN && allocated_cpus(info) > 0;
   Comment comment = parse_comment(text(info.comment));
   return {.name = text(info.name),
           .address = text(info.node_addr),
           .hostname = text(info.node_hostname),
-          .allocated = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
+          .allocated = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED || is_busy_unheard,
           .down = base == NODE_STATE_DOWN,
           .future = base == NODE_STATE_FUTURE,
           .drain = has(NODE_STATE_DRAIN),
