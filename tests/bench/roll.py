@@ -110,7 +110,9 @@ def run_arm(arm, seed, longest):
         queue.top_up()
         at_start = [job for job in queue.started() if job["state"] == "RUNNING"]
         began = time.time()
-        planned, back = asap_twice(cluster, queue) if options is None else roll(cluster, queue, options)
+        planned, back = (
+            asap_twice(cluster, queue) if options is None else roll(cluster, queue, options)
+        )
         assert set(reboots(cluster)) == {2 if arm in ("update", "asap-twice") else 1}
         jobs = queue.started()
         nodes = {}
