@@ -61,7 +61,13 @@ std::vector<Concern> by_daemons(const Names& nodes, const std::string& slurm_err
            "sharediod does not answer: " + entry.at("daemon_error").get<std::string>(),
            "see whether the node and its daemon run"});
     } else if (entry.at("ready") == false) {
-      concerns.push_back({node, "waits", entry.at("why_not").get<std::string>()});
+      const auto why = entry.at("why_not").get<std::string>();
+      const std::string host = config().tray_of(node.front()).host;
+      const bool is_held = entry.at("seal").is_object() && entry["seal"].at("kind") == "service";
+      const Concern concern{node, is_held ? "held" : "waits", why,
+                            is_held ? "once slurmctld is back: sharedio service end " + host : ""};
+      if (concerns.back().what == why) concerns.back().nodes.push_back(node.front());
+      if (concerns.back().what != why) concerns.push_back(concern);
     } else if (!entry.at("drain").is_null()) {
       concerns.push_back({node, "waits", entry.at("drain").at("text").get<std::string>()});
     }
@@ -120,9 +126,14 @@ int show_problems(const Names& words, bool json) {
   const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
   auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
   const std::string unknown = add_controllers(concerns, nodes);
+  if (!unknown.empty()) {
+    concerns.push_back({{},
+                        "not-watched",
+                        "cannot tell whether the trays are protected: " + unknown,
+                        "systemctl status sharedioctld"});
+  }
   add_rolls(concerns);
-  std::ranges::stable_partition(concerns,
-                                [](const Concern& concern) { return !concern.next.empty(); });
+  std::ranges::stable_sort(concerns, {}, [](const Concern& one) { return one.next.empty(); });
   Json listed = Json::array();
   for (const auto& concern : concerns) {
     if (!json) print_concern(concern);
@@ -140,7 +151,6 @@ int show_problems(const Names& words, bool json) {
   } else if (concerns.empty()) {
     say("Every tray is at work.");
   }
-  if (!unknown.empty()) log("cannot tell whether the trays are protected: {}", unknown);
   return !concerns.empty() && !concerns.front().next.empty() ? exit_fault : exit_ok;
 }
 

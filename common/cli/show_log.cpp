@@ -7,6 +7,7 @@
 #include "common/controller/client.h"
 #include "common/controller/messages.h"
 #include "common/controller/unsent.h"
+#include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/calendar.h"
@@ -81,6 +82,10 @@ int show_log(const LogOptions& options) {
   Span span{.since = is_broad ? time - span_without_nodes : WallTime{}, .roll = options.roll};
   if (!options.since.empty()) span.since = parse_time("--since", options.since, time);
   if (!options.until.empty()) span.until = parse_time("--until", options.until, time);
+  if (span.until != WallTime{} && span.until <= span.since && !options.since.empty())
+    throw InputError("--until must be later than --since");
+  if (span.until != WallTime{} && options.since.empty() && is_broad)
+    span.since = span.until - span_without_nodes;
   const Settings& settings = config().settings;
   Names nodes = options.nodes.empty() ? Names() : trays_named(options.nodes);
   try {

@@ -17,6 +17,8 @@ std::string own_words(const std::string& reason) {
   return words == "reboot requested" || words == "resumed" ? "" : words;
 }
 
+bool has_failed(const Entry& entry) { return entry.result.starts_with("failed"); }
+
 class Writer {
  public:
   Writer(Diary& diary, const Agent& agent, Now now)
@@ -37,7 +39,7 @@ class Writer {
         diary_.last_boot->empty() ? arrived.action == "reboot" : *diary_.last_boot != diary_.boot;
     for (Entry entry : std::vector(diary_.open)) {
       if (is_of_this_boot(entry)) continue;
-      const bool is_reboot = entry.action == "reboot";
+      const bool is_reboot = entry.action == "reboot" && !has_failed(entry);
       is_news = is_news && !is_reboot;
       entry.result = is_reboot ? "rebooted" : entry.result + ", until the node booted";
       entry.ended = std::max(entry.time, now_.booted());
@@ -58,9 +60,15 @@ class Writer {
     const bool is_served = request.phase == Phase::offering && request.record.boot != memory_.boot;
     const bool goes_on = (request.phase != Phase::none && !is_served) || is_sealed;
     if (!goes_on && entry && self_ != nullptr && !self_->has_reboot() && !memory_.gate_called) {
-      end(*entry, lifted_record(*self_) ? "cancelled by a resume" : "cancelled");
+      const std::string how = lifted_record(*self_) ? "cancelled by a resume" : "cancelled";
+      end(*entry, has_failed(*entry) ? entry->result + "; then " + how : how);
     }
     if (!goes_on) return;
+    // It has been asked for anew.
+    if (entry && has_failed(*entry) && request.record.stage != Stage::failed) {
+      end(*entry, entry->result);
+      entry.reset();
+    }
     if (!entry) entry = begin_reboot();
     if (request.record.job != 0) note_job(entry->asked_by, request.record.job);
     if (request.watched_job != 0) note_obstacles(*entry);

@@ -73,6 +73,13 @@ std::string Database::value(const std::string& sql, const Values& values) {
 
 int Database::changes() const { return sqlite3_changes(connection_.get()); }
 
+void Database::require_in_place() const {
+  int has_moved = 0;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  if (has_moved != 0)
+    throw DatabaseError(path_ + ": has been moved or deleted. Restart sharedioctld", true);
+}
+
 void Database::roll_back() noexcept {
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }

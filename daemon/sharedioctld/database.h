@@ -45,6 +45,8 @@ class Database {
   std::string value(const std::string& sql, const Values& values = {});
   // The rows that the last statement has written.
   int changes() const;
+  // Throws if its path no longer leads to it, so that what it writes would be lost.
+  void require_in_place() const;
   // Of a transaction, if a failure has not ended that already.
   void roll_back() noexcept;
 

@@ -5,6 +5,7 @@
 
 #include "common/arguments/command.h"
 #include "common/config/config.h"
+#include "common/core/error.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
@@ -30,6 +31,8 @@ int serve(const std::string& config_path) {
   Config config = load_config(config_path);
   const Signer usable(config.settings);
   const ControllerSettings own = config.settings.controller;
+  if (own.port == own.metrics_port)
+    throw InputError(config_path + ": ControllerPort and ControllerMetricsPort must differ");
   Store store(own.state_directory);
   Latest<Fleet> fleet({.settings = config.settings});
   Latest<Verdicts> verdicts;

@@ -1,6 +1,7 @@
 #include "daemon/sharedioctld/store.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -33,6 +34,7 @@ std::string create_file(const std::string& directory) {
   std::filesystem::create_directories(directory);
   std::string path = directory + "/sharedio.db";
   const Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "open " + path);
+  ::fchmod(file.get(), 0600);
   return path;
 }
 
@@ -58,6 +60,7 @@ void Store::write(const std::function<void()>& work) {
     lock.unlock();
     try {
       if (error.empty()) {
+        writer_.require_in_place();
         writer_.run("BEGIN IMMEDIATE");
         for (const Job* other : jobs) other->work();
         writer_.run("COMMIT");

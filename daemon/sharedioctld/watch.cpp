@@ -23,6 +23,7 @@ constexpr int looks_per_round = 12;
 constexpr Duration brief_deadline = 2s;
 constexpr std::size_t briefs_per_batch = 1024;
 constexpr const char* slurm_silent = "slurm-silent";
+constexpr const char* cannot_notify = "notify";
 
 void despite_failure(const char* subject, const std::function<void()>& action) {
   try {
@@ -208,9 +209,18 @@ void Watch::judge(std::vector<Problem> found) {
   // A node that is refused tries again within a minute.
   const Duration recent = 2 * config_.settings.controller.watch_time;
   if (auto failure = store_.failure(now().uptime - recent); !failure.empty()) {
-    found.push_back({.code = "store",
-                     .seen = "sharedioctld cannot store what the nodes report: " + failure,
-                     .next = "make room on the disk, or restore the database"});
+    found.push_back(
+        {.code = "store",
+         .seen = "sharedioctld cannot store what the nodes report: " + failure,
+         .next = "make room on the disk, or stop sharedioctld and restore the database"});
+  }
+  const Names& pager = config_.settings.controller.notify_command;
+  if (!pager.empty() && notify_error_.empty()) notify_error_ = why_not_runnable(pager.front());
+  if (!notify_error_.empty()) {
+    found.push_back({.code = cannot_notify,
+                     .seen = "nobody is notified, since NotifyCommand fails: " +
+                             printable(std::exchange(notify_error_, ""), 200),
+                     .next = "mend NotifyCommand"});
   }
   const Problems before = std::exchange(problems_, updated(problems_, found, now().wall));
   for (const auto& [key, problem] : problems_) {
@@ -233,10 +243,12 @@ void Watch::notify() {
   const Settings& settings = config_.settings;
   if (settings.controller.notify_command.empty()) return;
   for (const auto& [problem, keys] : news_in(problems_)) {
-    despite_failure("NotifyCommand", [&, &problem = problem, &keys = keys] {
-      notify_site(settings, problem);
+    try {
+      if (problem.code != cannot_notify) notify_site(settings, problem);
       for (const auto& key : keys) problems_.at(key).notified = true;
-    });
+    } catch (const std::exception& error) {
+      log("NotifyCommand: {}", notify_error_ = error.what());
+    }
   }
 }
 

@@ -36,6 +36,7 @@ class Watch {
 
   Config config_;
   std::string config_error_;
+  std::string notify_error_;  // Of the last round.
   SlurmView view_;
   Site site_;
   Briefs briefs_;

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import sqlite3
 import sys
@@ -192,3 +193,16 @@ def test_a_database_that_it_cannot_use_is_left_as_it_is(make_cluster, damage, ca
     assert result.returncode == 2 and str(path) in result.stderr and cause in result.stderr
     assert path.read_bytes() == before
     assert json.loads(cluster.sharedio("status", "ALL", "--json").stdout)["nodes"][0]["ready"]
+
+
+def test_a_database_that_is_moved_takes_no_more_and_a_copy_becomes_private(make_cluster):
+    cluster = make_cluster({}, ["u1"], watch=QUICK)
+    call(cluster, report("u1", [event("a")]), on="u1")
+    folder = cluster.root / "ctl/sharedio"
+    away = folder.rename(cluster.root / "ctl/away")
+    notice = eventually(cluster.notices, "the notice")[0]
+    assert notice["code"] == "store" and "has been moved" in notice["seen"]
+    cluster.stop_sharedioctld()
+    shutil.copytree(away, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    cluster.start_sharedioctld()
+    assert (folder / "sharedio.db").stat().st_mode & 0o077 == 0

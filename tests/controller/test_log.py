@@ -151,3 +151,18 @@ def test_a_site_without_it_is_told_so(make_cluster):
     job.finish()
     assert roll.wait() == 0
     await_one_reboot(cluster)
+
+
+def test_a_reboot_that_has_failed_stays_in_the_log(make_cluster):
+    cluster = make_cluster(conf={"RebootCommand": "/bin/false"})
+
+    def results():
+        return [(entry["reason"], entry["result"]) for entry in cluster.entries("n002")]
+
+    cluster.scontrol("reboot", "reason=first", "n002")
+    eventually(lambda: "failed" in str(results()), "the failure")
+    cluster.await_node("n002", "DRAIN", reason="cannot reboot")
+    cluster.write_conf({})
+    cluster.scontrol("reboot", "reason=second", "n002")
+    eventually(lambda: ("second", "rebooted") in results(), "the second try")
+    assert results()[0][0] == "first" and results()[0][1].startswith("failed")

@@ -50,7 +50,8 @@ def test_status_asks_the_daemons_while_slurmctld_is_down(make_cluster):
     assert (
         status == 1
         and lines[0].endswith("Next: start slurmctld")
-        and lines[1].startswith("n003: sharediod")
+        and lines[1].startswith("n[001-002]: n002 is out for repair. Next")
+        and lines[2].startswith("n003: sharediod")
     )
     assert cluster.entries("n001")[0]["action"] == "service start"
 
@@ -96,6 +97,14 @@ def test_a_report_has_each_nodes_own_kernel_log(make_cluster):
     assert "nodes/n003/kernel.log" not in files
     result = cluster.sharedio("report", "n001", "--dry-run", user="nobody")
     assert "the kernel's log of n001: only root may" in result.stdout
+    cluster["n002"].stop_daemon()
+    assert "Left out all of n002" in cluster.sharedio("report", "ALL", "--dry-run").stdout
+
+
+def test_there_is_no_all_clear_while_nothing_watches(cluster):
+    cluster.stop_sharedioctld()
+    status, [line] = problems(cluster)
+    assert status == 1 and "cannot tell whether the trays are protected" in line
 
 
 def test_a_host_without_power_is_the_cause_of_its_clients_link(cluster):

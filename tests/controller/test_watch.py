@@ -153,6 +153,8 @@ def test_a_notice_that_fails_is_given_again(make_cluster):
     cluster = make_cluster(
         watch=QUICK | {"NotifyCommand": f"\"/bin/sh -c '{script}'\""}, conf={"Mode": "observe"}
     )
-    eventually(lambda: "NotifyCommand: exited with 1" in cluster.logs(), "the failure")
+    eventually(lambda: 'code="notify"' in page(cluster), "the failure")
+    shown = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "NotifyCommand fails: exited with 1" in shown
     (cluster.root / "ctl/up-again").touch()
     await_notice(cluster, "observe-mode", [], {"n002": 0})

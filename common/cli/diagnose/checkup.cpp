@@ -107,6 +107,7 @@ class Doctor {
     std::ranges::move(gathered.nodes, std::back_inserter(checkup.nodes));
     briefs_.merge(gathered.briefs);
     dark_.insert(gathered.dark.begin(), gathered.dark.end());
+    for (const auto& entry : gathered.silent) checkup.silent.push_back(entry.first);
     return gathered.silent;
   }
 

@@ -23,6 +23,7 @@ struct CheckupOptions {
 
 struct Checkup {
   std::vector<History> nodes;
+  Names silent;  // The nodes that were asked, and are not among those.
   std::optional<Site> site;
   Settings settings;
   SlurmView addresses;  // Empty if Slurm was not read.

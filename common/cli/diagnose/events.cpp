@@ -51,7 +51,7 @@ int show_events(const EventsOptions& options) {
                              : WallTime{};
   Names cut;
   if (const auto error = add_stored_events(config, gathered.nodes, since, cut); !error.empty())
-    log("earlier boots are left out: {}", error);
+    log("earlier boots may be incomplete: {}", error);
   if (!cut.empty())
     log("only the newest events of {} are shown", printable(compress_hostlist(cut), 200));
   for (auto& history : gathered.nodes) {

@@ -111,6 +111,8 @@ Files collect(const ReportOptions& options, Names& missing) {
     return redact_config(read_file(config_path(), max_config_size), config_path());
   });
   add("kernel.log", [] { return kernel_lines(max_log_size); });
+  if (!checkup.silent.empty())
+    missing.push_back("all of " + compress_hostlist(checkup.silent) + ": no daemon answers");
   if (!checkup.addresses.nodes.empty()) add_systems(checkup, files, missing);
   for (const auto& path : options.opensm_logs.empty() ? opensm_logs_here() : options.opensm_logs) {
     std::string name = "opensm/" + fs::path(path).filename().string();
