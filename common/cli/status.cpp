@@ -143,12 +143,8 @@ void explain_roll(const Json& roll, const Names& left) {
                    : fmt::format("{}. See: sharedio roll show {}", opening, name));
   if (roll.at("driven") == true) return say("  Its command runs.");
   say(fmt::format(
-      "  {} {}", roll.at("driven") == false ? "Nothing drives it." : "Its command may have ended.",
-      name.empty()
-          ? "Run that again to carry on, or close it with sharedio cancel."
-          : fmt::format(
-                "To carry on: sharedio roll resume {0}. To close it: sharedio roll cancel {0}",
-                name)));
+      "  {}{}", roll.at("driven") == false ? "Nothing drives it." : "Its command may have ended.",
+      name.empty() ? " Run that again to carry on, or close it with sharedio cancel." : ""));
 }
 
 void explain_rolls(const Json& entries) {

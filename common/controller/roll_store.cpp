@@ -24,7 +24,7 @@ SHAREDIO_JSON(RollSpec, name, key, owner, created, nodes, reason, steps_file, st
               max_trays, canaries, max_failed, shares, window, deadline, lease, force, no_backfill,
               no_preflight, detach)
 SHAREDIO_JSON(RollOrder, serial, wish, retries)
-SHAREDIO_JSON(RollState, heard, outcome, why, expected_end, outage_time, trays, nodes)
+SHAREDIO_JSON(RollState, heard, outcome, why, expected_end, outage_time, trays, nodes, cut_off)
 SHAREDIO_JSON(StepResult, error, may_go_on)
 SHAREDIO_JSON(StepProgress, done, starts, begun, since, mark, quiet_at, result)
 SHAREDIO_JSON(TrayMemory, state, detail, claim, asked, out_since, is_current, steps, output,
@@ -69,10 +69,12 @@ Json tray_report(const StoredTray& tray) {
 }
 
 // What a person has to do, if anything.
-Names needs_of(const std::string& name, const std::string& word, const RollState& state) {
+Names needs_of(const std::string& name, const std::string& word, const RollState& state,
+               bool is_detached) {
   Names needs;
   if (word == "cancelled" && !state.nodes.contains("failed")) return needs;
-  if (state.nodes.contains("failed")) {
+  if (!state.cut_off.empty()) needs.push_back(advice_on_cut_off(state.cut_off, name));
+  if (state.nodes.contains("failed") && state.nodes.at("failed") != state.cut_off) {
     needs.push_back(fmt::format(
         "{} has failed, and stays drained. Mend it, and: sharedio roll retry {}. To give up on it: "
         "sharedio cancel {}",
@@ -82,12 +84,15 @@ Names needs_of(const std::string& name, const std::string& word, const RollState
     needs.push_back(fmt::format("{} was skipped. Mend the cause, and: sharedio roll retry {}",
                                 state.nodes.at("skipped"), name));
   }
-  if (word == "stopped" && state.outcome != "stopped")
-    needs.push_back("Nothing drives it. To carry on: sharedio roll resume " + name);
+  if (word == "stopped" && state.outcome != "stopped") {
+    needs.push_back(is_detached ? "Nothing drives it. If sharedioctld runs, it starts the roll "
+                                  "again within 20 s"
+                                : "Nothing drives it. To carry on: sharedio roll resume " + name);
+  }
   if (word == "stopped" && state.outcome == "stopped" && !state.nodes.contains("failed")) {
     needs.push_back(
-        fmt::format("It has stopped, since {}. To carry on, run its command again with other "
-                    "limits. To close it: sharedio roll cancel {}",
+        fmt::format("It has stopped, since {0}. To carry on, change that with sharedio roll set "
+                    "{1}, and resume it. To close it: sharedio roll cancel {1}",
                     state.why, name));
   }
   return needs;
@@ -135,15 +140,25 @@ void RollStore::put(const RollOrder& order) const {
   folder_.replace("order.json", stored_text(order));
 }
 
-void RollStore::put(const RollState& state) const {
-  const std::string text = stored_text(state);
-  if (folder_.read("state.json") != text) folder_.replace("state.json", text);
-}
-
-void RollStore::put(const std::vector<StoredTray>& trays) {
+void RollStore::put(const std::vector<StoredTray>& trays, RollState& state) {
+  std::map<std::string, Names> nodes;
+  Names cut_off;
+  state.trays.clear();
+  for (const auto& tray : trays) {
+    const char* word = name_of(tray.memory.state);
+    std::ranges::copy(tray.nodes, std::back_inserter(nodes[word]));
+    ++state.trays[word];
+    if (is_cut_off(tray.memory.state, tray.memory.claim))
+      std::ranges::copy(tray.nodes, std::back_inserter(cut_off));
+  }
+  state.nodes.clear();
+  for (const auto& [word, names] : nodes) state.nodes[word] = compress_hostlist(names);
+  state.cut_off = compress_hostlist(cut_off);
   std::string text = stored_text(trays);
   if (text != last_trays_) folder_.replace("trays.json", text);
   last_trays_ = std::move(text);
+  text = stored_text(state);
+  if (folder_.read("state.json") != text) folder_.replace("state.json", text);
 }
 
 void RollStore::set_detached(bool detached) const {
@@ -168,17 +183,18 @@ Json RollStore::report(bool with_trays) const {
                            : wish == Wish::pause  ? "paused"
                            : driven               ? "running"
                                                   : "stopped";
-  Json out{{"name", name_},
-           {"state", word},
-           {"driven", driven},
-           {"owner", asked.owner},
-           {"created", asked.created},
-           {"reason", text_or_none(asked.reason)},
-           {"why_stopped", text_or_none(word == "stopped" ? stands.why : "")},
-           {"expected_end", word == "running" ? stands.expected_end : WallTime{}},
-           {"counts", stands.trays},
-           {"nodes", stands.nodes},
-           {"needs", needs_of(name_, wish == Wish::cancel ? "cancelled" : word, stands)}};
+  Json out{
+      {"name", name_},
+      {"state", word},
+      {"driven", driven},
+      {"owner", asked.owner},
+      {"created", asked.created},
+      {"reason", text_or_none(asked.reason)},
+      {"why_stopped", text_or_none(word == "stopped" ? stands.why : "")},
+      {"expected_end", word == "running" ? stands.expected_end : WallTime{}},
+      {"counts", stands.trays},
+      {"nodes", stands.nodes},
+      {"needs", needs_of(name_, wish == Wish::cancel ? "cancelled" : word, stands, is_detached())}};
   if (!with_trays) return out;
   Json& options = out["options"] = asked;
   for (const char* shown : {"name", "key", "owner", "created", "reason"}) options.erase(shown);

@@ -56,6 +56,7 @@ struct RollState {
   std::chrono::seconds outage_time{};        // As measured.
   std::map<std::string, std::size_t> trays;  // By state, as are the host lists.
   std::map<std::string, std::string> nodes;
+  std::string cut_off;  // Those of the failed nodes on which a step may still run.
 };
 
 struct StoredTray {
@@ -86,9 +87,8 @@ class RollStore {
   std::vector<StoredTray> trays() const;
   void put(const RollSpec& spec) const;
   void put(const RollOrder& order) const;
-  void put(const RollState& state) const;
-  // Only if they differ from those that it has last put.
-  void put(const std::vector<StoredTray>& trays);
+  // Sums the trays up in `state`, and stores whichever of the two has changed.
+  void put(const std::vector<StoredTray>& trays, RollState& state);
 
   bool is_detached() const { return folder_.has("detached"); }
   void set_detached(bool detached) const;

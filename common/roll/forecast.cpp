@@ -62,6 +62,7 @@ std::vector<Job> jobs_past_deadline(const std::vector<TrayFacts>& trays,
     }
   }
   std::vector<Job> jobs;
+  jobs.reserve(found.size());
   for (auto& entry : found) jobs.push_back(std::move(entry.second));
   return jobs;
 }

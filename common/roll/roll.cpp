@@ -1,5 +1,7 @@
 #include "common/roll/roll.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -147,6 +149,13 @@ void try_again(TrayMemory& memory) {
             .out_since = memory.out_since,
             .is_current = is_held ? memory.is_current : std::nullopt,
             .steps = memory.steps};
+}
+
+std::string advice_on_cut_off(const std::string& nodes, const std::string& roll) {
+  return fmt::format(
+      "A step was cut off on {0}, and may still run. Make sure that it has ended, and: sharedio "
+      "roll retry {1}. To give up on it: sharedio service end {0}",
+      nodes, roll);
 }
 
 bool roll_is_over(const std::vector<Move>& moves) {

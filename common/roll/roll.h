@@ -128,6 +128,12 @@ void remember(const Move& move, WallTime now, TrayMemory& memory);
 // For a tray that has failed or was skipped. One that has failed in a step carries on with that.
 void try_again(TrayMemory& memory);
 
+// It has failed in a step that may still run.
+inline bool is_cut_off(TrayState state, const std::optional<Claim>& claim) {
+  return state == TrayState::failed && claim && claim->busy;
+}
+std::string advice_on_cut_off(const std::string& nodes, const std::string& roll);
+
 // Nothing is under way, and nothing more can start.
 bool roll_is_over(const std::vector<Move>& moves);
 

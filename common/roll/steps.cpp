@@ -35,6 +35,10 @@ RollStep command_step(const Line& line, const char* key, RollStep::Kind kind,
                       std::chrono::seconds timeout) {
   allow_only(line, {key, "Timeout", "Takes"});
   const Names command = find_pair(line, key)->command();
+  for (const char* slip : {"{client}", "{hosts}", "{tray}"}) {
+    if (contains(lower(join(command, " ")), slip))
+      throw InputError(fmt::format("{} is none of {{host}}, {{clients}} and {{nodes}}", slip));
+  }
   return {.kind = kind,
           .command = command,
           .timeout = timeout,
@@ -138,7 +142,7 @@ Names command_for(const RollStep& step, const Names& tray) {
   Names command = step.command;
   for (auto& word : command) {
     for (const auto& [name, list] : lists) {
-      for (auto at = word.find(name); at != std::string::npos; at = word.find(name))
+      for (auto at = lower(word).find(name); at != std::string::npos; at = lower(word).find(name))
         word.replace(at, name.size(), list);
     }
   }

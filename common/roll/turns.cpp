@@ -64,6 +64,7 @@ class Turns {
     };
     std::ranges::stable_sort(line, is_earlier);
     std::vector<Candidate> candidates;
+    candidates.reserve(line.size());
     for (const auto i : line)
       candidates.push_back({&seats_[i], empty_at(i), !may_backfill(rounds_[i], empty_at(i))});
     const auto turns = plan_turns(candidates, outages_, places_, rules_, now_);
@@ -152,12 +153,14 @@ class Turns {
       return {.barred = fmt::format("failed trays use up the limit of {}", group->name)};
     }
     Move move = waiting(rounds_[i].tray, state);
-    if (!move.detail.empty()) return move;
+    const bool is_shut = empty_at(i) != unknown_time && !rules_.window.is_open(empty_at(i));
+    if (!move.detail.empty() && !is_shut) return move;
+    move.until = {};
     const TrayGroup* group = places_.full_group(seats_[i]);
-    move.detail = !rules_.window.is_open(now_) ? "the window"
-                  : places_.awaits_canaries()  ? "the canaries"
-                  : group != nullptr           ? "the limit of " + group->name
-                                               : "";
+    move.detail = is_shut                     ? "the window"
+                  : places_.awaits_canaries() ? "the canaries"
+                  : group != nullptr          ? "the limit of " + group->name
+                                              : "";
     return move;
   }
 

@@ -21,7 +21,7 @@ class ClaimRunner {
   ClaimRunner(const Config& config, const Names& nodes, ClaimKind kind, std::string text,
               bool force);
 
-  // The Gb/s of each node, to be stored with the claim for a later check. Before its first write.
+  // The Gb/s of each node, to be stored with the claim at its next change, for a later check.
   void keep_rates(std::map<std::string, double> rates) { rates_ = std::move(rates); }
 
   const Claim& claim() const { return claim_; }

@@ -68,11 +68,16 @@ class Judge {
   }
 
   std::optional<Trouble> of_claim(const Claim& claim) const {
-    const std::string what = fmt::format("{}: {} {}", name_of(claim.kind), tray_.host,
-                                         claim.text.empty() ? "is sealed" : claim.text);
+    // The node that needs the repair may be any.
+    const std::string what =
+        fmt::format("{}: {} {}", name_of(claim.kind),
+                    claim.kind == ClaimKind::service ? "the tray is" : tray_.host,
+                    claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
+    if (claim.stage == ClaimStage::failed && claim.is_in_steps())
+      return Trouble{failed, what, "see its roll in sharedio roll list"};
     if (claim.stage == ClaimStage::failed)
-      return Trouble{failed, what, command(is_outages || claim.busy ? "service end" : "cancel")};
+      return Trouble{failed, what, command(is_outages ? "service end" : "cancel")};
     if (claim.is_in_steps()) {
       if (claim.at + 3 * longest_silence >= facts_.now) return Trouble{waits, what};
       return Trouble{stuck, what + ", and nothing drives its roll", "see sharedio roll list"};
@@ -103,6 +108,8 @@ class Judge {
   std::optional<Trouble> of_record(const Node& node, const Record& own) const {
     const std::string what =
         own.text.empty() ? fmt::format("{}: {}", headline_of(own), node.name) : own.text;
+    if (own.cause == Cause::roll && std::ranges::any_of(claims_, &Claim::is_in_steps))
+      return std::nullopt;
     if (own.stage == Stage::failed || what.starts_with("failed") ||
         contains(what, "cannot reboot")) {
       return Trouble{failed, what,

@@ -152,6 +152,20 @@ def test_the_window_and_the_deadline(make_cluster):
     assert reboots(cluster) == [1, 1, 0, 0] and job.state() == "RUNNING"
 
 
+def test_a_limit_can_be_changed_while_the_roll_runs(cluster):
+    job = cluster.occupy("n001", "-t5")
+    shut = time.strftime("--window=%a", time.localtime(time.time() + 3 * 86400))
+    cluster.sharedio("reboot", "ALL", "--name=k", "--detach", "--max-failed=3", shut)
+    eventually(lambda: shown(cluster, "k")["trays"][0]["detail"] == "the window", "the wait")
+    job.finish()
+    assert cluster.sharedio("roll", "set", "k", "--canary=5", check=False).returncode == 2
+    assert reboots(cluster) == [0, 0]
+    cluster.sharedio("roll", "set", "k", "--window=Mon-Sun")
+    await_roll(cluster, "k", "finished")
+    assert shown(cluster, "k")["options"]["max_failed"] == 3
+    await_clean(cluster, 1, 1)
+
+
 def test_a_tray_that_the_file_lacks_is_refused(make_cluster):
     def forget_second_tray(cluster):
         path = cluster.root / "etc/sharedio.conf"
@@ -188,7 +202,7 @@ def test_a_host_that_runs_only_for_its_client_is_rebooted_too(make_cluster):
 def test_trays_share_reservations_once_those_run_short_and_a_cancel_spares_the_others(make_cluster):
     cluster = make_cluster(FOUR, unpaired=["u1"])
     line = "scontrol create res reservation=sharedio_u{}_x start=now+{}days duration=9 users=root"
-    others = [line.format(i, i + 1) + " nodes=u1" for i in range(197)]
+    others = [line.format(i, i + 1) + " nodes=u1" for i in range(196)]
     cluster.run("sh", "-e", input="\n".join(others))
     for host in FOUR:
         cluster.occupy(host, "-t600")

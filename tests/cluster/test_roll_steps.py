@@ -131,7 +131,8 @@ def test_a_task_outlives_its_daemon_and_its_roll_and_keeps_all_its_output(site):
     assert shown(cluster, "fw")["state"] == "stopped"
 
     refusal = cluster.sharedio("cancel", "ALL", check=False)
-    assert refusal.returncode == 1 and "in the steps of a roll" in refusal.stderr
+    assert (refusal.returncode, refusal.stdout) == (1, "")
+    assert "in the steps of a roll" in refusal.stderr
     repair = ["service", "start", "n002", "--reason=fan", "--timeout=3"]
     assert "a step of a roll still runs" in cluster.sharedio(*repair, check=False).stdout
     cluster.sharedio("service", "end", "n002")
@@ -184,12 +185,34 @@ def test_a_failure_shows_its_last_lines_and_a_timeout_keeps_the_tray_busy(site):
     cluster.await_node("n001", "DRAIN", reason="wrong PSID | giving up")
     cluster.await_node("n003", "DRAIN", reason="on n004 did not finish in time")
     name = json.loads(cluster.sharedio("roll", "list", "--json").stdout)["rolls"][0]["name"]
-    assert "    giving up" in cluster.sharedio("roll", "show", name).stdout
+    text = cluster.sharedio("roll", "show", name).stdout
+    assert "    giving up" in text and "cut off on n[003-004], and may still run" in text
 
     refusal = cluster.sharedio("cancel", "ALL", check=False)
     assert refusal.returncode == 1 and "sharedio service end n004" in refusal.stderr
     cluster.await_at_work("n001", "n002")
     cluster.sharedio("service", "end", "n004")
+    await_clean(cluster, 0, 0, 0, 0)
+    assert shown(cluster, name)["needs"] == []
+
+
+def test_a_tray_that_fails_while_it_is_off_can_be_given_up_or_its_step_mended(site):
+    cluster = site("true", TWO)
+    text = "Power=off\nRun=/bin/{} {{Host}}\nPower=on"
+    steps = steps_file(cluster, text.format("false"))
+    cluster.sharedio("reboot", "ALL", "--name=fw", steps, check=False)
+    assert "power on n[001-002]" in cluster.sharedio("cancel", "n002").stdout
+    cluster.await_node("n001", "DRAIN")
+    cluster.sharedio("power", "on", "n[001-002]")
+    cluster.await_at_work("n001", "n002")
+
+    other = steps_file(cluster, "Reboot=all")
+    assert cluster.sharedio("roll", "set", "fw", other, check=False).returncode == 2
+    cluster.sharedio("roll", "set", "fw", steps_file(cluster, text.format("echo")))
+    cluster.sharedio("roll", "retry", "fw", check=False)
+    trays = await_roll(cluster, "fw", "finished")
+    assert [tray["state"] for tray in trays.values()] == ["cancelled", "done"]
+    assert lines_of(cluster, "ctl/sharedio/rolls/fw/output/n004.02-2.run.log") == ["n004"]
     await_clean(cluster, 0, 0, 0, 0)
 
 
@@ -244,6 +267,7 @@ def test_bad_input_changes_nothing(site):
         ("Task=gone On=host", "steps:1: the task gone cannot run on n002: /no/flash: No such file"),
         ("Reboot=all\nRun=/no/reseat {host}", "steps:2: cannot run /no/reseat: No such file"),
         ("Power=off\nPower=on", "steps:2: cannot run /no/bmc"),
+        ("Run=/bin/echo {client}", "steps:1: {client} is none of"),
         ("#" * 70_000, "larger than the limit"),
     ):
         result = cluster.sharedio("reboot", "ALL", steps_file(cluster, text), check=False)
@@ -293,3 +317,14 @@ def test_guard_and_service_end_apply_the_check(make_cluster):
     result = cluster.sharedio("service", "end", "n002", "--check", check=False)
     assert result.returncode == 1 and "run at 200 Gb/s, and ran at 400" in result.stderr
     cluster.await_node("n002", "DRAIN", reason="out for repair")
+    cluster.sharedio("service", "end", "n002")
+
+    port = client.sysfs / "mlx5_0/ports/1"
+    slow = f"""cd {port}; echo 1: DOWN >state; sleep 3
+        echo '100 Gb/sec (1X NDR)' >rate; echo 4: ACTIVE >state"""
+    for words in (
+        ["guard", "--check", "n002", "--", "sh", "-c", slow],
+        ["service", "end", "--check", "n002"],
+    ):
+        result = cluster.sharedio(*words, check=False)
+        assert result.returncode == 1 and "run at 100 Gb/s, and ran at 200" in result.stderr

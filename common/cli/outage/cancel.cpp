@@ -6,6 +6,7 @@
 
 #include "common/cli/changing.h"
 #include "common/cli/logbook.h"
+#include "common/cli/reboot/orders.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/backfill.h"
@@ -59,6 +60,11 @@ bool is_own(const Reservation& reservation, const Tray& tray) {
          !reservation.nodes.empty() && std::ranges::all_of(reservation.nodes, [&](auto& node) {
            return contains(tray.nodes(), node);
          });
+}
+
+// Its roll is to finish its steps, or one of them may still run.
+bool is_to_be_spared(const Claim& claim) {
+  return claim.is_in_steps() && (claim.stage != ClaimStage::failed || claim.busy);
 }
 
 class Canceller {
@@ -127,7 +133,18 @@ class Canceller {
     return marker(*index_.at(name), *record, record->port);
   }
 
+  // Those of them that a roll's step may have left off.
+  Names left_dark(Names nodes) const {
+    std::erase_if(nodes, [&](auto& name) { return status_of(name) || !is_in_steps(name); });
+    return nodes;
+  }
+
  private:
+  bool is_in_steps(const std::string& name) const {
+    return std::ranges::any_of(claims_of(config().tray_of(name).adapter_host(name)),
+                               &Claim::is_in_steps);
+  }
+
   const Claims& claims_of(const std::string& host) const {
     static const Claims none;
     return claims_.contains(host) ? claims_.at(host) : none;
@@ -135,7 +152,7 @@ class Canceller {
 
   void spare_steps(const std::string& host) const {
     for (const auto& claim : claims_of(host)) {
-      if (!claim.is_in_steps() || (claim.stage == ClaimStage::failed && !claim.busy)) continue;
+      if (!is_to_be_spared(claim)) continue;
       throw std::runtime_error(fmt::format(
           fmt::runtime(claim.stage == ClaimStage::failed
                            ? "a step of a roll was cut off on {0}, and may still reset the "
@@ -254,7 +271,9 @@ class Canceller {
       wanted->earlier = record->earlier;
       return changes.push_back(put_record(node, *wanted));
     }
-    if (status != nullptr || record->off) return changes.push_back(marker(node, *record));
+    // A step may have switched it off.
+    if (status != nullptr || record->off || is_in_steps(node.name))
+      return changes.push_back(marker(node, *record));
     append(changes, undo_record(node, *record));
   }
 
@@ -305,6 +324,15 @@ Changes leave_rolls(const Names& nodes, SlurmView view) {
   return changes;
 }
 
+Names outside_steps(Names nodes, const SlurmView& view) {
+  const NodeIndex index = index_nodes(view);
+  std::erase_if(nodes, [&](const std::string& name) {
+    const auto host = index.find(config().tray_of(name).adapter_host(name));
+    return host != index.end() && std::ranges::any_of(host->second->claims, is_to_be_spared);
+  });
+  return nodes;
+}
+
 int cancel(const CancelOptions& options) {
   const Names items = split_selection(options.nodes);
   // As against those of ALL or of a partition.
@@ -315,10 +343,11 @@ int cancel(const CancelOptions& options) {
   const auto trays = config().trays_of(named);
   const Names members = nodes_of(trays);
   // This comes first, so that a running roll does not put back what is withdrawn below.
-  const Changes ledgers = leave_rolls(members, view);
+  const Names leaving = options.force ? members : outside_steps(members, view);
+  const Changes ledgers = leave_rolls(leaving, view);
   apply_changes(ledgers, options.dry_run);
   if (!ledgers.empty() && !options.dry_run) {
-    say(fmt::format("The roll reboots no more of {}.", compress_hostlist(members)));
+    say(fmt::format("The roll reboots no more of {}.", compress_hostlist(leaving)));
     view = read_slurm({.nodes = members, .reservations = true});
   }
   const Canceller canceller(options, named, std::move(view));
@@ -367,6 +396,11 @@ int cancel(const CancelOptions& options) {
                  canceller.view());
   log_deed(touched, "cancel", "", options.force ? "cancelled, with --force" : "cancelled");
   say("Cancelled on " + compress_hostlist(touched) + ".");
+  note_given_up(touched);
+  if (const Names dark = canceller.left_dark(touched); !dark.empty()) {
+    say(fmt::format("{0} does not answer. If a step has left it off: sharedio power on {0}",
+                    compress_hostlist(dark)));
+  }
   report_remaining(touched);
   return status;
 }

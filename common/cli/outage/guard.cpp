@@ -109,6 +109,7 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
   const auto leave_drained = [&](const std::string& cause) {
     book.note(fmt::format("failed, and left drained: {} {}", program, cause), true);
     log("{0} stays drained until: sharedio service end {0}", list);
+    runner.keep_rates(rates);
     despite_absence([&] {
       runner.fail(fmt::format("was guarded for {}, which {}, {}", program,
                               without_slurms_marks(printable(cause, 200)), by));

@@ -4,6 +4,7 @@
 #include "common/cli/outage/outage.h"
 #include "common/cli/outage/pulse.h"
 #include "common/cli/outage/tray_check.h"
+#include "common/cli/reboot/orders.h"
 #include "common/cli/registry.h"
 #include "common/cli/selection.h"
 #include "common/core/error.h"
@@ -94,7 +95,7 @@ int end_service(const ServiceOptions& options) {
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
-    if (claim.kind == ClaimKind::roll) return claim.step > 0 && claim.stage == ClaimStage::failed;
+    if (claim.kind == ClaimKind::roll) return claim.busy && claim.stage == ClaimStage::failed;
     return claim.kind != ClaimKind::reboot && is_idle;
   };
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))
@@ -108,6 +109,7 @@ int end_service(const ServiceOptions& options) {
                  .dry_run = options.dry_run,
                  .wait = options.no_wait ? std::nullopt : std::optional(limit)});
   if (!options.dry_run) {
+    note_given_up({given.nodes.begin(), given.nodes.end()});
     log_deed({given.nodes.begin(), given.nodes.end()}, "service end", "",
              given.returned ? "released" : "released, but not back yet");
   }

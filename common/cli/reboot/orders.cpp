@@ -4,7 +4,11 @@
 
 #include "common/cli/registry.h"
 #include "common/controller/known_rolls.h"
+#include "common/core/hostlist.h"
+#include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/roll/ledger.h"
+#include "common/slurm/slurm.h"
 
 namespace sharedio {
 
@@ -28,6 +32,39 @@ bool await_driver(const RollStore& store, const RollOrder& order, bool detach) {
   throw std::runtime_error(
       fmt::format("the roll {} has not heard that yet. It will, once it can read Slurm{}",
                   store.name(), detach ? ". See " + store.log_path() : ""));
+}
+
+void note_given_up(const Names& nodes) try {
+  const Settings& settings = config().settings;
+  for (const auto& name : is_root() && !nodes.empty() ? RollStore::names(settings) : Names()) {
+    RollStore store(settings, name);
+    if (!store.state().nodes.contains("failed") || !store.take()) continue;
+    const RollRules rules{.key = store.spec().key, .name = name};
+    const SlurmView view = read_slurm({.nodes = nodes, .reservations = true});
+    const auto is_released = [&](const Node* host) {
+      return host != nullptr && std::ranges::none_of(host->claims, [&](const Claim& claim) {
+               return rules.owns(claim) && claim.live();
+             });
+    };
+    auto trays = store.trays();
+    Names given;
+    for (auto& [members, memory, turn] : trays) {
+      if (memory.state != TrayState::failed || !is_released(view.find(members.at(0)))) continue;
+      memory.state = TrayState::cancelled;
+      memory.detail = "given up, after: " + memory.detail;
+      std::ranges::copy(members, std::back_inserter(given));
+    }
+    if (given.empty()) continue;
+    RollState state = store.state();
+    store.put(trays, state);
+    const bool closes = state.outcome == "finished" && !state.nodes.contains("failed");
+    auto ledgers = view.reservations.value();
+    std::erase_if(ledgers, [&](const Reservation& other) { return !is_own_ledger(other, rules); });
+    change_slurm(
+        strike_off(closes ? expand_hostlist(store.spec().nodes) : given, ledgers, now().wall));
+  }
+} catch (const std::exception& error) {
+  log("a roll may still show these trays as failed: {}", error.what());
 }
 
 void require_root_for(const std::string& what) {

@@ -148,7 +148,10 @@ void Progress::conclude(const std::vector<Move>& moves, const std::string& outco
   erase_board();
   std::map<TrayState, Names> nodes;
   Names left_out;
+  Names cut_off;
   for (std::size_t i = 0; i < moves.size(); ++i) {
+    if (is_cut_off(moves[i].state, moves[i].claim))
+      std::ranges::copy(trays_[i].nodes(), std::back_inserter(cut_off));
     std::ranges::copy(trays_[i].nodes(), std::back_inserter(nodes[moves[i].state]));
     std::ranges::copy(moves[i].left_out, std::back_inserter(left_out));
   }
@@ -164,7 +167,8 @@ void Progress::conclude(const std::vector<Move>& moves, const std::string& outco
   if (!why.empty()) say("  It has stopped, since " + why + ".");
   for (const auto& cause : left_out) say("  No reboot for a client: " + cause);
   if (nodes.contains(skipped)) say("  Not rebooted: " + compress_hostlist(nodes[skipped]));
-  if (nodes.contains(failed)) {
+  if (!cut_off.empty()) say("  " + advice_on_cut_off(compress_hostlist(cut_off), name_));
+  if (nodes.contains(failed) && nodes[failed] != cut_off) {
     say(fmt::format("  Failed, and drained: {0}. To give up on them: sharedio cancel {0}",
                     compress_hostlist(nodes[failed])));
   }

@@ -4,6 +4,7 @@
 
 #include "common/cli/changing.h"
 #include "common/cli/output.h"
+#include "common/cli/reboot/limit_options.h"
 #include "common/cli/reboot/orders.h"
 #include "common/cli/reboot/plan.h"
 #include "common/cli/reboot/run.h"
@@ -15,7 +16,6 @@
 #include "common/core/hostlist.h"
 #include "common/ipc/json.h"
 #include "common/ipc/socket.h"
-#include "common/os/calendar.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
@@ -32,22 +32,11 @@ constexpr int max_lease = 86'400;
 struct RebootOptions {
   RollSpec spec;
   Names nodes;
-  std::string max_trays;
-  std::string canaries;
-  std::string max_failed;
-  std::string deadline;
+  LimitOptions limits;
   int lease = static_cast<int>(RollRules().lease.count());
   bool dry_run = false;
   bool json = false;
 };
-
-// Zero if it is not given.
-std::size_t count_in(const char* option, const std::string& text) {
-  const auto count = parse_number<std::size_t>(trim(text)).value_or(0);
-  if (!text.empty() && count == 0)
-    throw InputError(fmt::format("{} must be a whole number, and 1 or more", option));
-  return count;
-}
 
 // All but its nodes, for which Slurm has to be read.
 RollSpec spec_from(const RebootOptions& options) {
@@ -61,15 +50,8 @@ RollSpec spec_from(const RebootOptions& options) {
   spec.created = now().wall;
   spec.reason = printable(without_slurms_marks(std::string(trim(spec.reason))), max_reason);
   spec.next_state = lower(spec.next_state);
-  spec.max_trays = count_in("--max-trays", options.max_trays);
-  spec.canaries = count_in("--canary", options.canaries);
-  // To allow none is to stop at the first.
-  spec.max_failed = count_in("--max-failed", options.max_failed == "0" ? "1" : options.max_failed);
   spec.lease = std::chrono::seconds(options.lease);
-  std::ranges::for_each(spec.shares, parse_share);
-  if (!spec.window.empty()) parse_window(spec.window);
-  if (!options.deadline.empty())
-    spec.deadline = parse_time("--deadline", options.deadline, spec.created, Direction::ahead);
+  options.limits.apply(spec);
   if (!spec.steps_file.empty()) spec.steps = read_file(spec.steps_file, max_steps_size);
   if (!spec.name.empty()) const RollStore named(config().settings, spec.name);
   vet_programs(spec);
@@ -102,8 +84,9 @@ bool carries_on(RollSpec& spec, const RollStore& store, const SlurmView& view, b
   if (!store.exists()) return false;
   const RollSpec stored = store.spec();
   if (store.is_driven()) {
-    throw std::runtime_error(
-        fmt::format("the roll {0} is under way already. See: sharedio roll show {0}", spec.name));
+    throw std::runtime_error(fmt::format(
+        "the roll {0} is under way already. To change its limits: sharedio roll set {0}",
+        spec.name));
   }
   const bool is_cancelled = store.order().wish == Wish::cancel;
   if (!is_open(stored, view)) {
@@ -117,7 +100,7 @@ bool carries_on(RollSpec& spec, const RollStore& store, const SlurmView& view, b
                           std::tie(stored.nodes, stored.reason, stored.steps)) {
     throw InputError(
         fmt::format("the roll {0} is still open, with other nodes, steps or another reason. Use "
-                    "another name, or see: sharedio roll show {0}",
+                    "another name, or to mend its steps: sharedio roll set {0} --steps FILE",
                     spec.name));
   }
   std::tie(spec.key, spec.created, spec.owner) = std::tie(stored.key, stored.created, stored.owner);
@@ -193,20 +176,6 @@ int reboot(const RebootOptions& options) {
   return run_roll(setup, std::move(run));
 }
 
-void add_limits(Command& command, RebootOptions& options) {
-  command.add("--max-trays", options.max_trays,
-              "The most trays that are out at a time, failed ones included (default: a tenth, "
-              "and at least 8)");
-  command.add("--max-per", options.spec.shares,
-              "The same for all rolls together, such as partition=10% or switch=2");
-  command.add("--canary", options.canaries, "So many trays must pass before any other begins");
-  command.add("--max-failed", options.max_failed, "Stop once so many trays have failed");
-  command.add("--window", options.spec.window,
-              "When a tray may begin, such as 'Mon-Thu 08:00-16:00'");
-  command.add("--deadline", options.deadline,
-              "No tray begins from then on: 2026-12-25T18:40, 12h or 7d");
-}
-
 const Registration reboot_command(
     "reboot", "Reboot or update whole trays in waves, keeping them at work until then",
     [](Command command) {
@@ -220,7 +189,7 @@ const Registration reboot_command(
       command.add_choice("--nextstate", spec.next_state, {"resume", "down"},
                          "The state after the reboot (default: as before)");
       command.add("--reason", spec.reason, "Why, for sinfo -R");
-      add_limits(command, options);
+      options.limits.add_to(command);
       command.add("--force", spec.force,
                   "Kill the jobs in the way, after listing them; needs --reason");
       command.add("--no-backfill", spec.no_backfill, "Drain each tray when its turn comes");

@@ -2,12 +2,15 @@
 #include <fmt/core.h>
 
 #include "common/cli/changing.h"
+#include "common/cli/reboot/limit_options.h"
 #include "common/cli/reboot/orders.h"
 #include "common/cli/reboot/run.h"
 #include "common/cli/reboot/show_roll.h"
+#include "common/cli/reboot/vetting.h"
 #include "common/cli/registry.h"
 #include "common/controller/known_rolls.h"
 #include "common/core/error.h"
+#include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/slurm/slurm.h"
 
@@ -19,6 +22,8 @@ struct RollOptions {
   bool dry_run = false;
   bool json = false;
   bool all = false;
+  LimitOptions limits;
+  std::string steps_file;
 };
 
 RollStore open_store(const RollOptions& options) {
@@ -121,6 +126,36 @@ int cancel_roll(const RollOptions& options) {
   return exit_ok;
 }
 
+// A tray's progress is a number of steps, so each step has to keep its place.
+void replace_steps(const std::string& file, RollStore& store, RollSpec& spec) {
+  if (!store.take()) {
+    throw std::runtime_error(fmt::format(
+        "the roll {0} runs. Its steps can be mended once it has stopped or ended", store.name()));
+  }
+  const Steps before = steps_of(spec);
+  spec.steps_file = file;
+  spec.steps = read_file(file, max_steps_size);
+  if (!std::ranges::equal(before.list, steps_of(spec).list, {}, &RollStep::kind, &RollStep::kind))
+    throw InputError(file + ": must have the same kinds of step as before, in the same order");
+  vet_programs(spec);
+}
+
+int set_roll(const RollOptions& options) {
+  RollStore store = open_store(options);
+  refuse_if_cancelled(store);
+  RollSpec spec = store.spec();
+  options.limits.apply(spec);
+  if (!options.steps_file.empty()) replace_steps(options.steps_file, store, spec);
+  vet_roll(set_up(spec, read_slurm({.all_nodes = true, .reservations = true, .settings = true})));
+  if (options.dry_run) return say("Would change the roll " + store.name()), exit_ok;
+  store.put(spec);
+  const RollOrder order = give_order(store, store.order().wish);
+  const bool is_heard = options.steps_file.empty() && await_driver(store, order, false);
+  say(fmt::format("The roll {} is changed{}.", store.name(),
+                  is_heard ? "" : ", for its next resume or retry"));
+  return exit_ok;
+}
+
 int drive_detached(const RollOptions& options) {
   RollStore store = open_store(options);
   log_to_file(store.log_path());
@@ -128,7 +163,7 @@ int drive_detached(const RollOptions& options) {
 }
 
 const Registration roll_command(
-    "roll", "List, show, pause, resume, retry or cancel stored rolls", [](Command command) {
+    "roll", "Follow and steer the rolls that are stored", [](Command command) {
       auto& options = command.options<RollOptions>();
       const auto add = [&](const char* word, const char* summary, bool changes, bool has_json,
                            std::function<int()> action) {
@@ -153,6 +188,10 @@ const Registration roll_command(
           true, [&] { return carry_on(options, true); });
       add("cancel", "Give back each tray that has not begun, and close the roll", true, false,
           [&] { return cancel_roll(options); });
+      Command set = add("set", "Change its limits, or mend its steps", true, false,
+                        [&] { return set_roll(options); });
+      options.limits.add_to(set);
+      set.add("--steps", options.steps_file, "Other commands for the same steps");
       add("drive", "What sharedioctld runs for a detached roll", false, false,
           [&] { return drive_detached(options); });
     });

@@ -173,6 +173,10 @@ class Driver {
     if (store_ == nullptr) return;
     const RollOrder order = store_->order();
     const RollOrder heard = state_.heard.value();
+    if (order.serial != heard.serial) {
+      set_limits(store_->spec(), setup_, rules_);
+      grouping_.rebase(rules_.groups);
+    }
     if (order.retries != heard.retries) retry();
     if (order.wish != heard.wish && order.wish != Wish::cancel)
       progress_.note(order.wish == Wish::pause ? "Paused. Trays that have begun are finished."
@@ -215,11 +219,13 @@ class Driver {
   bool has(TrayState state) const { return std::ranges::count(moves_, state, &Move::state) > 0; }
 
   int conclude(bool stopping) {
-    const bool is_cancelled = state_.heard.value().wish == Wish::cancel;
-    state_.outcome = stopping                         ? "interrupted"
-                     : has(queued)                    ? "stopped"
-                     : has(cancelled) || is_cancelled ? "cancelled"
-                                                      : "finished";
+    // A roll with a name finishes without the trays that were given up.
+    const bool is_cancelled = state_.heard.value().wish == Wish::cancel ||
+                              (has(cancelled) && (store_ == nullptr || !has(done)));
+    state_.outcome = stopping       ? "interrupted"
+                     : has(queued)  ? "stopped"
+                     : is_cancelled ? "cancelled"
+                                    : "finished";
     for (const auto& move : moves_) state_.why = move.barred.empty() ? state_.why : move.barred;
     const bool stays_open = stopping || has(failed) || has(queued);
     if (!first_round_ && stays_open) list_.show_driven(reading_.view(), false);
@@ -268,18 +274,11 @@ void store_trays(const RollSetup& setup, const std::vector<TrayMemory>& memories
                                 : WallTime(std::chrono::ceil<std::chrono::minutes>(time));
   };
   std::vector<StoredTray> trays;
-  std::map<std::string, Names> nodes;
-  state.trays.clear();
-  for (std::size_t i = 0; i < memories.size(); ++i) {
+  trays.reserve(memories.size());
+  for (std::size_t i = 0; i < memories.size(); ++i)
     trays.push_back({setup.trays[i].nodes(), memories[i], roughly(moves[i].turn)});
-    std::ranges::copy(trays.back().nodes, std::back_inserter(nodes[name_of(memories[i].state)]));
-    ++state.trays[name_of(memories[i].state)];
-  }
-  state.nodes.clear();
-  for (const auto& [word, names] : nodes) state.nodes[word] = compress_hostlist(names);
   state.expected_end = roughly(expected_end(moves));
-  store.put(trays);
-  store.put(state);
+  store.put(trays, state);
 }
 
 int run_roll(const RollSetup& setup, RollRun run) {

@@ -57,9 +57,9 @@ std::vector<TrayGroup> groups_for(const std::string& word, const Names& members,
   return groups;
 }
 
-std::vector<TrayGroup> own_groups(const RollSetup& setup) {
+std::vector<TrayGroup> own_groups(const Names& shares, const RollSetup& setup) {
   std::vector<TrayGroup> all;
-  for (const auto& word : setup.spec.shares) {
+  for (const auto& word : shares) {
     auto groups = groups_for(word, setup.members, setup.view.settings.value());
     if (groups.empty()) {
       throw InputError(
@@ -68,8 +68,10 @@ std::vector<TrayGroup> own_groups(const RollSetup& setup) {
     }
     for (auto& group : groups) {
       if (group.limit == 0) {
-        throw InputError(fmt::format("--max-per {} lets no tray of {} out, which has only {}", word,
-                                     group.name, printable(compress_hostlist(group.nodes), 100)));
+        throw InputError(
+            fmt::format("--max-per {} lets no tray of {} out, which has only {}. Give a number in "
+                        "place of the percentage",
+                        word, group.name, printable(compress_hostlist(group.nodes), 100)));
       }
       all.push_back(std::move(group));
     }
@@ -80,31 +82,24 @@ std::vector<TrayGroup> own_groups(const RollSetup& setup) {
 RollRules rules_from(const RollSetup& setup) {
   const RollSpec& spec = setup.spec;
   const Settings& settings = config().settings;
-  RollRules rules{
-      .id = new_claim_id(),
-      .key = spec.key,
-      .name = spec.name,
-      .reason = spec.reason,
-      .steps = steps_of(spec),
-      .next = spec.next_state == "down"     ? NextState::down
-              : spec.next_state == "resume" ? NextState::resume
-                                            : NextState::none,
-      .force = spec.force,
-      .backfill = !spec.no_backfill,
-      .has_check = !settings.check_command.empty(),
-      .max_trays = spec.max_trays > 0 ? spec.max_trays : default_max_trays(setup.trays.size()),
-      .canaries = spec.canaries,
-      .max_failed = spec.max_failed > 0 ? spec.max_failed : SIZE_MAX,
-      .shares = spec.shares,
-      .groups = own_groups(setup),
-      .window = window_of(spec.window, now().wall),
-      .deadline = spec.deadline == WallTime{} ? unknown_time : spec.deadline,
-      .lease = spec.lease,
-      .resume_timeout = setup.view.settings.value().resume_timeout,
-      .outage_time = settings.host_boot_time,
-      .link_wait_time = settings.adapter_wait_time + settings.link_stable_time,
-      .reset_wait_time = settings.reset_wait_time};
+  RollRules rules{.id = new_claim_id(),
+                  .key = spec.key,
+                  .name = spec.name,
+                  .reason = spec.reason,
+                  .steps = steps_of(spec),
+                  .next = spec.next_state == "down"     ? NextState::down
+                          : spec.next_state == "resume" ? NextState::resume
+                                                        : NextState::none,
+                  .force = spec.force,
+                  .backfill = !spec.no_backfill,
+                  .has_check = !settings.check_command.empty(),
+                  .lease = spec.lease,
+                  .resume_timeout = setup.view.settings.value().resume_timeout,
+                  .outage_time = settings.host_boot_time,
+                  .link_wait_time = settings.adapter_wait_time + settings.link_stable_time,
+                  .reset_wait_time = settings.reset_wait_time};
   if (!rules.steps.empty()) rules.outage_time = rules.steps.takes();
+  set_limits(spec, setup, rules);
   return rules;
 }
 
@@ -113,6 +108,16 @@ RollRules rules_from(const RollSetup& setup) {
 Steps steps_of(const RollSpec& spec) {
   return spec.steps_file.empty() ? Steps()
                                  : parse_steps(spec.steps, spec.steps_file, config().settings);
+}
+
+void set_limits(const RollSpec& spec, const RollSetup& setup, RollRules& rules) {
+  rules.groups = own_groups(spec.shares, setup);
+  rules.shares = spec.shares;
+  rules.max_trays = spec.max_trays > 0 ? spec.max_trays : default_max_trays(setup.trays.size());
+  rules.canaries = spec.canaries;
+  rules.max_failed = spec.max_failed > 0 ? spec.max_failed : SIZE_MAX;
+  rules.window = window_of(spec.window, now().wall);
+  rules.deadline = spec.deadline == WallTime{} ? unknown_time : spec.deadline;
 }
 
 RollSetup set_up(const RollSpec& spec, SlurmView view) {
@@ -160,7 +165,7 @@ void Grouping::update(const SlurmView& view, RollRules& rules) {
     names.push_back(reservation.name);
   }
   if (std::exchange(ledgers_, names) == names) return;
-  rules.groups = setup_.rules.groups;
+  rules.groups = own_;
   for (const Reservation* other : others) {
     const Ledger ledger = ledger_in(*other).value();
     for (const auto& word : ledger.shares) {

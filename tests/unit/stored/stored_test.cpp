@@ -88,8 +88,8 @@ TEST(StoredRoll, OfVersion1OpensWhole) {
   ASSERT_TRUE(again.take());
   again.put(stored.spec());
   again.put(stored.order());
-  again.put(stored.state());
-  again.put(stored.trays());
+  RollState state = stored.state();
+  again.put(stored.trays(), state);
   for (const std::string file : {"spec", "order", "state", "trays"}) {
     const std::string path = "/rolls/fw/" + file + ".json";
     for (const auto& change : Json::diff(json_in(RELEASES "/rolls-1" + path), json_in(copy + path)))
