@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from rig import Cluster, eventually
 
 RACK = 250
+LIMITS = "--max-trays=200 --canary=2 --max-failed=5 --max-per=partition=3% --max-per=switch=2"
+LIMITS += " --window=08:00-16:00 --deadline=60d"
 # The commands take turns, so that a change in the machine's load meets them all.
 TIMER = """
 import json, subprocess, sys, time
@@ -33,8 +35,13 @@ class LargeCluster(Cluster):
             for i in range(racks)
         )
         slurm = {"SlurmdTimeout": 0, "PrologFlags": None, "MessageTimeout": 100}
+        slurm["TopologyPlugin"] = "topology/tree"
         trays = f"Trays=n[00001-{RACK * racks:05}]\n"
         super().__init__({}, slurm=slurm, slurm_lines=lines, conf_lines=trays, protected=False)
+        leaves = range(RACK * racks // 50)
+        tree = [f"SwitchName=s{i} Nodes=n[{50 * i + 1:05}-{50 * i + 50:05}]\n" for i in leaves]
+        top = f"SwitchName=top Switches=s[0-{leaves[-1]}]\n"
+        (self.root / "etc/topology.conf").write_text("".join(tree) + top)
 
     def start_controller(self):
         # While its first call to the nodes is unanswered, Slurm takes them to be up.
@@ -67,7 +74,8 @@ def main():
     arguments = parser.parse_args()
     nodes = RACK * arguments.racks
     commands = ["sinfo -N", "sharedio status", "sharedio status --json"]
-    commands += ["sharedio reboot ALL --dry-run", "sharedio reboot ALL --dry-run --json"]
+    plan_all = "sharedio reboot ALL --dry-run"
+    commands += [plan_all, f"{plan_all} --no-preflight", f"{plan_all} --no-preflight {LIMITS}"]
     with LargeCluster(arguments.racks) as cluster:
         jobs = arguments.jobs
         fill(cluster, nodes, jobs)
@@ -81,9 +89,9 @@ def main():
             statistics.median(times) for times in zip(*json.loads(rounds.stdout), strict=True)
         ]
         for command, median in zip(commands, medians, strict=True):
-            print(f"{command:38}{1000 * median:6.0f} ms {median / medians[0]:5.2f} times sinfo -N")
+            print(f"{1000 * median:6.0f} ms {median / medians[0]:5.2f} times sinfo -N: {command}")
         for count in (2, 100, nodes):
-            asked = queries(cluster, "reboot", f"n[00001-{count:05}]", "--dry-run")
+            asked = queries(cluster, "reboot", f"n[00001-{count:05}]", "--dry-run", "--no-preflight")
             print(f"queries to plan {count // 2:5} trays: {asked}")
 
 
