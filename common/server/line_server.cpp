@@ -27,6 +27,8 @@ namespace asio = boost::asio;
 using Protocol = asio::generic::stream_protocol;
 using Error = boost::system::error_code;
 
+// SOMAXCONN is only 128 in the C library of EL8.
+constexpr int backlog = 4096;
 constexpr Duration patience = 10s;
 constexpr Duration accept_pause = 100ms;
 constexpr Duration queue_pause = 5ms;
@@ -127,7 +129,7 @@ class LineServer::Impl {
     acceptor_.set_option(asio::socket_base::reuse_address(true));
     if (endpoint.protocol().family() == AF_INET6) acceptor_.set_option(asio::ip::v6_only(false));
     acceptor_.bind(endpoint);
-    acceptor_.listen();
+    acceptor_.listen(backlog);
     accept();
   }
 

@@ -135,7 +135,7 @@ def test_a_refused_job_is_requeued_and_the_prolog_error_is_cleared(make_cluster)
 
 
 def test_idle_daemons_ask_slurm_nothing(make_cluster):
-    cluster = make_cluster(unpaired=["n003"])
+    cluster = make_cluster(unpaired=["n003"], watch={"WatchTime": 86400})
     assert cluster.run("srun", "-N3", "true").returncode == 0
 
     def reads_within(seconds):
