@@ -1,5 +1,7 @@
 #include "common/features/cpu.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -116,8 +118,9 @@ Cpu identify_arm(const Fields& fields) {
       {0x41, "arm"},    {0x43, "cavium"},   {0x46, "fujitsu"}, {0x48, "hisilicon"},
       {0x4e, "nvidia"}, {0x51, "qualcomm"}, {0x61, "apple"},   {0xc0, "ampere"}};
   Cpu cpu;
-  if (const auto vendor = vendors.find(fields.number("cpu implementer")); vendor != vendors.end()) {
-    cpu.vendor = vendor->second;
+  if (const int designer = fields.number("cpu implementer"); designer >= 0) {
+    cpu.vendor =
+        vendors.contains(designer) ? vendors.at(designer) : fmt::format("arm_{:02x}", designer);
     cpu.generation = generation_of(cpu.vendor, 0, fields.number("cpu part"), 0);
   }
   add_instruction_sets(cpu, words_of(fields.text("features")));

@@ -30,7 +30,8 @@ unsigned link_speed(const std::vector<Port>& ports) {
 
 }  // namespace
 
-Names node_features(std::string_view cpuinfo, const std::vector<Port>& ports, Role role) {
+Names node_features(std::string_view cpuinfo, const std::vector<Port>& ports, Role role,
+                    const Names& equipment) {
   const Cpu cpu = identify_cpu(cpuinfo);
   Names features;
   const auto add = [&](std::string_view name) {
@@ -41,6 +42,7 @@ Names node_features(std::string_view cpuinfo, const std::vector<Port>& ports, Ro
   add(cpu.generation);
   add(cpu.widest_vectors);
   for (const auto& set : cpu.instruction_sets) add("has_" + set);
+  std::ranges::for_each(equipment, add);
   if (const unsigned speed = link_speed(ports)) add(fmt::format("ib_{}g", speed));
   if (role != Role::none) add(role == Role::host ? host_feature : client_feature);
   return features;

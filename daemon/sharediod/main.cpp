@@ -9,9 +9,11 @@
 #include "common/arguments/command.h"
 #include "common/config/own_name.h"
 #include "common/fabric/sysfs.h"
+#include "common/features/equipment.h"
 #include "common/features/features.h"
 #include "common/ipc/socket.h"
 #include "common/os/descriptor.h"
+#include "common/os/hardware.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/signer.h"
@@ -92,14 +94,16 @@ int serve(const Options& options) {
   const std::string boot = boot_id();
   Memory memory = load_memory(cache_path, boot_tag(boot));
   memory.refused = std::max(memory.refused, load_refusal(refusal_path));
-  SharedState shared({.config_path = options.config,
-                      .config = config,
-                      .boot_id = boot,
-                      .cpuinfo = read_cpuinfo(),
-                      .agent = Agent(rules_for(config), memory),
-                      .started = now().wall,
-                      .diary = load_diary(memory.boot)},
-                     cache_path);
+  SharedState shared(
+      {.config_path = options.config,
+       .config = config,
+       .boot_id = boot,
+       .cpuinfo = read_cpuinfo(),
+       .equipment = equipment_features(read_pci_devices(), read_meminfo(), count_processors()),
+       .agent = Agent(rules_for(config), memory),
+       .started = now().wall,
+       .diary = load_diary(memory.boot)},
+      cache_path);
   log("starting on {}{}", config.node,
       config.settings.mode == Mode::observe ? ", in observe mode" : "");
 

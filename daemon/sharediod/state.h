@@ -27,6 +27,7 @@ struct State {
   std::string config_error;  // Why the file on disk is not the configuration in use.
   std::string boot_id;
   std::string cpuinfo;
+  Names equipment;
   Agent agent;
   std::map<JobId, Uptime> ended_jobs;  // Those of the last moments.
   bool is_named = false;               // Its name is known to be the one that slurmd has.

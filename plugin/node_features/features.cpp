@@ -5,9 +5,11 @@
 #include "common/config/config.h"
 #include "common/config/own_name.h"
 #include "common/fabric/sysfs.h"
+#include "common/features/equipment.h"
 #include "common/features/features.h"
 #include "common/ipc/json.h"
 #include "common/ipc/socket.h"
+#include "common/os/hardware.h"
 #include "common/os/machine.h"
 
 namespace sharedio {
@@ -26,7 +28,9 @@ std::string own_features() {
     // slurmd asks only once, and the daemon may be starting.
     const Config config = load_config(default_config_path);
     const Role role = config.for_node(own_name(config)).role();
-    return join(node_features(read_cpuinfo(), read_ports(default_sysfs), role), ",");
+    const Names equipment =
+        equipment_features(read_pci_devices(), read_meminfo(), count_processors());
+    return join(node_features(read_cpuinfo(), read_ports(default_sysfs), role, equipment), ",");
   }
 }
 

@@ -66,3 +66,21 @@ def test_the_start_of_proc_cpuinfo_says_as_much_as_the_whole():
 )
 def test_bad_usage_prints_its_cause(options, cause):
     assert cause in sharedio("features", *options, status=2).stderr
+
+
+def test_a_gpu_is_found_and_a_node_that_is_off_keeps_its_features(make_cluster):
+    def prepare(cluster):
+        device = cluster["u2"].home / "pci/0000:41:00.0"
+        device.mkdir(parents=True)
+        (device / "class").write_text("0x030200\n")
+        (device / "vendor").write_text("0x10de\n")
+        cluster.at_boot('[ ! -d "$home/pci" ] || mount --bind "$home/pci" /sys/bus/pci/devices')
+
+    cluster = make_cluster({}, ["u1", "u2"], prepare=prepare)
+    before = cluster.sharedio("features", "--all").stdout
+    assert before.splitlines()[1].startswith("NodeName=u2") and ",gpu,gpu_nvidia," in before
+    assert "gpu_nvidia" in cluster.scontrol("show", "node", "u2").stdout
+    (cluster.root / "jobs/old").write_text(before.replace("\n", "\r\n").lower())
+    cluster["u2"].stop_daemon()
+    assert cluster.sharedio("features", "--all", check=False).returncode == 1
+    assert cluster.sharedio("features", "--all", "--keep=old").stdout == before

@@ -12,8 +12,10 @@
 #include "common/core/error.h"
 #include "common/core/hostlist.h"
 #include "common/fabric/sysfs.h"
+#include "common/features/equipment.h"
 #include "common/features/weights.h"
 #include "common/os/file.h"
+#include "common/os/hardware.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/partner/call.h"
@@ -28,7 +30,9 @@ struct FeaturesOptions {
   Names nodes;
   bool all = false;
   bool oldest_first = false;
+  std::string keep;
   std::string cpuinfo;
+  std::string pci;
   std::string sysfs = default_sysfs;
   bool json = false;
 };
@@ -36,6 +40,7 @@ struct FeaturesOptions {
 struct Inventory {
   std::map<std::string, Names> features;        // By node.
   std::map<std::string, std::string> failures;  // Why a node has none.
+  Names kept;
 };
 
 Inventory inspect_this_node(const FeaturesOptions& options) {
@@ -49,7 +54,13 @@ Inventory inspect_this_node(const FeaturesOptions& options) {
   }
   const auto node = own_name(config_if_any());
   const Role role = config_if_any().for_node(node).role();
-  return {.features = {{node, node_features(cpuinfo, read_ports(options.sysfs), role)}}};
+  if (!options.pci.empty() && !std::filesystem::is_directory(options.pci))
+    throw InputError(options.pci + ": not a directory");
+  // Another machine's CPU does not have this machine's equipment.
+  const std::string pci = options.pci.empty() && !given ? default_pci : options.pci;
+  const Names equipment =
+      equipment_features(read_pci_devices(pci), given ? "" : read_meminfo(), count_processors());
+  return {.features = {{node, node_features(cpuinfo, read_ports(options.sysfs), role, equipment)}}};
 }
 
 // Slurm has the addresses. Nodes that are about to be added to it are found by their names.
@@ -81,10 +92,14 @@ std::optional<Names> features_in(const Json& status) {
 }
 
 Inventory gather(const FeaturesOptions& options) {
-  if (!options.cpuinfo.empty() || options.sysfs != default_sysfs) {
-    throw InputError("--cpuinfo and --sysfs describe this node, and go with no other");
+  if (!options.cpuinfo.empty() || !options.pci.empty() || options.sysfs != default_sysfs) {
+    throw InputError("--pci, --cpuinfo and --sysfs describe this node, and go with no other");
   }
   if (options.all && !options.nodes.empty()) throw InputError("give nodes or --all, not both");
+  const auto old =
+      options.keep.empty()
+          ? std::map<std::string, Names>()
+          : read_feature_lines(read_file(options.keep, max_cpuinfo_size), options.keep);
   Names nodes;
   const Settings& settings = config_if_any().settings;
   const SlurmView view = options.all ? SlurmView{slurm_nodes()} : find_nodes(options.nodes, nodes);
@@ -93,7 +108,10 @@ Inventory gather(const FeaturesOptions& options) {
   }
   Inventory inventory;
   for (const auto& [node, answer] : ask_daemons(settings, nodes, view, {{"op", "status"}})) {
-    if (!answer.error.empty()) {
+    if (!answer.error.empty() && old.contains(node)) {
+      inventory.features[node] = old.at(node);
+      inventory.kept.push_back(node);
+    } else if (!answer.error.empty()) {
       inventory.failures[node] = answer.error;
     } else if (auto features = features_in(answer.reply)) {
       inventory.features[node] = std::move(*features);
@@ -110,6 +128,8 @@ void log_doubts(const Inventory& inventory, const std::vector<FeatureGroup>& gro
     log("{}: the CPU's generation is not known, so the weight is a guess",
         compress_hostlist(group.nodes));
   }
+  if (!inventory.kept.empty())
+    log("{} does not answer, and keeps its features", compress_hostlist(inventory.kept));
   std::map<std::string, Names> nodes_by_cause;
   for (const auto& [node, cause] : inventory.failures) nodes_by_cause[cause].push_back(node);
   for (const auto& [cause, nodes] : nodes_by_cause) {
@@ -129,7 +149,9 @@ int show_features(const FeaturesOptions& options) {
       entries.push_back(
           {{"nodes", group.nodes}, {"features", group.features}, {"weight", group.weight}});
     }
-    print_json({{"groups", std::move(entries)}, {"left_out", inventory.failures}});
+    print_json({{"groups", std::move(entries)},
+                {"left_out", inventory.failures},
+                {"kept", inventory.kept}});
   } else {
     for (const auto& group : groups) print_file(slurm_conf_line(group) + "\n");
   }
@@ -141,6 +163,8 @@ void define_features(Command command) {
   command.add("nodes", options.nodes, "Ask the daemons of these nodes. Without any: this node");
   command.add("--all", options.all, "Ask the daemons of all of Slurm's nodes");
   command.add("--oldest-first", options.oldest_first, "Make Slurm fill the oldest nodes first");
+  command.add("--keep", options.keep, "For a node that does not answer, take this older output");
+  command.add("--pci", options.pci, "The directory that stands for /sys/bus/pci/devices");
   command.add("--cpuinfo", options.cpuinfo, "The file that stands for /proc/cpuinfo");
   command.add("--sysfs", options.sysfs, "The directory that stands for /sys/class/infiniband");
   command.add("--json", options.json, "Print JSON");

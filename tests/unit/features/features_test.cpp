@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "common/features/equipment.h"
 #include "common/features/weights.h"
 
 namespace sharedio {
@@ -103,6 +104,26 @@ TEST(Weights, PutTheNewestNodesFirstOrLast) {
               ElementsAre("NodeName=a[1-2] Features=amd,zen Weight=209",
                           "NodeName=b1 Features=intel,icelake Weight=255",
                           "NodeName=c1 Features=amd,zen4 Weight=274"));
+}
+
+TEST(Weights, PutGpusAndLargeMemoryLastWhateverTheirAge) {
+  const Names plain{"0x030000 0x1a03", "0x030000 0x1002", "0x020700 0x15b3"};
+  EXPECT_THAT(equipment_features(plain, "MemTotal:  1584000000 kB\n", 384), ElementsAre());
+  EXPECT_THAT(equipment_features(plain, "MemTotal:  1584000000 kB\n", 64), ElementsAre("bigmem"));
+  EXPECT_THAT(equipment_features({"0x030200 0x10de", "0x030000 0x10de"}, "", 64),
+              ElementsAre("gpu", "gpu_nvidia"));
+  EXPECT_THAT(lines({{"g", {"zen4", "gpu"}}, {"m", {"zen4", "bigmem"}}, {"old", {"zen"}}},
+                    FillOrder::newest_first),
+              ElementsAre("NodeName=old Features=zen Weight=791",
+                          "NodeName=m Features=zen4,bigmem Weight=1726",
+                          "NodeName=g Features=zen4,gpu Weight=2726"));
+}
+
+TEST(Weights, AnArmCoreOfAnUnknownDesignerHasANameAndIsNotAncient) {
+  const Names features = node_features(
+      "CPU implementer\t: 0x6d\nCPU part\t: 0xd49\nFeatures\t: asimd\n", {}, Role::none);
+  EXPECT_THAT(lines({{"a", features}}, FillOrder::newest_first),
+              ElementsAre("NodeName=a Features=arm_6d,arm_6d_f0m3401,neon Weight=784"));
 }
 
 TEST(Weights, AnUnknownCpuIsNewUnlessItLacksModernInstructions) {
