@@ -14,5 +14,10 @@ sharedio_commands(sharedio_cli ${sources})
 file(GLOB sources CONFIGURE_DEPENDS outage/*.cpp reboot/*.cpp)
 sharedio_commands(sharedio_changes ${sources})
 
-file(GLOB sources CONFIGURE_DEPENDS diagnose/*.cpp topology/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS diagnose/*.cpp fabric/*.cpp topology/*.cpp)
 sharedio_commands(sharedio_subjects ${sources})
+
+file(READ fabric/page.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fabric/page.html)
+configure_file(fabric/page.h.in generated/common/cli/fabric/page.h @ONLY)
+target_include_directories(sharedio_subjects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

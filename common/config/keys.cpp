@@ -53,6 +53,8 @@ bool apply_controller_setting(ControllerSettings& settings, const Pair& pair) {
     settings.notify_command = pair.command();
   } else if (pair.is("WatchTime")) {
     settings.watch_time = pair.seconds(1);
+  } else if (pair.is("SweepTime")) {
+    settings.sweep_time = pair.seconds();
   } else if (pair.is("KeepDays")) {
     settings.keep_time = std::chrono::days(pair.number(1, 36'500));
   } else {

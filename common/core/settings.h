@@ -35,6 +35,7 @@ struct ControllerSettings {
   std::string state_directory = "/var/lib/sharedio";
   Names notify_command;
   std::chrono::seconds watch_time = 240s;
+  std::chrono::seconds sweep_time = 900s;  // Zero: none.
   std::chrono::days keep_time{180};
 };
 

@@ -98,6 +98,7 @@ struct TopologyUnit {
   std::string name;
   std::string nodes;  // All that are under it.
   bool is_lowest = true;
+  bool is_block = false;
 };
 
 // One reading of Slurm. Its parts are read in the order that they stand here.

@@ -1,1 +1,1 @@
-sharedio_library(sharedio_fabric sharedio_health sharedio_topology sharedio_ipc)
+sharedio_library(sharedio_fabric sharedio_health sharedio_sweep sharedio_ipc)

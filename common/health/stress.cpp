@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 namespace sharedio {
 namespace {
@@ -60,20 +61,42 @@ Names faults_of(const Trial& trial, double median, const HealthSettings& setting
 
 std::vector<Round> plan_rounds(const Names& nodes, const Config& config) {
   Names order;
+  std::map<std::string, std::size_t> adapter;
   for (const auto& group : by_adapter(nodes, config)) {
+    for (const auto& node : group) adapter[node] = order.size();
     order.insert(order.end(), group.begin(), group.end());
   }
-  const std::size_t half = order.size() / 2;
-  const std::size_t spare = order.size() % 2;
-  std::vector<Round> rounds(order.size() > 2 ? 2 : 1);
-  for (std::size_t i = 0; i < half; ++i) {
-    rounds[0].emplace_back(order[i], order[half + spare + i]);
-    if (rounds.size() == 1) continue;
-    // The node in the middle, which sat the first round out, takes the first node's place.
-    const std::size_t first = spare == 1 && i == 0 ? half : i;
-    rounds[1].emplace_back(order[first], order[half + spare + (i + 1) % half]);
+  std::map<std::string, Names> partners;
+  std::vector<Round> rounds;
+  const auto has_had_fewer = [&](const std::string& a, const std::string& b) {
+    return partners[a].size() < partners[b].size();
+  };
+  // A third round and more are only for nodes that have had no turn yet.
+  for (;;) {
+    std::vector<std::size_t> line(order.size());
+    std::iota(line.begin(), line.end(), 0);
+    std::ranges::stable_sort(line,
+                             [&](auto a, auto b) { return has_had_fewer(order[a], order[b]); });
+    std::vector<bool> is_busy(order.size());
+    Round round;
+    for (const auto i : line) {
+      if (is_busy[i] || (rounds.size() >= 2 && !partners[order[i]].empty())) continue;
+      // Far from it in the list, and so most likely in the fabric.
+      for (std::size_t step = 0; step < order.size(); ++step) {
+        const std::size_t k = (i + (order.size() + 1) / 2 + step) % order.size();
+        if (is_busy[k] || adapter[order[k]] == adapter[order[i]] ||
+            contains(partners[order[i]], order[k]))
+          continue;
+        is_busy[i] = is_busy[k] = true;
+        partners[order[i]].push_back(order[k]);
+        partners[order[k]].push_back(order[i]);
+        round.emplace_back(order[i], order[k]);
+        break;
+      }
+    }
+    if (round.empty()) return rounds;
+    rounds.push_back(std::move(round));
   }
-  return rounds;
 }
 
 std::vector<StressResult> judge_trials(const Names& nodes, const std::vector<Trial>& trials,

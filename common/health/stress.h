@@ -11,7 +11,7 @@ namespace sharedio {
 using Round = std::vector<std::pair<std::string, std::string>>;
 
 // A slow pair does not tell which of the two is slow, so there is a second round with other
-// partners. Nodes of one tray are paired only where there is no other way.
+// partners. Nodes that share an adapter are never paired, since that loads no cable.
 std::vector<Round> plan_rounds(const Names& nodes, const Config& config);
 
 // One node's part in one round.

@@ -69,6 +69,7 @@ std::vector<TopologyUnit> slurm_topology() {
       if (word.starts_with("SwitchName=") || word.starts_with("BlockName=")) unit.name = value;
       if (word.starts_with("Nodes=") && value != "(null)") unit.nodes = value;
       if (word.starts_with("Level=")) unit.is_lowest = value == "0";
+      if (word.starts_with("BlockName=")) unit.is_block = true;
     }
   }
   std::erase_if(units, [](const TopologyUnit& unit) { return unit.name.empty(); });

@@ -4,8 +4,11 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "common/core/hostlist.h"
+#include "common/topology/hierarchy.h"
+#include "common/topology/pods.h"
 
 namespace sharedio::topology {
 namespace {
@@ -47,8 +50,14 @@ class Comparer {
     result_.differences.push_back({kind, name, in_file, real ? graph_.switches[*real].name : ""});
   }
 
-  Comparison finish() {
+  const std::vector<SiteLeaf>& identified_leaves() {
     identify_leaves();
+    return leaves_;
+  }
+
+  Comparison finish(const Tree& site) {
+    identify_leaves();
+    judge_upper_switches(site);
     for (const auto& leaf : leaves_) {
       for (const auto i : leaf.members) judge(leaf, i);
     }
@@ -95,6 +104,56 @@ class Comparer {
     }
   }
 
+  // A file may leave out levels, and may split what is joined. It may not join what is apart, or
+  // tell pods apart and then have a leaf in the wrong one.
+  void judge_upper_switches(const Tree& site) {
+    std::unordered_map<std::string_view, SwitchId> below;  // Any one real leaf under each.
+    for (const auto& leaf : leaves_) {
+      if (leaf.real) below[leaf.entry->name] = *leaf.real;
+    }
+    const auto leaves = below;
+    for (std::size_t known = 0; std::exchange(known, below.size()) < below.size();) {
+      for (const auto& entry : site) {
+        for (const auto& child : entry.children) {
+          if (below.contains(child)) below.emplace(entry.name, below.at(child));
+        }
+      }
+    }
+    for (const auto& entry : site) {
+      std::map<SwitchId, std::string> parts;
+      for (const auto& child : entry.children) {
+        if (below.contains(child)) parts.emplace(graph_.switches[below.at(child)].fabric, child);
+      }
+      Names apart;
+      for (const auto& [fabric, child] : parts) apart.push_back(child);
+      if (apart.size() > 1) report(Kind::not_joined, entry.name, join(apart, ","), {});
+    }
+    judge_pods(site, leaves);
+  }
+
+  void judge_pods(const Tree& site, const std::unordered_map<std::string_view, SwitchId>& leaves) {
+    const auto pods = find_pods(graph_, find_heights(graph_));
+    std::map<const TreeSwitch*, std::size_t> main_pods;
+    std::set<std::size_t> told_apart;
+    for (const auto& entry : site) {
+      std::map<std::size_t, std::size_t> votes;
+      for (const auto& child : entry.children) {
+        if (leaves.contains(child)) ++votes[pods[leaves.at(child)]];
+      }
+      for (const auto& [pod, count] : votes) {
+        if (2 * count > entry.children.size()) told_apart.insert(main_pods[&entry] = pod);
+      }
+    }
+    for (const auto& [entry, main_pod] : main_pods) {
+      for (const auto& child : entry->children) {
+        if (!leaves.contains(child)) continue;
+        const auto pod = pods[leaves.at(child)];
+        if (pod != main_pod && told_apart.contains(pod))
+          report(Kind::wrong_pod, child, entry->name, leaves.at(child));
+      }
+    }
+  }
+
   void judge(const SiteLeaf& leaf, std::size_t i) {
     const Member& member = members_[i];
     if (member.leaves.empty()) {
@@ -126,7 +185,26 @@ Comparison compare(const Tree& site, const Graph& graph, const std::vector<Membe
       if (!defined.contains(child)) comparer.report(Kind::undefined_switch, child, entry.name, {});
     }
   }
-  return comparer.finish();
+  return comparer.finish(site);
+}
+
+Names keep_places(const Tree& site, Graph& graph, std::vector<Member>& members,
+                  Placement& placement) {
+  Comparer comparer(graph, members, placement);
+  for (const auto& entry : site) {
+    if (!entry.nodes.empty()) comparer.add_leaf(entry, true);
+  }
+  Names kept;
+  for (const auto& leaf : comparer.identified_leaves()) {
+    for (const auto i : leaf.members) {
+      if (!leaf.real || placement[i] || members[i].ethernet || members[i].filtered) continue;
+      placement[i] = leaf.real;
+      members[i].leaves = {*leaf.real};
+      ++graph.switches[*leaf.real].hosts;
+      kept.push_back(members[i].name);
+    }
+  }
+  return kept;
 }
 
 }  // namespace sharedio::topology

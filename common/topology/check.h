@@ -17,6 +17,8 @@ struct Difference {
     missing_from_file,
     missing_from_fabric,
     repeated,          // It is under more than one leaf of the file.
+    not_joined,        // A switch of the file, over leaves that no cable joins.
+    wrong_pod,         // A leaf, which the file has with the leaves of another pod.
     undefined_switch,  // Not a node: a child that the file never defines, which stops slurmctld.
   };
   Kind kind;
@@ -36,5 +38,10 @@ struct Comparison {
 // has is missing from the fabric.
 Comparison compare(const Tree& site, const Graph& graph, const std::vector<Member>& members,
                    const Placement& placement, bool closed);
+
+// Puts each node that is not on the fabric on the real switch of its leaf in the file, if that
+// switch is there. Returns those nodes.
+Names keep_places(const Tree& site, Graph& graph, std::vector<Member>& members,
+                  Placement& placement);
 
 }  // namespace sharedio::topology

@@ -38,6 +38,7 @@ struct Sighting {
   End far;
   std::uint32_t line;
   bool plain;
+  std::string_view rate;
   // The same from either end.
   std::uint64_t link =
       std::min(near.place(), far.place()) << 32U | std::max(near.place(), far.place());
@@ -64,9 +65,9 @@ class Reader {
       case DumpLine::Kind::link:
         if (!current_)
           reject(number, "a link with no Switch or Ca line: the dump is cut off above");
-        return add_link({*current_, line.near.port, line.near.port_guid}, line.far, number, true);
+        return add_link({*current_, line.near.port, line.near.port_guid}, line, number, true);
       case DumpLine::Kind::port_link:
-        return add_link({note(line.near), line.near.port, line.near.guid}, line.far, number, false);
+        return add_link({note(line.near), line.near.port, line.near.guid}, line, number, false);
       case DumpLine::Kind::dead_port:
         note(line.near);
         return;
@@ -116,13 +117,17 @@ class Reader {
     return entry->second;
   }
 
-  void add_link(End near, const Mention& far, std::size_t line, bool plain) {
+  void add_link(End near, const DumpLine& said, std::size_t line, bool plain) {
+    const Mention& far = said.far;
     const auto index = note(far);
     // ibnetdiscover applies its node name map to links, and not to an adapter's own record.
     if (!far.description.empty()) devices_[index].description = far.description;
     devices_[index].linked = devices_[near.device].linked = true;
-    sightings_.push_back(
-        {near, {index, far.port, far.port_guid}, static_cast<std::uint32_t>(line), plain});
+    sightings_.push_back({near,
+                          {index, far.port, far.port_guid},
+                          static_cast<std::uint32_t>(line),
+                          plain,
+                          said.rate});
   }
 
   std::string name_of(std::uint32_t index) const {
@@ -181,17 +186,19 @@ class Reader {
   void add_to(Fabric& fabric, const Sighting& link) const {
     const Device& near = devices_[link.near.device];
     const Device& far = devices_[link.far.device];
+    std::string rate(link.rate);
+    std::erase(rate, ' ');
     const auto plug = [&](const End& end, SwitchPort at) {
       const Device& adapter = devices_[end.device];
       fabric.adapters.push_back({at, link.plain ? adapter.guid : 0, end.port_guid, end.port,
-                                 std::string(adapter.description)});
+                                 std::string(adapter.description), rate});
     };
     const SwitchPort here{near.guid, link.near.port};
     const SwitchPort there{far.guid, link.far.port};
     if (near.kind == DeviceKind::router || far.kind == DeviceKind::router) return;
     if (near.kind == DeviceKind::switch_chip && far.kind == DeviceKind::switch_chip) {
-      fabric.cables.push_back({here, there});
-      fabric.cables.push_back({there, here});
+      fabric.cables.push_back({here, there, rate});
+      fabric.cables.push_back({there, here, rate});
     } else if (near.kind == DeviceKind::switch_chip) {
       plug(link.far, here);
     } else if (far.kind == DeviceKind::switch_chip) {

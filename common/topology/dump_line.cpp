@@ -60,6 +60,15 @@ DumpLine parse_record(Cursor cursor) {
   return line;
 }
 
+// It follows the description and the LID.
+std::string_view rate_in(std::string_view rest) {
+  rest.remove_prefix(rest.rfind('"') + 1);
+  const auto times = rest.find('x');
+  if (times == std::string_view::npos) return {};
+  rest.remove_prefix(rest.find_last_of(" \t\xa0", times) + 1);
+  return rest.substr(0, rest.find_first_of(" \t"));
+}
+
 DumpLine parse_link(Cursor cursor) {
   DumpLine line;
   // A prompt and a shell's job number start with a bracket too.
@@ -67,6 +76,7 @@ DumpLine parse_link(Cursor cursor) {
   const bool whole = take_id(cursor, line.far) && take_plain_port(cursor, line.far) &&
                      take_description(cursor, line.far);
   line.kind = whole ? DumpLine::Kind::link : DumpLine::Kind::damaged;
+  line.rate = rate_in(cursor.rest());
   return line;
 }
 
@@ -94,6 +104,7 @@ DumpLine parse_port_line(Cursor cursor) {
   if (stop == std::string_view::npos) return line;
   if (rest[stop] == '\'') return {.kind = DumpLine::Kind::dead_port, .near = line.near};
 
+  line.rate = trim(rest.substr(0, stop));
   cursor = Cursor(rest.substr(stop + 1));
   if (!take_kind_and_lid(cursor, line.far) || !take_port_and_guid(cursor, line.far) ||
       !cursor.take("(") || !cursor.take("'")) {

@@ -33,6 +33,7 @@ struct DumpLine {
   Kind kind = Kind::other;
   Mention near;
   Mention far;
+  std::string_view rate;  // "4xHDR", or in -p "4x HDR".
 };
 
 DumpLine parse_dump_line(std::string_view text);

@@ -29,8 +29,9 @@ struct SwitchPort {
 struct Cable {
   SwitchPort from;
   SwitchPort to;
+  std::string rate;  // "4xHDR". Empty if the dump does not say.
 
-  bool operator==(const Cable&) const = default;
+  bool operator==(const Cable& other) const { return from == other.from && to == other.to; }
 };
 
 // One port of an adapter, and where it is plugged in.
@@ -40,6 +41,7 @@ struct AdapterPort {
   Guid port_guid = 0;
   unsigned number = 0;
   std::string description;
+  std::string rate;
 };
 
 // Each list is sorted by GUID and has no repeats, so the order of a dump leaves no trace.

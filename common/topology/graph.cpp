@@ -28,7 +28,7 @@ using Cables = std::vector<std::pair<std::size_t, std::size_t>>;
 
 Cables index_cables(const Fabric& fabric) {
   Cables cables;
-  for (const auto& [from, to] : fabric.cables) {
+  for (const auto& [from, to, rate] : fabric.cables) {
     if (from < to) cables.emplace_back(fabric.index_of(from.guid), fabric.index_of(to.guid));
   }
   return cables;
@@ -107,7 +107,7 @@ Graph make_graph(const Fabric& fabric) {
   std::vector<SwitchId> ids(real.size());
   for (const auto i : order) {
     ids[chosen[i]] = graph.switches.size();
-    graph.switches.push_back({.name = names[i]});
+    graph.switches.push_back({.name = names[i], .chip = chosen[i]});
   }
   for (std::size_t i = 0; i < real.size(); ++i) {
     ids[i] = ids[real[i]];
@@ -130,6 +130,7 @@ Graph make_graph(const Fabric& fabric) {
     neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
     graph.switches[id].fabric = fabrics.find(id);
   }
+  graph.id_of = std::move(ids);
   return graph;
 }
 

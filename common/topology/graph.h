@@ -13,6 +13,7 @@ using SwitchId = std::size_t;
 
 struct Vertex {
   std::string name;
+  std::size_t chip = 0;              // Its place in Fabric::switches.
   std::vector<SwitchId> neighbours;  // Sorted, each once.
   std::size_t hosts = 0;             // Adapter ports, named or not, but no aggregation nodes.
   SwitchId fabric = 0;               // The first of the switches that it can reach.
@@ -21,6 +22,7 @@ struct Vertex {
 struct Graph {
   std::vector<Vertex> switches;
   std::vector<SwitchId> leaf_of;     // For each of Fabric::adapters.
+  std::vector<SwitchId> id_of;       // For each of Fabric::switches.
   std::size_t virtual_switches = 0;  // Left out. Their adapters count as on the switch above.
 };
 

@@ -58,21 +58,6 @@ std::vector<SwitchId> find_leaves(const Graph& graph) {
   return leaves;
 }
 
-std::vector<std::size_t> find_heights(const Graph& graph) {
-  std::vector<std::size_t> heights(graph.switches.size(), max_height);
-  std::vector<SwitchId> queue = find_leaves(graph);
-  for (const SwitchId leaf : queue) heights[leaf] = 0;
-  for (std::size_t next = 0; next < queue.size(); ++next) {
-    const SwitchId id = queue[next];
-    for (const SwitchId neighbour : graph.switches[id].neighbours) {
-      if (heights[neighbour] <= heights[id] + 1) continue;
-      heights[neighbour] = heights[id] + 1;
-      queue.push_back(neighbour);
-    }
-  }
-  return heights;
-}
-
 class Grouper {
  public:
   explicit Grouper(const Graph& graph)
@@ -137,6 +122,21 @@ class Grouper {
 };
 
 }  // namespace
+
+std::vector<std::size_t> find_heights(const Graph& graph) {
+  std::vector<std::size_t> heights(graph.switches.size(), max_height);
+  std::vector<SwitchId> queue = find_leaves(graph);
+  for (const SwitchId leaf : queue) heights[leaf] = 0;
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const SwitchId id = queue[next];
+    for (const SwitchId neighbour : graph.switches[id].neighbours) {
+      if (heights[neighbour] <= heights[id] + 1) continue;
+      heights[neighbour] = heights[id] + 1;
+      queue.push_back(neighbour);
+    }
+  }
+  return heights;
+}
 
 std::vector<Group> find_groups(const Graph& graph) {
   Grouper grouper(graph);

@@ -20,6 +20,9 @@ struct Group {
   std::vector<SwitchId> switches;  // Of a later group: those that join its children. Sorted.
 };
 
+// For each switch. A leaf has 0.
+std::vector<std::size_t> find_heights(const Graph& graph);
+
 std::vector<Group> find_groups(const Graph& graph);
 
 }  // namespace sharedio::topology

@@ -19,6 +19,7 @@ struct Plug {
   std::string_view label;
   unsigned port;
   SwitchId leaf;
+  std::size_t adapter;
 };
 
 bool plug_less(const Plug& a, const Plug& b) {
@@ -52,7 +53,7 @@ void sort_names(Names& names) {
 class Matcher {
  public:
   Matcher(const Fabric& fabric, const Graph& graph, const Selection& selection)
-      : selection_(selection) {
+      : graph_(graph), selection_(selection) {
     if (selection.nodes) {
       for (const auto& node : *selection.nodes) {
         if (contains(node, ".")) dotted_.insert(lower(node));
@@ -65,7 +66,7 @@ class Matcher {
     for (const auto& [node, hostname] : selection.hostnames) hostnames_[lower(node)] = hostname;
     hosts_.reserve(fabric.adapters.size());
     for (std::size_t i = 0; i < fabric.adapters.size(); ++i) {
-      add(fabric.adapters[i], graph.leaf_of[i], graph);
+      add(fabric.adapters[i], i);
     }
     merge_hosts();
     if (!any_passed_ && !refused_labels_.empty()) {
@@ -91,16 +92,20 @@ class Matcher {
       }
     }
     std::ranges::for_each(selection_.ethernet, add_unless_seen);
+    std::ranges::for_each(selection_.known, add_unless_seen);
     nodes.insert(nodes.end(), unseen.begin(), unseen.end());
     return nodes;
   }
 
   Member claim(const std::string& node) {
     Member member{.name = node};
-    Host* host = find(node);
-    if (host != nullptr) {
-      host->claimed = true;
-      member.filtered = host->filtered;
+    Host* const own = find(node);
+    const Host* host = own;
+    if (own != nullptr) {
+      own->claimed = true;
+      member.filtered = own->filtered;
+      for (const auto& plug : own->plugs) member.adapters.push_back(plug.adapter);
+      note_twins(node, *own);
     }
     // A tray has one cable. It is where the host is seen, or failing that a client.
     if (const auto tray = trays_.find(lower(node)); tray != trays_.end()) {
@@ -110,9 +115,20 @@ class Matcher {
       }
     }
     if (host == nullptr) return member;
-    for (const auto& plug : host->plugs) member.leaves.push_back(plug.leaf);
+    if (own != nullptr && are_apart(*own, *host)) {
+      contradictions.push_back(fmt::format(
+          "{} is on {}, and {} on {}, so they share no adapter, though sharedio.conf says so", node,
+          leaf_name(own->plugs.front()), host->spelling, leaf_name(host->plugs.front())));
+      host = own;
+    }
+    for (const auto& plug : host->plugs) {
+      member.leaves.push_back(plug.leaf);
+      if (host != own) member.adapters.push_back(plug.adapter);
+    }
     return member;
   }
+
+  Names contradictions;
 
   LeftOut take_left_out() {
     for (const auto& host : hosts_) {
@@ -125,6 +141,33 @@ class Matcher {
   }
 
  private:
+  const std::string& leaf_name(const Plug& plug) const { return graph_.switches[plug.leaf].name; }
+
+  // Adapters of one label on one fabric, and none on one leaf. Another label is a second card.
+  bool are_apart(const Host& a, const Host& b) const {
+    bool share_fabric = false;
+    for (const auto& one : a.plugs) {
+      for (const auto& other : b.plugs) {
+        if (one.leaf == other.leaf) return false;
+        share_fabric = share_fabric ||
+                       (one.label == other.label &&
+                        graph_.switches[one.leaf].fabric == graph_.switches[other.leaf].fabric);
+      }
+    }
+    return share_fabric;
+  }
+
+  // As when two machines have booted with one name.
+  void note_twins(const std::string& node, const Host& host) {
+    const auto twin = std::ranges::adjacent_find(host.plugs, [](const Plug& a, const Plug& b) {
+      return !a.label.empty() && a.label == b.label && a.port == b.port && a.leaf != b.leaf;
+    });
+    if (twin == host.plugs.end()) return;
+    contradictions.push_back(fmt::format("{} has its adapter {} on both {} and {}", node,
+                                         printable(twin->label, 64), leaf_name(twin[0]),
+                                         leaf_name(twin[1])));
+  }
+
   std::string_view shorten(std::string_view name) const {
     if (selection_.suffixes.empty()) return name.substr(0, name.find('.'));
     for (const auto& suffix : selection_.suffixes) {
@@ -136,7 +179,8 @@ class Matcher {
     return name;
   }
 
-  void add(const AdapterPort& adapter, SwitchId leaf, const Graph& graph) {
+  void add(const AdapterPort& adapter, std::size_t index) {
+    const SwitchId leaf = graph_.leaf_of[index];
     const Description description = read_description(adapter.description);
     if (description.kind == Description::Kind::aggregation_node) {
       ++left_out_.aggregation_nodes;
@@ -147,11 +191,11 @@ class Matcher {
     const auto name = whole ? description.host : shorten(description.host);
     if (description.kind == Description::Kind::unnamed || !is_node_name(name)) {
       left_out_.unnamed.push_back(
-          fmt::format("{:#018x} on {}", adapter.port_guid, graph.switches[leaf].name));
+          fmt::format("{:#018x} on {}", adapter.port_guid, graph_.switches[leaf].name));
       return;
     }
     Host& host = hosts_.emplace_back(Host{lower(name), name});
-    const Plug plug{description.label, adapter.number, leaf};
+    const Plug plug{description.label, adapter.number, leaf, index};
     if (passes(selection_.adapters, plug)) {
       host.plugs.push_back(plug);
       any_passed_ = true;
@@ -182,6 +226,7 @@ class Matcher {
     return nullptr;
   }
 
+  const Graph& graph_;
   const Selection& selection_;
   // All by name in lower case.
   std::set<std::string> dotted_;
@@ -217,6 +262,7 @@ Roster make_roster(const Fabric& fabric, const Graph& graph, const Selection& se
     roster.members.push_back(matcher.claim(node));
     roster.members.back().ethernet = ethernet.contains(lower(node));
   }
+  roster.contradictions = std::move(matcher.contradictions);
   roster.left_out = matcher.take_left_out();
   return roster;
 }

@@ -14,6 +14,7 @@ namespace sharedio::topology {
 struct Selection {
   std::optional<Names> nodes;                    // Without it, the hosts that the fabric shows.
   std::map<std::string, std::string> hostnames;  // NodeHostname, by node.
+  Names known;                                   // Without `nodes`, these belong too.
   Names ethernet;                                // Nodes that are not expected on the fabric.
   std::vector<Tray> trays;
   Names adapters;  // Shell patterns, of which an adapter's label must match one. None: all do.
@@ -22,7 +23,8 @@ struct Selection {
 
 struct Member {
   std::string name;
-  std::vector<SwitchId> leaves;  // Of each adapter that passed the filter, by its label.
+  std::vector<SwitchId> leaves;       // Of each adapter that passed the filter, by its label.
+  std::vector<std::size_t> adapters;  // Those that it uses, in Fabric::adapters.
   bool ethernet = false;
   bool filtered = false;  // The filter refused one of its adapters.
 };
@@ -36,6 +38,7 @@ struct LeftOut {
 
 struct Roster {
   std::vector<Member> members;  // Sorted as text. The nodes of a tray have the same leaves.
+  Names contradictions;         // Unless it is named here.
   LeftOut left_out;
 };
 

@@ -200,6 +200,16 @@ Json roll(const Visit& visit) {
   return {{"roll", std::move(report)}};
 }
 
+Json leaves(const Visit& visit) {
+  require_node_access(visit);
+  const auto known = visit.desk.leaves.get();
+  Json found = Json::object();
+  for (const auto& node : expand_hostlist(visit.request.at("nodes").get<std::string>())) {
+    if (known->contains(node)) found[node] = known->at(node);
+  }
+  return {{"leaves", std::move(found)}};
+}
+
 constexpr std::pair<std::string_view, Json (*)(const Visit&)> operations[] = {
     {"recall", recall},
     {"report", report},
@@ -211,6 +221,7 @@ constexpr std::pair<std::string_view, Json (*)(const Visit&)> operations[] = {
     {"problems", problems},
     {"rolls", rolls},
     {"roll", roll},
+    {"leaves", leaves},
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ struct Desk {
   Store& store;
   const Latest<Fleet>& fleet;
   const Latest<Verdicts>& verdicts;
+  const Latest<Leaves>& leaves;
   Callers& callers;
 };
 

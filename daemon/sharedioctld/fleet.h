@@ -25,6 +25,9 @@ struct Verdicts {
   std::string metrics;
 };
 
+// Each node's switch, by the last sweep that has seen the node.
+using Leaves = std::map<std::string, std::string>;
+
 // A value that one thread replaces whole, while others go on using the one that they have.
 template <typename Value>
 class Latest {

@@ -13,6 +13,7 @@
 #include "common/server/notify.h"
 #include "common/server/threads.h"
 #include "daemon/sharedioctld/desk.h"
+#include "daemon/sharedioctld/fabric_watch.h"
 #include "daemon/sharedioctld/roll_keeper.h"
 #include "daemon/sharedioctld/watch.h"
 
@@ -37,7 +38,9 @@ int serve(const std::string& config_path) {
   Latest<Fleet> fleet({.settings = config.settings});
   Latest<Verdicts> verdicts;
   Callers callers;
-  const Desk desk{store, fleet, verdicts, callers};
+  Latest<Leaves> leaves;
+  const Desk desk{store, fleet, verdicts, leaves, callers};
+  FabricWatch fabric(config_path, store, fleet, leaves);
   Watch watch(config_path, std::move(config), store, fleet, verdicts);
 
   LineServer requests(
@@ -58,6 +61,7 @@ int serve(const std::string& config_path) {
   start_thread([&] { watch.run(); });
   start_thread([&] { local.run(); });
   start_thread([&] { keeper.run(); });
+  start_thread([&] { fabric.run(); });
   if (metrics) start_thread([&] { metrics->run(); });
   notify_systemd("READY=1");
 

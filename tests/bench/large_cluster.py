@@ -91,7 +91,9 @@ def main():
         for command, median in zip(commands, medians, strict=True):
             print(f"{1000 * median:6.0f} ms {median / medians[0]:5.2f} times sinfo -N: {command}")
         for count in (2, 100, nodes):
-            asked = queries(cluster, "reboot", f"n[00001-{count:05}]", "--dry-run", "--no-preflight")
+            asked = queries(
+                cluster, "reboot", f"n[00001-{count:05}]", "--dry-run", "--no-preflight"
+            )
             print(f"queries to plan {count // 2:5} trays: {asked}")
 
 

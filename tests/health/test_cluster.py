@@ -170,6 +170,26 @@ def test_weak_slurm_settings_and_a_plugin_of_another_release_are_found(make_clus
     assert "hunter2" not in json.dumps(findings)
 
 
+def test_stress_pairs_within_each_island_and_never_within_a_tray(make_cluster):
+    def prepare(cluster):
+        lines = (
+            "SwitchName=a Nodes=n[001-002],u1\nSwitchName=b Nodes=u[2-3]\nSwitchName=c Nodes=u4\n"
+        )
+        (cluster.root / "etc/topology.conf").write_text(lines)
+
+    cluster = make_cluster(
+        unpaired=["u1", "u2", "u3", "u4"],
+        slurm={"TopologyPlugin": "topology/tree"},
+        prepare=prepare,
+    )
+    result = cluster.sharedio("stress", "ALL", "--dry-run", "--json")
+    rounds = [sorted(*one["pairs"]) for one in json.loads(result.stdout)["rounds"]]
+    assert (
+        rounds == [["n001", "u1"], ["n002", "u1"], ["u2", "u3"]] and "island: u4" in result.stderr
+    )
+    assert cluster.sharedio("stress", "n[001-002]", check=False).returncode == 2
+
+
 def test_stress_names_the_slow_node_and_the_one_that_errs(make_cluster):
     """perftest needs an adapter, so here it is a script. tests/qemu runs the real one."""
     cluster = make_cluster({}, ["u1", "u2", "u3", "u4", "u5"])

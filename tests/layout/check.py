@@ -16,6 +16,7 @@ LIBRARIES = {
     "roll": ["protocol"],
     "health": ["core"],
     "topology": ["core"],
+    "sweep": ["topology"],
     "features": ["core"],
     "watch": ["health", "protocol"],
     "os": ["core"],
@@ -24,13 +25,13 @@ LIBRARIES = {
     "arguments": ["os"],
     "slurm": ["ipc"],
     "partner": ["config", "ipc"],
-    "fabric": ["health", "topology", "ipc"],
+    "fabric": ["health", "sweep", "ipc"],
     "runner": ["protocol", "partner", "slurm"],
     "server": ["ipc"],
     "controller": ["fabric", "roll", "runner", "watch"],
     "cli": ["arguments", "controller", "features"],
 }
-DECISIONS = {"core", "protocol", "roll", "health", "topology", "features", "watch"}
+DECISIONS = {"core", "protocol", "roll", "health", "topology", "sweep", "features", "watch"}
 
 # The programs and plugins. None may include another.
 PROGRAMS = {
@@ -40,6 +41,7 @@ PROGRAMS = {
     "daemon/helpers/discover": ["core"],
     "daemon/helpers/launch": ["fabric", "runner"],
     "daemon/helpers/managers": ["core"],
+    "daemon/helpers/query": ["core"],
     "daemon/helpers/slurm": ["slurm"],
     "daemon/helpers/task": ["runner"],
     "plugin/node_features": ["config", "fabric", "features"],
@@ -55,7 +57,12 @@ CONFINED = {
     "boost/": ["common/partner", "common/server"],
     "sqlite3.h": ["daemon/sharedioctld"],
     "CLI/": ["common/arguments"],
-    "infiniband/": ["daemon/sharediod", "daemon/helpers/discover", "daemon/helpers/managers"],
+    "infiniband/": [
+        "daemon/sharediod",
+        "daemon/helpers/discover",
+        "daemon/helpers/managers",
+        "daemon/helpers/query",
+    ],
     "slurm/": ["daemon/helpers/slurm", "plugin/node_features", "plugin/spank"],
 }
 # All that a decision may include from outside: fmt, fnmatch, and the C++ library without its I/O.

@@ -295,9 +295,9 @@ class Cluster:
 
         eventually(has_ended, "slurmctld to end")
 
-    def start_sharedioctld(self):
+    def start_sharedioctld(self, *wrapper):
         script = "echo $$ >/run/sharedioctld.pid; exec sharedioctld"
-        self.sharedioctld = self.spawn_logged("sh", "-c", script, name="sharedioctld")
+        self.sharedioctld = self.spawn_logged(*wrapper, "sh", "-c", script, name="sharedioctld")
         self.await_port(6832)
 
     def signal_sharedioctld(self, number):

@@ -2,7 +2,6 @@
 
 import contextlib
 import glob
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +10,8 @@ from pathlib import Path
 class Fabric:
     def __init__(self):
         self.devices = []  # (is a switch, description, ports, [(far device, far port)])
+        self.rates = {}  # By (device, port), for both ends of a cable that is not 4xEDR.
+        self.unplugged = set()  # The same.
 
     def switch(self, description, ports=36):
         self.devices.append((True, description, ports, []))
@@ -24,6 +25,12 @@ class Fabric:
         near, far = self.devices[a][3], self.devices[b][3]
         near.append((b, len(far) + 1))
         far.append((a, len(near)))
+
+    def named(self, description):
+        return [entry[1] for entry in self.devices].index(description)
+
+    def ends(self, device, port):
+        return {(device, port), self.devices[device][3][port - 1]}
 
     def leaf(self, name, hosts, spines=(), ports=36):
         leaf = self.switch(name, ports)
@@ -49,6 +56,8 @@ class Fabric:
         lines = ["#", "# Topology file: generated", "#"]
         for device in sorted(range(len(self.devices)), key=lambda i: self.devices[i][0]):
             is_switch, description, ports, links = self.devices[device]
+            if all((device, port + 1) in self.unplugged for port in range(len(links))):
+                continue
             kind = "Switch" if is_switch else "Ca"
             lines += [
                 "",
@@ -60,8 +69,9 @@ class Fabric:
             ]
             lines += [
                 f'{self._end(device, port)}\t"{self.id(far)}"{self._end(far, far_port)}'
-                f'\t\t# "{self.devices[far][1]}" lid 0 4xEDR'
+                f'\t\t# "{self.devices[far][1]}" lid 0 {self.rates.get((device, port), "4xEDR")}'
                 for port, (far, far_port) in enumerate(links, 1)
+                if (device, port) not in self.unplugged
             ]
         return "\n".join(lines) + "\n"
 
@@ -84,20 +94,26 @@ def three_levels(hosts, hosts_per_leaf=32, leaves_per_pod=32, spines_per_pod=8):
 class Ibsim:
     """ibsim in a network namespace of its own, where its sockets are."""
 
-    def __init__(self, process, directory):
+    def __init__(self, process, directory, enter):
         self.process = process
+        self.enter = enter
         self.directory = directory
 
     def command(self, *argv):
         """A command line that runs argv on the simulated fabric."""
         [library] = glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")
-        enter = ["nsenter", f"--target={self.process.pid}", "--net"]
-        return [*enter, "env", f"--chdir={self.directory}", f"LD_PRELOAD={library}", *argv]
+        return [*self.enter, "env", f"--chdir={self.directory}", f"LD_PRELOAD={library}", *argv]
 
     def run(self, *argv):
         return subprocess.run(
             self.command(*argv), check=False, capture_output=True, text=True, timeout=600
         )
+
+    def route(self):
+        """Has OpenSM sweep once."""
+        cache = f"OSM_CACHE_DIR={self.directory}"
+        once = ["opensm", "--once", "--log_file=opensm.log", "--dump_files_dir=."]
+        assert self.run("env", cache, *once).returncode == 0
 
     def console(self, line):
         """Gives ibsim a command, and returns once it has prompted for the next."""
@@ -118,7 +134,8 @@ class Ibsim:
 
 
 @contextlib.contextmanager
-def ibsim(fabric, directory):
+def ibsim(fabric, directory, enter=None):
+    """`enter` is the start of a command that joins namespaces which are there already."""
     directory = Path(directory)
     (directory / "net").write_text(fabric.dump())
     switches = sum(device[0] for device in fabric.devices)
@@ -127,7 +144,7 @@ def ibsim(fabric, directory):
     with (
         open(directory / "ibsim.log", "w") as log,
         subprocess.Popen(
-            ["unshare", "--net", "ibsim", "-s", *map(str, limits), os.fspath(directory / "net")],
+            [*(enter or ["unshare", "--net"]), "ibsim", "-s", *map(str, limits), directory / "net"],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -135,7 +152,7 @@ def ibsim(fabric, directory):
         ) as process,
     ):
         try:
-            simulator = Ibsim(process, directory)
+            simulator = Ibsim(process, directory, enter or ["nsenter", f"-t{process.pid}", "--net"])
             simulator.wait_for_prompt(0)
             yield simulator
         finally:

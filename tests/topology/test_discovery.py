@@ -25,21 +25,11 @@ def discover(simulator, *options, nodes=NODES, status=0):
 
 
 def device(fabric, description):
-    return fabric.id([entry[1] for entry in fabric.devices].index(description))
+    return fabric.id(fabric.named(description))
 
 
 def test_a_scan_gives_the_same_bytes_as_each_form_of_ibnetdiscovers_output(simulator):
-    assert (
-        simulator.run(
-            "env",
-            f"OSM_CACHE_DIR={simulator.directory}",
-            "opensm",
-            "--once",
-            "--log_file=opensm.log",
-            "--dump_files_dir=.",
-        ).returncode
-        == 0
-    )
+    simulator.route()
     live = discover(simulator).stdout
     assert sorted(map(len, nodes_below(live).values())) == [3, 3, 3, 3, 6, 6, 12]
     assert discover(simulator, "--port", "ibsim0/1", "--port", "ibsim0").stdout == live

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 import yaml
 from topology.fat_tree import Fabric
-from topology.tools import SHAREDIO, expand, islands, leaves, sharedio
+from topology.faults import fat_tree, stray
+from topology.tools import SHAREDIO, expand, islands, leaves, nodes_below, sharedio
 
 
 def two_leaves(first=("n1", "n2", "n3"), second=("n4", "n5", "n6")):
@@ -177,3 +178,50 @@ def test_a_check_follows_include(tmp_path):
     assert "deeper than the limit of 16" in refusal("Include 0.conf")
     (tmp_path / "9.conf").write_text("")
     assert "limit of 10000 files" in refusal("Include 0.conf")
+
+
+def below_spines(text):
+    return sorted(len(nodes) for name, nodes in nodes_below(text).items() if "spine" in name)
+
+
+def test_one_uplink_in_the_wrong_pod_is_named_and_merges_no_pods():
+    fabric = fat_tree(3)
+    sound = topology(fabric=fabric).stdout
+    stray(fabric, fabric.named("leaf1"), 5, fabric.named("spine2-0"))
+    result = topology(fabric=fabric, status=1)
+    assert result.stdout == sound and below_spines(sound) == [16, 16, 16]
+    assert "leaf1 has an uplink to spine2-0, in another pod" in result.stderr
+
+
+def test_a_tray_on_two_leaves_and_a_name_on_two_adapters_are_named(tmp_path):
+    (tmp_path / "conf").write_text("Trays=n[3-4]\n")
+    result = topology("--config", tmp_path / "conf", status=1)
+    assert "n3 is on leaf1, and n4 on leaf2" in result.stderr and result.stdout == topology().stdout
+    result = topology(fabric=two_leaves(second=["n4", "n1"]), status=1)
+    assert "n1 has its adapter HCA-1 on both leaf1 and leaf2" in result.stderr
+
+
+def test_check_compares_the_upper_switches(tmp_path):
+    fabric, file = fat_tree(3), tmp_path / "topology.conf"
+    sound = topology(fabric=fabric).stdout
+    file.write_text(sound.replace("leaf[0-3]", "leaf[0-4]").replace("leaf[4-7]", "leaf[5-7]"))
+    assert topology("--check", file, fabric=fabric, status=1).stdout.startswith("leaf4 is under")
+
+    apart = Fabric()
+    apart.leaf("left", ["n1", "n2"])
+    apart.leaf("right", ["n3", "n4"])
+    file.write_text(topology("--join", "top=all", fabric=apart).stdout)
+    said = topology("--check", file, fabric=apart, status=1).stdout
+    assert said == "top joins switches that have no cable between them: left,right\n"
+    topology("--check", file, "--join", "top=all", fabric=apart)
+
+
+def test_keep_leaves_nodes_that_are_off_where_they_were(tmp_path):
+    fabric, old = fat_tree(3), tmp_path / "old"
+    old.write_text(topology(fabric=fabric).stdout)
+    for name in ("n002", "n005", "n006", "n007", "n008"):
+        fabric.unplugged |= fabric.ends(fabric.named(f"{name} HCA-1"), 1)
+    result = topology("--keep", old, fabric=fabric)
+    assert (
+        result.stdout == old.read_text() and "kept where they were: n[002,005-008]" in result.stderr
+    )

@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "common/cli/diagnose/fabric_checkup.h"
 #include "common/cli/diagnose/launch_proof.h"
 #include "common/cli/gather.h"
 #include "common/cli/registry.h"
@@ -63,6 +64,11 @@ class Doctor {
     if (checkup.site && options.proves_launches)
       prove_launch_check(checkup, config_, view_, began, options.tries_jobs);
     note_unlisted_managers();
+    if (!options.local && !own_tree && !options.no_fabric) {
+      examine_fabric(checkup, config_,
+                     options.nodes.empty() ? Names() : select_nodes(options.nodes, view_),
+                     has_slurm);
+    }
     checkup.findings = in_order(std::move(checkup.findings));
     checkup.settings = config_.settings;
     checkup.addresses = std::move(view_);

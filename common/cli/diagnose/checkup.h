@@ -16,8 +16,9 @@ struct CheckupOptions {
   bool local = false;           // Ask neither Slurm nor other nodes.
   bool links_only = false;      // Nor the subnet manager.
   bool proves_launches = true;  // That may take the job table.
-  bool tries_jobs = false;      // To see whether the launch check runs.
-  int watch = 0;                // Seconds between two readings of this node.
+  bool no_fabric = false;
+  bool tries_jobs = false;  // To see whether the launch check runs.
+  int watch = 0;            // Seconds between two readings of this node.
   int days = 7;
 };
 
@@ -28,6 +29,8 @@ struct Checkup {
   Settings settings;
   SlurmView addresses;  // Empty if Slurm was not read.
   Findings findings;
+  std::string fabric;  // These two are as `sharedio fabric` prints and saves them, or empty.
+  std::string cabling;
   Names launch_checked;  // The nodes on which that check has been seen to run.
   std::map<std::string, WallTime> seen_since;  // How far back each node's drops are known.
   Names skipped;                               // What could not be examined, and why.

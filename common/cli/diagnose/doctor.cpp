@@ -49,6 +49,7 @@ const Registration doctor_command(
       CheckupOptions& checkup = options.checkup;
       command.add("nodes", checkup.nodes, "Host lists, partitions or ALL (default: this tray)");
       command.add("--local", checkup.local, "Ask neither Slurm nor any other node");
+      command.add("--no-fabric", checkup.no_fabric, "Do not sweep the fabric");
       command.add("--check", options.check,
                   "For NHC or HealthCheckProgram: one line, and only for a fault of this link");
       command.add("--try-job", checkup.tries_jobs,

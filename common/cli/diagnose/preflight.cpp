@@ -43,7 +43,9 @@ Preflight preflight(const Names& members, const SlurmView& view) {
   if (nodes.empty()) return {};
   Preflight result;
   for (const auto& finding :
-       run_checkup({.nodes = {compress_hostlist(nodes)}, .proves_launches = false}).findings) {
+       run_checkup(
+           {.nodes = {compress_hostlist(nodes)}, .proves_launches = false, .no_fabric = true})
+           .findings) {
     Names hit = finding.nodes;
     std::erase_if(hit, [&](const std::string& node) { return !own.contains(node); });
     if (finding.severity == Severity::note || (hit.empty() && !finding.nodes.empty())) continue;

@@ -97,6 +97,13 @@ Files collect(const ReportOptions& options, Names& missing) {
   for (const auto& row : event_rows(checkup.nodes)) {
     files["events.txt"] += printable(join(row, "  ")) + "\n";
   }
+  if (!checkup.fabric.empty()) {
+    files["fabric.txt"] = checkup.fabric;
+    files["cabling.txt"] = checkup.cabling;
+  }
+  for (const auto& skipped : checkup.skipped) {
+    if (skipped.starts_with("the fabric")) missing.push_back(skipped);
+  }
   if (checkup.site) files["slurm.txt"] = redact_slurm_keys(checkup.site->keys);
 
   const auto add = [&](const std::string& name, const auto& read) {

@@ -1,7 +1,10 @@
 // sharedio stress
 #include <fmt/core.h>
 
+#include <set>
+
 #include "common/cli/diagnose/stress_peer.h"
+#include "common/cli/diagnose/stress_plan.h"
 #include "common/cli/gather.h"
 #include "common/cli/output.h"
 #include "common/cli/registry.h"
@@ -32,6 +35,7 @@ struct StressOptions {
   Load load;
   int wait = 60;
   Names srun;
+  std::string cable;
   bool peer = false;
   bool dry_run = false;
   bool json = false;
@@ -163,11 +167,25 @@ int stress(const StressOptions& options) {
         "Slurm starts no job on a node that is drained or down: " + compress_hostlist(closed) +
         (is_unfit ? ". Once its link is repaired, run sharedio clear first" : ""));
   }
-  const auto rounds = plan_rounds(nodes, config);
+  const auto rounds =
+      options.cable.empty()
+          ? rounds_by_island(nodes, config)
+          : std::vector<Round>{round_across(options.cable, options.load.port, nodes, config, view)};
+  std::set<std::string> paired;
+  for (const auto& round : rounds) {
+    for (const auto& [listener, caller] : round) paired.insert({listener, caller});
+  }
+  Names loaded;
+  Names alone;
+  for (const auto& node : nodes) (paired.contains(node) ? loaded : alone).push_back(node);
+  if (loaded.empty())
+    throw InputError("name nodes of two adapters on one island: no other pair loads a cable");
+  if (!alone.empty() && options.cable.empty())
+    log("left out, with no other adapter on their island: {}", compress_hostlist(alone));
   if (options.dry_run) return show_plan(rounds, options);
   std::vector<Trial> trials;
   for (const auto& round : rounds) run_round(round, options, index, trials);
-  return show_results(judge_trials(nodes, trials, config), options.json);
+  return show_results(judge_trials(loaded, trials, config), options.json);
 }
 
 const Registration stress_command(
@@ -177,6 +195,7 @@ const Registration stress_command(
       command.add("--seconds", options.load.seconds, "How long each of the two rounds lasts");
       command.add("--size", options.load.bytes, "The size of a message, in bytes");
       command.add("--port", options.load.port, "The port, such as mlx5_0/1 (default: the first)");
+      command.add("--cable", options.cable, "Load only this one, such as leaf1:33");
       command.add("--tcp-port", options.load.tcp_port, "Where the pairs meet over Ethernet");
       command.add("--wait", options.wait, "Seconds to wait for the nodes to be free");
       command.add("--srun", options.srun, "An option for srun, such as --srun=--reservation=test");

@@ -16,6 +16,7 @@
 #include "common/topology/dump.h"
 #include "common/topology/formats.h"
 #include "common/topology/name_map.h"
+#include "common/topology/pods.h"
 #include "common/topology/site_file.h"
 
 namespace sharedio::topology {
@@ -37,6 +38,7 @@ struct TopologyOptions {
   std::string format = "tree";
   std::string block_sizes;
   std::string check;
+  std::string keep;
   bool json = false;
 };
 
@@ -45,10 +47,13 @@ void reject_contradictions(const TopologyOptions& options) {
     if (contradiction) throw InputError(message);
   };
   refuse(!options.from.empty() && !options.ports.empty(), "give --from or --port, not both");
-  refuse(std::ranges::count(options.from, "-") + (options.check == "-" ? 1 : 0) > 1,
+  refuse(std::ranges::count(options.from, "-") +
+                 (options.check == "-" || options.keep == "-" ? 1 : 0) >
+             1,
          "standard input can be read only once");
   refuse(options.format != "tree" && (options.json || !options.check.empty()),
          "--format goes with neither --json nor --check");
+  refuse(!options.keep.empty() && !options.check.empty(), "give --keep or --check, not both");
   refuse(options.format != "block" && !options.block_sizes.empty(),
          "--block-sizes needs --format block");
   refuse(options.format == "block" && !options.joins.empty(), "blocks have no switch to --join");
@@ -168,23 +173,42 @@ Survey make_survey(const TopologyOptions& options, const Selection& selection) {
   // Said first, as it may be why no node is found.
   for (const auto& gap : survey.gaps) log_line(gap);
   survey.roster = make_roster(fabric, survey.graph, selection);
+  survey.contradictions = survey.roster.contradictions;
+  const Pods pods = cut_strays(fabric, survey.graph);
+  const auto name_of = [&](SwitchId id) { return survey.graph.switches[id].name; };
+  for (const auto& [leaf, spine] : pods.strays) {
+    survey.contradictions.push_back(fmt::format(
+        "{} has an uplink to {}, in another pod. It is left out", name_of(leaf), name_of(spine)));
+  }
+  for (const SwitchId leaf : pods.bridges)
+    log("{} has uplinks to several pods, which so count as one", name_of(leaf));
+  for (const auto& contradiction : survey.contradictions) log_line(contradiction);
   survey.placement = place(survey.graph, survey.roster.members);
   log_left_out(survey);
   return survey;
 }
 
-int check_file(const TopologyOptions& options) {
-  const auto name = input_name(options.check);
+Tree read_site_tree(const std::string& main) {
   // Slurm looks in its own directory, whichever file has the line.
-  const auto directory = std::filesystem::path(options.check).parent_path();
+  const auto directory = std::filesystem::path(main).parent_path();
   const auto include = [&](const std::string& path) {
     const auto file = directory / path;
     return SiteText{read_file(file, max_site_file_size), file,
                     std::filesystem::weakly_canonical(file)};
   };
-  const Tree site = read_site_file({read_input(options.check, max_site_file_size), name,
-                                    std::filesystem::weakly_canonical(options.check)},
-                                   include);
+  return read_site_file({read_input(main, max_site_file_size), input_name(main),
+                         std::filesystem::weakly_canonical(main)},
+                        include);
+}
+
+int check_file(const TopologyOptions& options) {
+  Tree site = read_site_tree(options.check);
+  // The admin knows that no cable joins these.
+  for (const auto& invented : named_sets(options.joins, "joined")) {
+    for (auto& entry : site) {
+      if (entry.name == invented.name) entry.children.clear();
+    }
+  }
   const Selection selection = select_nodes(options);
   const Survey survey = make_survey(options, selection);
   const Comparison comparison = compare(site, survey.graph, survey.roster.members, survey.placement,
@@ -192,9 +216,9 @@ int check_file(const TopologyOptions& options) {
   if (options.json) {
     print_comparison_json(survey, comparison);
   } else {
-    print_comparison(comparison, name);
+    print_comparison(comparison, input_name(options.check));
   }
-  return comparison.differences.empty() && survey.gaps.empty() ? exit_ok : exit_fault;
+  return comparison.differences.empty() && survey.is_sure() ? exit_ok : exit_fault;
 }
 
 void print_blocks(const Tree& tree, const BlockSizes& sizes) {
@@ -215,7 +239,12 @@ int write_topology(const TopologyOptions& options) {
   for (const auto& feature : all_words(options.split_features)) {
     splits.push_back(nodes_with_feature(feature));
   }
-  const Survey survey = make_survey(options, select_nodes(options));
+  const Tree old = options.keep.empty() ? Tree() : read_site_tree(options.keep);
+  Selection selection = select_nodes(options);
+  for (const auto& entry : old) std::ranges::copy(entry.nodes, std::back_inserter(selection.known));
+  Survey survey = make_survey(options, selection);
+  if (!old.empty())
+    survey.kept = keep_places(old, survey.graph, survey.roster.members, survey.placement);
   Tree tree = make_tree(survey.graph, survey.roster.members, survey.placement, splits);
   for (const auto& invented : joins) add_join(tree, invented);
 
@@ -229,7 +258,7 @@ int write_topology(const TopologyOptions& options) {
                : options.format == "dot" ? format_dot(tree)
                                          : format_tree(tree));
   }
-  return survey.gaps.empty() && survey.absent().empty() ? exit_ok : exit_fault;
+  return survey.is_sure() && survey.absent().empty() ? exit_ok : exit_fault;
 }
 
 void define_topology(Command command) {
@@ -254,6 +283,7 @@ void define_topology(Command command) {
               "[NAME=]LIST: invent a switch above these switches, these nodes' leaves, or `all`");
   command.add_choice("--format", options.format, {"tree", "block", "yaml", "dot"}, "What to print");
   command.add("--block-sizes", options.block_sizes, "BlockSizes, for --format block");
+  command.add("--keep", options.keep, "Leave a node that is off where this older file has it");
   command.add("--check", options.check, "Compare this file with the fabric, and print no topology");
   command.add("--json", options.json, "Print JSON");
   command.action([&options] {

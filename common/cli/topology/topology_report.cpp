@@ -36,6 +36,8 @@ void log_names(const Names& names, std::string_view message) {
 Json survey_json(const Survey& survey) {
   const LeftOut& left_out = survey.roster.left_out;
   return {{"partial", survey.gaps},
+          {"contradictions", survey.contradictions},
+          {"kept", survey.kept},
           {"absent", survey.absent()},
           {"left_out",
            {{"aggregation_nodes", left_out.aggregation_nodes},
@@ -55,6 +57,10 @@ const char* kind_name(Kind kind) {
       return "missing_from_fabric";
     case Kind::repeated:
       return "repeated";
+    case Kind::not_joined:
+      return "not_joined";
+    case Kind::wrong_pod:
+      return "wrong_pod";
     case Kind::undefined_switch:
       return "undefined_switch";
   }
@@ -74,6 +80,11 @@ std::string explain(const Difference& difference) {
       return "is missing from the fabric: the file has it under " + in_file;
     case Kind::repeated:
       return "is under more than one leaf: " + in_file;
+    case Kind::not_joined:
+      return "joins switches that have no cable between them: " + in_file;
+    case Kind::wrong_pod:
+      return fmt::format("is under {} in the file, but {} is in another pod than the rest there",
+                         in_file, on_fabric);
     case Kind::undefined_switch:
       return fmt::format("is a child of {}, but the file does not define it", in_file);
   }
@@ -117,6 +128,7 @@ void log_left_out(const Survey& survey) {
 }
 
 void log_absent(const Survey& survey) {
+  log_names(survey.kept, "not on the fabric, and kept where they were");
   log_names(members_where(survey, [](const auto& m) { return is_absent(m) && m.filtered; }),
             "each an island of its own, as --adapter matches none of its adapters");
   log_names(members_where(survey, [](const auto& m) { return is_absent(m) && !m.filtered; }),

@@ -8,12 +8,15 @@ namespace sharedio::topology {
 // The fabric and the nodes on it, before any tree is made of them.
 struct Survey {
   Names gaps;
+  Names contradictions;
+  Names kept;  // By --keep.
   Graph graph;
   Roster roster;
   Placement placement;
 
   // Nodes that are not on the fabric, and not declared Ethernet-only.
   Names absent() const;
+  bool is_sure() const { return gaps.empty() && contradictions.empty(); }
 };
 
 void log_left_out(const Survey& survey);

@@ -189,7 +189,7 @@ TEST(Site, OnlyTheFeaturesPluginMustMatchTheMicroRelease) {
   EXPECT_EQ(findings[0].seen, "features is built for Slurm 24.11.5, and this is 24.11.6");
 }
 
-TEST(Stress, EveryNodeIsLoadedNoPairRepeatsAndTheFirstRoundCrossesTrays) {
+TEST(Stress, EveryNodeIsLoadedNoPairRepeatsAndEachCrossesTrays) {
   const Config config = parse_config("Trays=n[1-20]", "test");
   Names nodes{"n1", "n2"};
   while (nodes.size() < 20) {
@@ -201,7 +201,7 @@ TEST(Stress, EveryNodeIsLoadedNoPairRepeatsAndTheFirstRoundCrossesTrays) {
       std::set<std::string> busy;
       for (const auto& [a, b] : round) {
         EXPECT_TRUE(busy.insert(a).second && busy.insert(b).second && pairs.emplace(a, b).second);
-        EXPECT_TRUE(&round != &rounds[0] || config.tray_of(a).host != config.tray_of(b).host);
+        EXPECT_NE(config.tray_of(a).host, config.tray_of(b).host);
       }
       loaded.merge(busy);
     }

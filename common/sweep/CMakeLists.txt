@@ -1,0 +1,1 @@
+sharedio_library(sharedio_sweep sharedio_topology)
