@@ -60,6 +60,7 @@ std::vector<LikePorts> fold_ports(const std::vector<History>& nodes) {
     }
   }
   std::vector<LikePorts> groups;
+  groups.reserve(folded.size());
   for (auto& entry : folded) groups.push_back(std::move(entry.second));
   std::ranges::stable_sort(groups, std::greater(),
                            [](const LikePorts& group) { return group.nodes.size(); });

@@ -14,8 +14,6 @@
 namespace sharedio {
 namespace {
 
-using namespace sweep;
-
 void note_unanswered(const char* what, const std::set<std::string>& devices, Names& gaps) {
   if (devices.empty()) return;
   gaps.push_back(fmt::format("no {} came from {}", what,
@@ -42,7 +40,7 @@ Sweeper::Sweeper(const std::string& port, Duration deadline)
   }
 }
 
-topology::Fabric Sweeper::discover(Readings& readings) const {
+topology::Fabric Sweeper::discover(sweep::Readings& readings) const {
   const Outcome outcome =
       run({installed_path("libexec/sharedio/sharedio-discover"), device_, number_}, deadline_);
   if (outcome.timed_out) throw std::runtime_error(name_ + " did not finish in time: see --timeout");
@@ -52,7 +50,7 @@ topology::Fabric Sweeper::discover(Readings& readings) const {
         "it on a host, or give the output of ibnetdiscover with --from",
         name_, outcome.describe()));
   }
-  readings = read_remarks(outcome.output);
+  readings = sweep::read_remarks(outcome.output);
   try {
     return topology::read_dump(outcome.errors + "\n" + outcome.output, name_);
   } catch (const InputError& error) {
@@ -69,36 +67,37 @@ std::string Sweeper::ask(const char* subject, const std::string& questions) cons
   return std::move(outcome.output);
 }
 
-CounterMap Sweeper::read_counters(const Plant& plant, const Readings& readings, Names& gaps) const {
-  std::vector<const End*> ends;
+sweep::CounterMap Sweeper::read_counters(const sweep::Plant& plant, const sweep::Readings& readings,
+                                         Names& gaps) const {
+  std::vector<const sweep::End*> ends;
   for (const auto& link : plant.links) {
-    for (const End* end : {&link.lower, &link.upper}) {
-      if (link.kind != Link::Kind::inside && readings.lids.contains(end->at.guid))
+    for (const sweep::End* end : {&link.lower, &link.upper}) {
+      if (link.kind != sweep::Link::Kind::inside && readings.lids.contains(end->at.guid))
         ends.push_back(end);
     }
   }
   // So that those in flight go to different switches.
-  std::ranges::stable_sort(ends, {}, [](const End* end) { return end->at.number; });
+  std::ranges::stable_sort(ends, {}, [](const sweep::End* end) { return end->at.number; });
   std::string questions;
-  for (const End* end : ends)
+  for (const sweep::End* end : ends)
     questions += fmt::format("{} {}\n", readings.lids.at(end->at.guid), end->at.number);
   const std::string answers = ask("counters", questions);
   const auto lines = split(answers, '\n');
-  CounterMap counters;
+  sweep::CounterMap counters;
   std::set<std::string> silent;
   for (std::size_t i = 0; i < ends.size(); ++i) {
-    if (Counters values{}; take_answer(lines.at(i), values)) {
+    if (sweep::Counters values{}; take_answer(lines.at(i), values)) {
       counters[ends[i]->at] = values;
     } else {
-      silent.insert(describe({{ends[i]->at.guid, 0}, ends[i]->name}));
+      silent.insert(sweep::describe({{ends[i]->at.guid, 0}, ends[i]->name}));
     }
   }
   note_unanswered("counters", silent, gaps);
   return counters;
 }
 
-Tables Sweeper::read_tables(const Names& nodes, const Plant& plant, const Readings& readings,
-                            Names& gaps) const {
+sweep::Tables Sweeper::read_tables(const Names& nodes, const sweep::Plant& plant,
+                                   const sweep::Readings& readings, Names& gaps) const {
   const auto& switches = plant.fabric.switches;
   std::vector<std::pair<std::size_t, unsigned>> asked;
   std::string questions;
@@ -111,14 +110,14 @@ Tables Sweeper::read_tables(const Names& nodes, const Plant& plant, const Readin
   }
   const std::string answers = ask("routes", questions);
   const auto lines = split(answers, '\n');
-  Tables tables(switches.size());
+  sweep::Tables tables(switches.size());
   std::set<std::string> silent;
   for (std::size_t i = 0; i < asked.size(); ++i) {
     const auto [chip, block] = asked[i];
-    std::array<std::uint8_t, lids_per_block> ports{};
+    std::array<std::uint8_t, sweep::lids_per_block> ports{};
     if (!take_answer(lines.at(i), ports))
       silent.insert(describe(plant.end_at({switches[chip].guid, 0})));
-    tables[chip].resize(std::size_t{block} * lids_per_block);
+    tables[chip].resize(std::size_t{block} * sweep::lids_per_block);
     tables[chip].insert(tables[chip].end(), ports.begin(), ports.end());
   }
   note_unanswered("routes", silent, gaps);
@@ -126,7 +125,7 @@ Tables Sweeper::read_tables(const Names& nodes, const Plant& plant, const Readin
 }
 
 topology::Fabric discover_fabric(const std::string& port, Duration deadline) {
-  Readings ignored;
+  sweep::Readings ignored;
   return Sweeper(port, deadline).discover(ignored);
 }
 

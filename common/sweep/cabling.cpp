@@ -50,7 +50,7 @@ class CablingReader {
       has_ended = true;
       if (parse_number<std::size_t>(words.back()) != cabling.size())
         throw InputError(fmt::format("its count is not that of the cables, {}", cabling.size()));
-    } else if ((kind == "adapter" || kind == "switch") && words.size() == 8) {
+    } else if ((kind == "adapter" || kind == "switch") && words.size() == 9) {
       add(words, kind == "switch");
     } else {
       throw InputError("the line is cut off or damaged");
@@ -64,7 +64,8 @@ class CablingReader {
   void add(const Words& words, bool is_switch) {
     Link& link = cabling.emplace_back(Link{.lower = end_in(words, 1), .upper = end_in(words, 4)});
     link.lower.is_switch = is_switch;
-    if (words[7] != nothing) link.nodes = expand_hostlist(words[7], 64);
+    if (words[7] != nothing) link.rate = printable(unescaped(words[7]), 20);
+    if (words[8] != nothing) link.nodes = expand_hostlist(words[8], 64);
     for (const End* end : {&link.lower, &link.upper}) {
       if (!ports_.insert(end->at).second) throw InputError(describe(*end) + " has two cables");
     }
@@ -79,8 +80,9 @@ class CablingReader {
 std::string format_cabling(const Cabling& cabling) {
   std::string text = "sharedio-cabling 1\n";
   for (const auto& link : cabling) {
-    text += fmt::format("{} {} {} {}\n", link.lower.is_switch ? "switch" : "adapter",
+    text += fmt::format("{} {} {} {} {}\n", link.lower.is_switch ? "switch" : "adapter",
                         format_end(link.lower), format_end(link.upper),
+                        link.rate.empty() ? std::string(nothing) : escaped(link.rate),
                         link.nodes.empty() ? std::string(nothing) : compress_hostlist(link.nodes));
   }
   return text + fmt::format("end {}\n", cabling.size());

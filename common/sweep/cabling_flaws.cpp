@@ -20,6 +20,11 @@ class Difference {
       if (now == nullptr) now = plant.link_from(old.lower.at);
       if (now != nullptr && is_same(old, *now)) {
         is_old_[plant.link_at.at(now->upper.at)] = true;
+        if (gigabits_of(now->rate) == 0 || gigabits_of(now->rate) >= gigabits_of(old.rate))
+          continue;
+        flaws_.push_back(flaw_of(plant, *now, "slow",
+                                 fmt::format("it ran at {}, and runs at {}", old.rate, now->rate),
+                                 "reseat the cable, and swap it if it stays slow"));
       } else {
         gone_.push_back(&old);
       }
@@ -33,7 +38,7 @@ class Difference {
       Flaw& flaw = flaws_.emplace_back(
           Flaw{{"missing"},
                {old->lower, old->upper},
-               "the cable is missing",
+               fmt::format("{} no longer leads to {}", describe(old->upper), describe(old->lower)),
                old->lower.is_switch ? "reseat it at both ends"
                                     : "see whether the node runs, and reseat its cable"});
       flaw.nodes = old->nodes;
@@ -131,10 +136,28 @@ class Difference {
   Flaws flaws_;
 };
 
+// A switch that has been swapped has its name, and another GUID.
+Cabling with_new_switches(Cabling baseline, const Plant& plant) {
+  std::map<std::string, Guid> fresh;
+  std::set<Guid> known;
+  for (const auto& link : baseline) known.insert({link.lower.at.guid, link.upper.at.guid});
+  for (SwitchId id = 0; id < plant.heights.size(); ++id) {
+    if (const End whole = plant.whole(id); !known.contains(whole.at.guid))
+      fresh[whole.name] = whole.at.guid;
+  }
+  for (auto& link : baseline) {
+    for (End* end : {&link.lower, &link.upper}) {
+      if (end->is_switch && !plant.has_switch(end->at.guid) && fresh.contains(end->name))
+        end->at.guid = fresh.at(end->name);
+    }
+  }
+  return baseline;
+}
+
 }  // namespace
 
 Flaws examine_cabling(const Plant& plant, const Cabling& baseline) {
-  return Difference(plant, baseline).run();
+  return Difference(plant, with_new_switches(baseline, plant)).run();
 }
 
 }  // namespace sharedio::sweep

@@ -69,9 +69,11 @@ Flaws examine_counters(const Plant& plant, const Readings& readings) {
             i == downed && link.kind != Link::Kind::uplink && end == &link.upper;
         if (counts_boots && readings.counters.at(end->at)[i] < 10 * counter_kinds[i].many) continue;
         const char* code = counter_kinds.at(i).code;
-        flaws.push_back(flaw_of(plant, link, code, verdict->first, next_step(code)));
+        flaws.push_back(flaw_of(plant, link, code, verdict->first,
+                                verdict->second ? "none, if it has been mended" : next_step(code)));
         flaws.back().is_old = verdict->second;
-        if (verdict->second) flaws.back().next = "if the cable has been mended: perfquery -R";
+        flaws.back().next +=
+            "; to clear the counters: perfquery -R " + readings.address_of(end->at);
       }
     }
   }

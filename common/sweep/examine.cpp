@@ -16,11 +16,22 @@ std::string state_of(const OddPort& port) {
   return fmt::format("its link is up, but the port stays {}", port.state == 3 ? "ARMED" : "INIT");
 }
 
-Flaws examine_ports(const Plant& plant, const Readings& readings) {
-  Flaws flaws;
+// A baseline knows what lies beyond the port. Returns whether a flaw has it.
+bool note_hung(SwitchPort port, Flaws& flaws) {
+  const auto flaw = std::ranges::find_if(
+      flaws, [&](const Flaw& known) { return std::ranges::count(known.ends, port, &End::at) > 0; });
+  if (flaw == flaws.end()) return false;
+  flaw->codes = {"silent"};
+  const End& device = flaw->ends[flaw->ends.front().at == port ? 1 : 0];
+  flaw->seen = device.name + " has a link, but does not answer";
+  flaw->next = "read its log, and restart it";
+  return true;
+}
+
+void examine_ports(const Plant& plant, const Readings& readings, Flaws& flaws) {
   Flaw silent{.codes = {"silent"},
-              .seen = "the link is up, but the device beyond does not answer",
-              .next = "look at that switch or adapter, and restart it"};
+              .seen = "each has a link, but the switch or adapter beyond does not answer",
+              .next = "follow each cable, or use --against to have them named; restart what hangs"};
   for (const auto& port : readings.odd_ports) {
     if (!plant.has_switch(port.at.guid)) continue;
     const End end = plant.end_at(port.at);
@@ -30,12 +41,13 @@ Flaws examine_ports(const Plant& plant, const Readings& readings) {
       if (!readings.lids.empty())
         flaws.push_back(flaw_of(plant, *link, "stuck", state_of(port), unstick));
     } else if (port.physical == link_up) {
-      silent.ends.push_back(end);
+      if (!note_hung(port.at, flaws)) silent.ends.push_back(end);
     } else if (port.physical == disabled) {
       flaws.push_back({{"disabled"},
                        {end},
                        "the port is disabled",
-                       "if it should carry traffic, enable it with ibportstate"});
+                       fmt::format("if it should carry traffic: ibportstate {} enable",
+                                   readings.address_of(port.at))});
     } else {
       flaws.push_back({{"stuck"}, {end}, state_of(port), "reseat the cable, and then swap it"});
     }
@@ -43,7 +55,6 @@ Flaws examine_ports(const Plant& plant, const Readings& readings) {
   if (!silent.ends.empty()) flaws.push_back(std::move(silent));
   if (readings.lids.empty() && !readings.odd_ports.empty())
     flaws.push_back({{"no-manager"}, {}, "no port has a LID", "start a subnet manager"});
-  return flaws;
 }
 
 // A flaw that has a port of an earlier one becomes a part of that.
@@ -74,6 +85,7 @@ std::string Flaw::place() const {
     names.push_back(describe(ends[i]));
   if (ends.size() > max_named_ends)
     names.push_back(fmt::format("{} more", ends.size() - max_named_ends));
+  if (codes.front() == "uplinks") return names.front();
   const bool is_cable =
       ends.size() == 2 && ends.front().at.number != 0 && codes.front() != "silent";
   return names.empty() ? "the fabric" : join(names, is_cable ? " - " : ", ");
@@ -82,7 +94,7 @@ std::string Flaw::place() const {
 Flaws examine(const Plant& plant, const Readings& readings, const Cabling* baseline) {
   Flaws flaws = baseline != nullptr ? examine_cabling(plant, *baseline) : Flaws();
   const auto add = [&](Flaws more) { std::ranges::move(more, std::back_inserter(flaws)); };
-  add(examine_ports(plant, readings));
+  examine_ports(plant, readings, flaws);
   add(examine_shape(plant, flaws));
   add(examine_rates(plant));
   add(examine_counters(plant, readings));

@@ -30,6 +30,8 @@ Flaws examine(const Plant& plant, const Readings& readings, const Cabling* basel
 Flaws examine_counters(const Plant& plant, const Readings& readings);
 // rate_flaws.cpp
 Flaws examine_rates(const Plant& plant);
+// Zero if it is not known. A scan cannot tell FDR10 from QDR.
+double gigabits_of(std::string_view rate);
 // shape_flaws.cpp. It leaves out what the `known` flaws explain.
 Flaws examine_shape(const Plant& plant, const Flaws& known);
 // cabling_flaws.cpp

@@ -17,6 +17,26 @@ bool is_virtual(const Plant& plant, Guid guid) {
   return plant.whole(plant.switch_of(guid)).at.guid != guid;
 }
 
+// A leaf whose nodes are all off is as far from them as a core. But all its spines are of one pod.
+void lower_empty_leaves(Plant& plant) {
+  for (SwitchId id = 0; id < plant.heights.size(); ++id) {
+    const auto& spines = plant.graph.switches[id].neighbours;
+    if (plant.heights[id] != 2 || !std::ranges::all_of(spines, [&](SwitchId spine) {
+          return plant.heights[spine] == 1 && plant.pods[spine] == plant.pods[spines.front()];
+        }))
+      continue;
+    const auto has_them_all = [&](SwitchId leaf) {
+      return plant.heights[leaf] == 0 &&
+             std::ranges::includes(plant.graph.switches[leaf].neighbours, spines);
+    };
+    if (spines.size() < 2 ||
+        std::ranges::none_of(plant.graph.switches[spines.front()].neighbours, has_them_all))
+      continue;
+    plant.heights[id] = 0;
+    plant.pods[id] = plant.pods[spines.front()];
+  }
+}
+
 // For each adapter.
 std::vector<Names> find_users(Plant& plant, const Selection& selection) {
   std::vector<Names> users(plant.fabric.adapters.size());
@@ -135,6 +155,7 @@ Plant make_plant(Fabric fabric, const Selection& selection) {
   plant.strays = cut_strays(plant.fabric, plant.graph).strays;
   plant.heights = find_heights(plant.graph);
   plant.pods = find_pods(plant.graph, plant.heights);
+  lower_empty_leaves(plant);
   plant.nodes_on.resize(plant.heights.size());
   std::map<Guid, Names> behind_virtual;
   add_adapters(plant, find_users(plant, selection), behind_virtual);

@@ -1,5 +1,6 @@
-// A cable is slow if most of its peers are faster. An uplink's peers are the other uplinks at each
-// of its ends. An adapter's are those on its leaf whose descriptions differ only in numbers.
+// A cable is slow if most of its peers are faster. An uplink's peers are the other uplinks at
+// either end, if both switches can go faster. An adapter's are those on its leaf whose descriptions
+// differ only in numbers.
 #include <fmt/core.h>
 
 #include "common/sweep/examine.h"
@@ -7,17 +8,6 @@
 
 namespace sharedio::sweep {
 namespace {
-
-// Zero if it is not known. A scan cannot tell FDR10 from QDR.
-double gigabits_of(std::string_view rate) {
-  static const std::map<std::string_view, double> lanes{{"SDR", 2.5},  {"DDR", 5},   {"QDR", 10},
-                                                        {"FDR10", 10}, {"FDR", 14},  {"EDR", 25},
-                                                        {"HDR", 50},   {"NDR", 100}, {"XDR", 200}};
-  const auto times = rate.find('x');
-  const auto lane = lanes.find(rate.substr(times + 1));
-  return lane == lanes.end() ? 0
-                             : parse_number<int>(rate.substr(0, times)).value_or(0) * lane->second;
-}
 
 // "n001 mlx5_0" and "n002 mlx5_0" are of one kind. Empty for an adapter with no name.
 std::string kind_of(const End& end) {
@@ -42,30 +32,54 @@ std::vector<Peers> peers_of(const Link& link) {
 
 }  // namespace
 
+double gigabits_of(std::string_view rate) {
+  static const std::map<std::string_view, double> lanes{{"sdr", 2.5},  {"ddr", 5},   {"qdr", 10},
+                                                        {"fdr10", 10}, {"fdr", 14},  {"edr", 25},
+                                                        {"hdr", 50},   {"ndr", 100}, {"xdr", 200}};
+  const auto times = rate.find_first_of("xX");
+  const auto lane = lanes.find(lower(rate.substr(times + 1)));
+  return lane == lanes.end() ? 0
+                             : parse_number<int>(rate.substr(0, times)).value_or(0) * lane->second;
+}
+
 Flaws examine_rates(const Plant& plant) {
   std::map<Peers, std::map<std::string_view, std::size_t>> rates;
+  std::vector<double> fastest(plant.heights.size());  // That each switch is seen to be able to.
+  std::string_view wide;
   for (const auto& link : plant.links) {
     for (const auto& peers : peers_of(link)) ++rates[peers][link.rate];
+    if (link.kind == Link::Kind::inside || gigabits_of(link.rate) == 0) continue;
+    for (const SwitchId id :
+         {link.upper_switch,
+          link.kind == Link::Kind::uplink ? link.lower_switch : link.upper_switch})
+      fastest[id] = std::max(fastest[id], gigabits_of(link.rate));
+    if (!link.rate.starts_with("1x")) wide = link.rate;
   }
   Flaws flaws;
   for (const auto& link : plant.links) {
+    const double own = gigabits_of(link.rate);
     std::string_view usual;
-    bool is_usual = false;
+    bool is_able = true;
     std::size_t all_others = 0;
     for (const auto& peers : peers_of(link)) {
       std::size_t others = 0;
       std::size_t faster = 0;
+      std::string_view better;
       for (const auto& [rate, count] : rates.at(peers)) {
         others += count - (rate == link.rate ? 1 : 0);
-        if (gigabits_of(rate) <= gigabits_of(link.rate)) continue;
+        if (gigabits_of(rate) <= own) continue;
         faster += count;
-        usual = rate;
+        better = rate;
       }
       all_others += others;
-      is_usual = is_usual || (others > 0 && 2 * faster <= others);
+      if (2 * faster > others) usual = better;
+      is_able = is_able && fastest[peers.first] > own;
     }
     // One or two may as well be newer. No cable is meant to have one lane.
-    if (usual.empty() || is_usual || (all_others < 3 && !link.rate.starts_with("1x"))) continue;
+    if (!is_able || all_others < 3) usual = {};
+    if (usual.empty() && link.kind != Link::Kind::inside && link.rate.starts_with("1x"))
+      usual = wide;
+    if (usual.empty()) continue;
     flaws.push_back(flaw_of(plant, link, "slow",
                             fmt::format("it runs at {}, and its peers at {}", link.rate, usual),
                             "reseat the cable, and swap it if it stays slow"));

@@ -1,8 +1,14 @@
 #include "common/sweep/readings.h"
 
+#include <fmt/core.h>
+
 #include "common/topology/cursor.h"
 
 namespace sharedio::sweep {
+
+std::string Readings::address_of(topology::SwitchPort port) const {
+  return fmt::format("{} {}", lids.contains(port.guid) ? lids.at(port.guid) : 0, port.number);
+}
 
 Readings read_remarks(std::string_view dump) {
   Readings readings;

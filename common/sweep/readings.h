@@ -44,6 +44,9 @@ struct Readings {
   CounterMap counters;
   CounterMap earlier;  // Empty, unless they were also read so long before.
   std::chrono::seconds interval{};
+
+  // "LID PORT", as the tools of infiniband-diags take it.
+  std::string address_of(topology::SwitchPort port) const;
 };
 
 // From the lines that sharedio-discover adds to its dump.

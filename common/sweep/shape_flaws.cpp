@@ -15,15 +15,21 @@ struct Fit {
   bool is_explained = false;
 };
 
-// The count that most have, and of two the higher. Nothing unless half of them have it.
-std::optional<std::size_t> usual_among(const std::vector<std::size_t>& counts) {
+// The highest count that two switches have, and one in `part` of them. Of only two, the higher.
+std::optional<std::size_t> usual_among(const std::vector<std::size_t>& counts, std::size_t part) {
   std::map<std::size_t, std::size_t> votes;
   for (const auto count : counts) ++votes[count];
   std::optional<std::size_t> usual;
   for (const auto& [count, times] : votes) {
-    if (2 * times >= counts.size()) usual = count;
+    if (part * times >= counts.size() && (times > 1 || counts.size() <= 2)) usual = count;
   }
   return usual;
+}
+
+// "leaf1" and "leaf2" are of one family.
+std::string family_of(std::string name) {
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  return name;
 }
 
 class Shape {
@@ -72,11 +78,12 @@ class Shape {
     for (const SwitchId id : ids) most = std::max(most, fits_[id].down);
     return most;
   }
-  std::optional<std::size_t> usual_up(const std::vector<SwitchId>& ids) const {
+  std::optional<std::size_t> usual_up(const std::vector<SwitchId>& ids,
+                                      std::size_t part = 4) const {
     std::vector<std::size_t> counts;
     counts.reserve(ids.size());
     for (const SwitchId id : ids) counts.push_back(fits_[id].up);
-    return usual_among(counts);
+    return usual_among(counts, part);
   }
   SwitchId typical(const std::vector<SwitchId>& ids) const {
     const auto usual = usual_up(ids);
@@ -90,13 +97,14 @@ class Shape {
   }
 
   void note_strays() {
-    for (const auto& [leaf, spine] : plant_.strays) {
+    for (const auto& [leaf, spine, joins_leaves] : plant_.strays) {
       for (const auto& link : plant_.links) {
         if (link.kind != Link::Kind::uplink || link.lower_switch != leaf ||
             link.upper_switch != spine)
           continue;
         flaws_.push_back(
-            flaw_of(plant_, link, "wrong-pod", "it leads into another pod",
+            flaw_of(plant_, link, "wrong-pod",
+                    joins_leaves ? "it joins two leaves" : "it leads into another pod",
                     fmt::format("move it to a spine of the pod of {}", link.lower.name)));
       }
     }
@@ -104,14 +112,17 @@ class Shape {
 
   void compare_switches(const std::vector<SwitchId>& ids) {
     const auto usual = usual_up(ids);
-    const Fit& model = fits_[typical(ids)];
+    const SwitchId typical_id = typical(ids);
+    const Fit& model = fits_[typical_id];
+    const auto family = [&](SwitchId id) { return family_of(plant_.graph.switches[id].name); };
     for (const SwitchId id : ids) {
       const Fit& fit = fits_[id];
-      // One that carries less may be meant to have fewer.
+      if (!usual || fit.up >= *usual || fit.is_explained) continue;
+      // One that carries less may be meant to have fewer. By its name, its nodes may only be off.
       const bool is_lighter =
-          fit.down * usual.value_or(0) <= model.down * fit.up || 2 * fit.down <= model.down;
-      if (!usual || fit.up >= *usual || is_lighter || fit.is_explained) continue;
-      const Fit* whole = plant_.heights[id] == 0 ? &model : fuller_spine(fit);
+          fit.down * *usual <= model.down * fit.up || 2 * fit.down <= model.down;
+      if (is_lighter && family(id) != family(typical_id)) continue;
+      const Fit* whole = plant_.heights[id] == 0 ? &model : fuller_spine(fit, *usual);
       if (whole == nullptr) {
         short_spines_[fit.above].push_back(id);
         usual_[id] = *usual;
@@ -122,6 +133,8 @@ class Shape {
       for (const auto& [upper, count] : whole->above) {
         if (fit.above.contains(upper) && fit.above.at(upper) >= count) continue;
         flaw.ends.push_back(plant_.whole(upper));
+        flaw.seen +=
+            (flaw.ends.size() == 2 ? "; it lacks a cable to " : ", ") + flaw.ends.back().name;
         is_explained = is_explained && fits_[upper].is_explained;
       }
       if (!is_explained) flaws_.push_back(std::move(flaw));
@@ -129,11 +142,12 @@ class Shape {
   }
 
   // One that has the same cores, and more cables to them or further ones.
-  const Fit* fuller_spine(const Fit& fit) const {
+  const Fit* fuller_spine(const Fit& fit, std::size_t usual) const {
     const Fit* fullest = &fit;
     for (const Fit& other : fits_) {
       const auto has = [&](const auto& entry) { return other.above.contains(entry.first); };
-      if (other.up > fullest->up && std::ranges::all_of(fit.above, has)) fullest = &other;
+      if (other.up > fullest->up && other.up <= usual && std::ranges::all_of(fit.above, has))
+        fullest = &other;
     }
     return fullest == &fit ? nullptr : fullest;
   }
@@ -141,8 +155,8 @@ class Shape {
   Flaw short_of_uplinks(SwitchId id, std::size_t usual) const {
     return {.codes = {"uplinks"},
             .ends = {plant_.whole(id)},
-            .seen = fmt::format("{} has {} of the {} uplinks that its like have",
-                                plant_.graph.switches[id].name, fits_[id].up, usual),
+            .seen = fmt::format("{} has {} uplinks in place of {}", plant_.graph.switches[id].name,
+                                fits_[id].up, usual),
             .next = "look for loose or dead cables on its ports that have no link",
             .nodes = plant_.nodes_below(id)};
   }
@@ -151,12 +165,12 @@ class Shape {
   void note_short_spines(const std::vector<SwitchId>& ids) {
     if (ids.size() == 1) return flaws_.push_back(short_of_uplinks(ids[0], usual_.at(ids[0])));
     note_missing_switch(ids,
-                        "each has fewer uplinks than its like, and the same switches above it");
+                        "each has fewer uplinks than its peers, and the same switches above it");
   }
 
   // `leaves` has a typical one of each pod.
   void compare_pods(const std::vector<SwitchId>& leaves) {
-    const auto usual = usual_up(leaves);
+    const auto usual = usual_up(leaves, 2);
     const std::size_t spines = fits_[typical(leaves)].above.size();
     for (const SwitchId leaf : leaves) {
       const Fit& fit = fits_[leaf];

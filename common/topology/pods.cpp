@@ -54,12 +54,41 @@ DisjointSets connect_without(const std::set<Uplink>& cut, const Graph& graph,
   return sets;
 }
 
+void cut(const Stray& stray, Graph& graph) {
+  std::erase(graph.switches[stray.leaf].neighbours, stray.spine);
+  std::erase(graph.switches[stray.spine].neighbours, stray.leaf);
+}
+
+// Either would pass for the other's spine. Each has spines, and no other neighbour with hosts.
+std::vector<Stray> cut_between_leaves(Graph& graph) {
+  const auto has_hosts = [&](SwitchId id) { return graph.switches[id].hosts > 0; };
+  const auto is_leaf = [&](SwitchId id) {
+    const auto& neighbours = graph.switches[id].neighbours;
+    return has_hosts(id) && neighbours.size() > 2 &&
+           std::ranges::count_if(neighbours, has_hosts) == 1;
+  };
+  std::set<Uplink> pairs;
+  for (SwitchId id = 0; id < graph.switches.size(); ++id) {
+    if (!is_leaf(id)) continue;
+    const SwitchId other = *std::ranges::find_if(graph.switches[id].neighbours, has_hosts);
+    if (is_leaf(other)) pairs.emplace(id, other);
+  }
+  if (pairs.empty()) return {};
+  auto parts = connect_without(pairs, graph, std::vector<std::size_t>(graph.switches.size()), 0);
+  std::vector<Stray> strays;
+  for (const auto& [a, b] : pairs) {
+    if (a < b && parts.find(a) == parts.find(b)) cut(strays.emplace_back(Stray{a, b, true}), graph);
+  }
+  return strays;
+}
+
 }  // namespace
 
 Pods cut_strays(const Fabric& fabric, Graph& graph) {
+  Pods found{.strays = cut_between_leaves(graph)};
   const auto heights = find_heights(graph);
   const auto odd = odd_uplinks(graph, heights);
-  if (odd.empty()) return {};
+  if (odd.empty()) return found;
   auto pods = connect_without(odd, graph, heights, 0);
   auto parts = connect_without(odd, graph, heights, SIZE_MAX);
   std::set<std::size_t> with_leaves;
@@ -74,7 +103,6 @@ Pods cut_strays(const Fabric& fabric, Graph& graph) {
     if (cables.contains(leaf) && heights[spine] == 1 && with_leaves.contains(pods.find(spine)))
       ++cables[leaf][pods.find(spine)];
   }
-  Pods found;
   for (const auto& [leaf, by_pod] : cables) {
     if (by_pod.size() < 2) continue;
     const auto own = std::ranges::max_element(by_pod, {}, [](auto& entry) { return entry.second; });
@@ -90,10 +118,7 @@ Pods cut_strays(const Fabric& fabric, Graph& graph) {
         found.strays.push_back({leaf, spine});
     }
   }
-  for (const auto& [leaf, spine] : found.strays) {
-    std::erase(graph.switches[leaf].neighbours, spine);
-    std::erase(graph.switches[spine].neighbours, leaf);
-  }
+  for (const auto& stray : found.strays) cut(stray, graph);
   return found;
 }
 

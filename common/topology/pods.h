@@ -8,6 +8,7 @@ namespace sharedio::topology {
 struct Stray {
   SwitchId leaf;
   SwitchId spine;
+  bool joins_leaves = false;  // `spine` is another leaf.
 };
 
 struct Pods {

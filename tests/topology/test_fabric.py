@@ -72,6 +72,13 @@ def test_watch_tells_errors_that_grow_from_old_ones(simulator, fabric):
     assert found == [("leaf2", False), ("leaf1", True)]
 
 
+def test_the_advice_clears_the_counter(simulator, fabric):
+    set_counter(simulator, fabric, "spine1-1", 4, "SymbolErrorCounter=65535")
+    [finding] = sweep(simulator, "--watch", 1)["findings"]
+    simulator.run(*finding["next"].split(": ")[-1].split())
+    assert not finding["old"] and sweep(simulator)["findings"] == []
+
+
 def test_a_port_that_is_stuck_and_one_that_is_disabled(simulator, fabric):
     # An empty one, since ibsim would leave the other end of a cable up.
     simulator.run("ibportstate", lid_of(simulator, "leaf3"), "20", "disable")
@@ -94,7 +101,8 @@ def test_a_dead_switch_is_one_finding(simulator, fabric, tmp_path, name, death):
     if death.startswith("Unlink"):
         simulator.route()
     report = sweep(simulator, "--against", tmp_path / "cabling")
-    assert places(report) == {("switch-missing", name, None)} and len(report["findings"]) == 1
+    code = "silent" if death.startswith("Error") else "switch-missing"
+    assert places(report) == {(code, name, None)} and len(report["findings"]) == 1
     assert bool(report["partial"]) == death.startswith("Error")
     codes = [finding["code"] for finding in sweep(simulator)["findings"]]
     if death.startswith("Error"):

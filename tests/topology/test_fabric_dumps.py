@@ -42,9 +42,9 @@ def faulty():
         ("hwloc-plafrim2-subnet0.ports", []),
         ("hwloc-plafrim2-subnet1.ports", []),
         ("loginoff-topo.ibnd", ["uplinks"]),
-        ("selene-compute.ibnd", ["uplinks"] * 15),
-        ("selene-storage.ibnd", ["uplinks"] * 6),
-        ("topograph-example.ibnd", ["uplinks"] * 10),
+        ("selene-compute.ibnd", ["uplinks"] * 28),
+        ("selene-storage.ibnd", ["uplinks"] * 7),
+        ("topograph-example.ibnd", ["uplinks"] * 11),
         ("ufm-small.ibnd", []),
     ],
 )
@@ -63,7 +63,7 @@ def test_real_dumps_give_only_the_faults_that_they_have(name, codes):
         for other in lacked:
             counts = collections.Counter(int(guid, 16) for guid in cables[other])
             assert counts[short] < max(counts.values())
-        assert lacked or "SPINE" in finding["ends"][0]["name"]
+        assert lacked
 
 
 def test_a_baseline_names_each_cable_that_is_missing_new_or_moved(tmp_path):
@@ -85,6 +85,45 @@ def test_a_baseline_names_each_cable_that_is_missing_new_or_moved(tmp_path):
         ("moved", "leaf4", 5),
     }
     assert ["moved", "wrong-pod"] in [finding["codes"] for finding in report["findings"]]
+
+
+def found_in(fabric, *options):
+    return places(json.loads(examine(fabric, "--json", *options)))
+
+
+def test_lost_uplinks_show_though_nodes_are_off_and_most_leaves_have_lost_one():
+    fabric = fat_tree(1, leaves=8)
+    for number in range(5):
+        for port in (5, *range(1, number + 1)):
+            fabric.unplugged |= fabric.ends(fabric.named(f"leaf{number}"), port)
+    assert found_in(fabric) == {("uplinks", f"leaf{number}", None) for number in range(5)}
+
+
+def test_a_leaf_whose_uplinks_are_all_slow():
+    fabric = fat_tree(1)
+    for port in range(5, 9):
+        fabric.rates |= dict.fromkeys(fabric.ends(fabric.named("leaf1"), port), "4xSDR")
+    assert found_in(fabric) == {("slow", "leaf1", port) for port in range(5, 9)}
+
+
+def test_a_cable_between_two_leaves_is_named_and_changes_no_topology():
+    fabric = fat_tree(3)
+    sound = sharedio("topology", "--from", "-", stdin=fabric.dump()).stdout
+    fabric.cable(fabric.named("leaf1"), fabric.named("leaf6"))
+    assert found_in(fabric) == {("wrong-pod", "leaf1", 9)}
+    assert sharedio("topology", "--from", "-", stdin=fabric.dump(), status=1).stdout == sound
+
+
+def test_a_baseline_knows_rates_and_a_swapped_switch_and_replaces_no_other_file(tmp_path):
+    fabric, saved = fat_tree(1, hosts=1), tmp_path / "cabling"
+    examine(fabric, "--save", saved, status=0)
+    spine, guid = fabric.named("spine0-1"), fabric.guid
+    fabric.guid = lambda device: 0x7000 if device == spine else guid(device)
+    fabric.rates |= dict.fromkeys(fabric.ends(fabric.named("leaf1"), 1), "4xSDR")
+    assert found_in(fabric, "--against", saved) == {("slow", "n002 HCA-1", 1)}
+    saved.write_text("my notes")
+    examine(fabric, "--save", saved, status=2)
+    assert saved.read_text() == "my notes"
 
 
 @pytest.mark.parametrize(

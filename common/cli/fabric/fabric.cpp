@@ -26,6 +26,10 @@ int show_fabric(FabricOptions& options) {
     throw InputError("--port and --watch are for a scan, and do not go with --from");
   if (options.json && options.format != "text")
     throw InputError("give --json or --format, not both");
+  if (std::filesystem::exists(options.save) &&
+      !lower(trim(read_file(options.save, max_cabling_size))).starts_with("sharedio-cabling") &&
+      !std::filesystem::is_empty(options.save))
+    throw InputError(options.save + ": is no baseline, and is left as it is");
   Cabling baseline;
   if (!options.against.empty()) {
     baseline = read_cabling(read_file(options.against, max_cabling_size), options.against);

@@ -71,7 +71,7 @@ std::string format_text(const Inspection& found) {
   }
   for (const auto& gap : found.gaps) line("Partial: " + gap);
   for (const auto& skipped : found.skipped) line("Not examined: " + skipped);
-  line(fmt::format("{} finding{} on {} switches and {} cables.",
+  line(fmt::format("{} finding{}. Switches: {}. Cables: {}.",
                    found.flaws.empty() ? "No" : std::to_string(found.flaws.size()),
                    found.flaws.size() == 1 ? "" : "s", found.plant.graph.switches.size(),
                    count_cables(found.plant)));

@@ -54,24 +54,27 @@ Inspection inspect_fabric(const InspectionOptions& options, const Config& config
   const bool is_live = options.from.empty();
   Inspection found;
   Readings& readings = found.readings;
-  topology::Fabric fabric = is_live ? sweeper.discover(readings) : read_saved(options.from);
-  for (const auto& path : options.name_maps)
-    apply_name_map(fabric, read_file(path, topology::max_name_map_size), path);
-  found.gaps = fabric.gaps;
-
-  std::string error;
-  const auto view =
-      options.asks_slurm ? read_if_slurm_answers({.all_nodes = true}, error) : std::nullopt;
-  if (!error.empty()) found.skipped.push_back("Slurm's nodes and jobs: " + error);
-  auto selection = selection_for(config.trays, view ? view->nodes : std::vector<Node>());
-  selection.suffixes = options.suffixes;
-  found.plant = make_plant(std::move(fabric), selection);
-
+  std::optional<SlurmView> view;
+  const auto look = [&](bool asks_slurm) {
+    topology::Fabric fabric = is_live ? sweeper.discover(readings) : read_saved(options.from);
+    for (const auto& path : options.name_maps)
+      apply_name_map(fabric, read_file(path, topology::max_name_map_size), path);
+    found.gaps = fabric.gaps;
+    std::string error;
+    if (asks_slurm) view = read_if_slurm_answers({.all_nodes = true}, error);
+    if (!error.empty()) found.skipped.push_back("Slurm's nodes and jobs: " + error);
+    auto selection = selection_for(config.trays, view ? view->nodes : std::vector<Node>());
+    selection.suffixes = options.suffixes;
+    found.plant = make_plant(std::move(fabric), selection);
+  };
+  look(options.asks_slurm);
   if (!is_live) found.skipped.emplace_back("counters, ports' states and routes: a dump has none");
   if (is_live && options.watch > 0) {
-    Names repeated;
-    readings.earlier = sweeper.read_counters(found.plant, readings, repeated);
-    sleep_for(readings.interval = std::chrono::seconds(options.watch));
+    CounterMap earlier = sweeper.read_counters(found.plant, readings, found.gaps);
+    sleep_for(std::chrono::seconds(options.watch));
+    look(false);
+    readings.earlier = std::move(earlier);
+    readings.interval = std::chrono::seconds(options.watch);
   }
   if (is_live) readings.counters = sweeper.read_counters(found.plant, readings, found.gaps);
   found.flaws = examine(found.plant, readings, options.baseline);

@@ -47,6 +47,7 @@ Inventory inspect_this_node(const FeaturesOptions& options) {
   if (options.sysfs != default_sysfs && !std::filesystem::is_directory(options.sysfs)) {
     throw InputError(options.sysfs + ": not a directory");
   }
+  if (!options.keep.empty()) throw InputError("--keep goes with nodes, or with --all");
   const bool given = !options.cpuinfo.empty();
   const auto cpuinfo = given ? read_file(options.cpuinfo, max_cpuinfo_size) : read_cpuinfo();
   if (given && node_features(cpuinfo, {}, Role::none).empty()) {

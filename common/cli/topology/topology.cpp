@@ -48,12 +48,11 @@ void reject_contradictions(const TopologyOptions& options) {
   };
   refuse(!options.from.empty() && !options.ports.empty(), "give --from or --port, not both");
   refuse(std::ranges::count(options.from, "-") +
-                 (options.check == "-" || options.keep == "-" ? 1 : 0) >
+                 std::ranges::count(Names{options.check, options.keep}, "-") >
              1,
          "standard input can be read only once");
   refuse(options.format != "tree" && (options.json || !options.check.empty()),
          "--format goes with neither --json nor --check");
-  refuse(!options.keep.empty() && !options.check.empty(), "give --keep or --check, not both");
   refuse(options.format != "block" && !options.block_sizes.empty(),
          "--block-sizes needs --format block");
   refuse(options.format == "block" && !options.joins.empty(), "blocks have no switch to --join");
@@ -176,9 +175,11 @@ Survey make_survey(const TopologyOptions& options, const Selection& selection) {
   survey.contradictions = survey.roster.contradictions;
   const Pods pods = cut_strays(fabric, survey.graph);
   const auto name_of = [&](SwitchId id) { return survey.graph.switches[id].name; };
-  for (const auto& [leaf, spine] : pods.strays) {
-    survey.contradictions.push_back(fmt::format(
-        "{} has an uplink to {}, in another pod. It is left out", name_of(leaf), name_of(spine)));
+  for (const auto& [leaf, spine, joins_leaves] : pods.strays) {
+    survey.contradictions.push_back(
+        fmt::format("{} has {} to {}, {}. It is left out", name_of(leaf),
+                    joins_leaves ? "a cable" : "an uplink", name_of(spine),
+                    joins_leaves ? "another leaf" : "in another pod"));
   }
   for (const SwitchId leaf : pods.bridges)
     log("{} has uplinks to several pods, which so count as one", name_of(leaf));
@@ -201,6 +202,17 @@ Tree read_site_tree(const std::string& main) {
                         include);
 }
 
+Survey survey_and_keep(const TopologyOptions& options, Selection selection) {
+  if (options.keep.empty()) return make_survey(options, selection);
+  const Tree old = read_site_tree(options.keep);
+  for (const auto& entry : old) std::ranges::copy(entry.nodes, std::back_inserter(selection.known));
+  Survey survey = make_survey(options, selection);
+  survey.kept = keep_places(old, survey.graph, survey.roster.members, survey.placement);
+  if (!survey.kept.empty())
+    log("not on the fabric, and kept where they were: {}", compress_hostlist(survey.kept));
+  return survey;
+}
+
 int check_file(const TopologyOptions& options) {
   Tree site = read_site_tree(options.check);
   // The admin knows that no cable joins these.
@@ -210,13 +222,13 @@ int check_file(const TopologyOptions& options) {
     }
   }
   const Selection selection = select_nodes(options);
-  const Survey survey = make_survey(options, selection);
+  const Survey survey = survey_and_keep(options, selection);
   const Comparison comparison = compare(site, survey.graph, survey.roster.members, survey.placement,
                                         selection.nodes.has_value());
   if (options.json) {
     print_comparison_json(survey, comparison);
   } else {
-    print_comparison(comparison, input_name(options.check));
+    print_comparison(survey, comparison, input_name(options.check));
   }
   return comparison.differences.empty() && survey.is_sure() ? exit_ok : exit_fault;
 }
@@ -239,12 +251,7 @@ int write_topology(const TopologyOptions& options) {
   for (const auto& feature : all_words(options.split_features)) {
     splits.push_back(nodes_with_feature(feature));
   }
-  const Tree old = options.keep.empty() ? Tree() : read_site_tree(options.keep);
-  Selection selection = select_nodes(options);
-  for (const auto& entry : old) std::ranges::copy(entry.nodes, std::back_inserter(selection.known));
-  Survey survey = make_survey(options, selection);
-  if (!old.empty())
-    survey.kept = keep_places(old, survey.graph, survey.roster.members, survey.placement);
+  const Survey survey = survey_and_keep(options, select_nodes(options));
   Tree tree = make_tree(survey.graph, survey.roster.members, survey.placement, splits);
   for (const auto& invented : joins) add_join(tree, invented);
 

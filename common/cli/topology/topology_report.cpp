@@ -128,7 +128,6 @@ void log_left_out(const Survey& survey) {
 }
 
 void log_absent(const Survey& survey) {
-  log_names(survey.kept, "not on the fabric, and kept where they were");
   log_names(members_where(survey, [](const auto& m) { return is_absent(m) && m.filtered; }),
             "each an island of its own, as --adapter matches none of its adapters");
   log_names(members_where(survey, [](const auto& m) { return is_absent(m) && !m.filtered; }),
@@ -161,12 +160,14 @@ void print_comparison_json(const Survey& survey, const Comparison& comparison) {
   print_json(report);
 }
 
-void print_comparison(const Comparison& comparison, const std::string& file) {
+void print_comparison(const Survey& survey, const Comparison& comparison, const std::string& file) {
   log_names(comparison.ignored, "in the file, but not among the nodes, so not checked");
   for (const auto& difference : comparison.differences) {
     fmt::print("{} {}\n", difference.name, explain(difference));
   }
-  if (comparison.differences.empty()) fmt::print("{} matches the fabric.\n", printable(file));
+  if (comparison.differences.empty())
+    fmt::print("{} matches the fabric{}.\n", printable(file),
+               survey.contradictions.empty() ? "" : ", but for its contradictions");
 }
 
 }  // namespace sharedio::topology

@@ -24,6 +24,6 @@ void log_absent(const Survey& survey);
 
 void print_tree_json(const Survey& survey, const Tree& tree);
 void print_comparison_json(const Survey& survey, const Comparison& comparison);
-void print_comparison(const Comparison& comparison, const std::string& file);
+void print_comparison(const Survey& survey, const Comparison& comparison, const std::string& file);
 
 }  // namespace sharedio::topology
