@@ -130,7 +130,7 @@ def test_private_jobs_are_shown_only_to_their_owner_and_to_root(make_cluster):
     assert sorted(ids(await_entry(cluster, "link down")["hit"])) == [own.id, other.id]
     await_rounds(cluster, 1)
     seen = cluster.entries(user="nobody")
-    assert [ids(entry["waited_for"] + entry["hit"]) for entry in seen] == [[own.id], []]
+    assert sorted(ids(entry["waited_for"] + entry["hit"]) for entry in seen) == [[], [own.id]]
     assert "hit" not in cluster.sharedio("log", user="nobody").stdout
     conf = cluster.root / "etc/slurm.conf"
     conf.write_text(conf.read_text().replace("PrivateData=jobs", "PrivateData=nodes"))

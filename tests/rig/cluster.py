@@ -144,6 +144,9 @@ class Cluster:
             "MinJobAge": 3600,
             "RebootProgram": '"{root}/bin/hardware reboot"',
         }
+        if slurm_release() == (24, 5):
+            # Without slurmdbd, its main scheduler takes each job's account for invalid.
+            keys["SchedulerParameters"] += ",bf_interval=1"
         if self.protected:
             keys["RebootProgram"] = "{root}/prefix/sbin/sharedio-reboot"
             keys["NodeFeaturesPlugins"] = "node_features/sharedio"
