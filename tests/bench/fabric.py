@@ -1,10 +1,12 @@
 """`sharedio fabric`. Usage: python3 -m bench.fabric [sweep] [seeds] [growth] [page]"""
 
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from rig import eventually
 from topology.fat_tree import ibsim, three_levels
 from topology.faults import try_seed
 from topology.test_fabric_dumps import open_browser
@@ -12,14 +14,19 @@ from topology.tools import SHAREDIO, sharedio
 
 from .topology import median_seconds, peak_megabytes
 
+QUIET = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+
 
 def sweep(directory):
-    """On a sound fabric, with no Slurm. ibqueryerrors exits with 0 there."""
+    """On a sound fabric, with no Slurm. ibqueryerrors needs a subnet manager that still runs."""
     for hosts in (1000, 6000):
         with ibsim(three_levels(hosts), directory) as simulator:
-            simulator.route()
+            manager = subprocess.Popen(simulator.command(*simulator.opensm(), "--sweep=0"), **QUIET)
+            eventually(lambda: "Summary" in simulator.run("ibqueryerrors").stdout, "OpenSM", 300, 10)
+            time.sleep(10)
             commands = [[SHAREDIO, "fabric"], ["ibqueryerrors"], ["iblinkinfo"]]
             ours, errors, links = median_seconds([simulator.command(*c) for c in commands], 5)
+            manager.kill()
         print(
             f"{hosts}: {ours:.2f} s; ibqueryerrors {errors:.2f} s ({ours / errors:.2f} times); "
             f"with iblinkinfo {errors + links:.2f} s ({ours / (errors + links):.2f} times)"

@@ -103,7 +103,7 @@ def test_a_launch_check_that_is_not_listed(make_cluster):
 
 def test_a_launch_check_that_does_not_run_on_one_node(make_cluster):
     def prepare(cluster):
-        cluster.at_boot('[ "$2" != n001 ] || mount --bind /dev/null /etc/slurm/plugstack.conf')
+        cluster.at_boot('[ "$2" != n001 ] || mount --bind /dev/null $SLURM_ETC/plugstack.conf')
 
     cluster = make_cluster(TWO_TRAYS, watch=QUICK, prepare=prepare)
     await_rounds(cluster, 6)  # A job that is as old as the daemon proves nothing.

@@ -42,10 +42,16 @@ Task World::run_site_command(Names words, std::optional<int>& status) {
   status = ok ? 0 : 1;
 }
 
-Task World::flash() {
+Task World::flash(bool on_host) {
   tell_story("the flash begins");
   referee.on_flash_start();
-  co_await clock.sleep(dice.one_in(6) ? 40s : dice.between(1s, 15s));
+  const int boot = machines[host].boots;
+  const auto is_cut = [&] {
+    return on_host && (!machines[host].powered || machines[host].boots != boot);
+  };
+  const Duration end = clock.now() + (dice.one_in(6) ? 40s : dice.between(1s, 15s));
+  while (clock.now() < end && !is_cut())
+    co_await clock.sleep(on_host ? std::min<Duration>(end - clock.now(), 1s) : end - clock.now());
   tell_story("the flash ends, and resets the adapter");
   referee.on_flash_end();
   for (int node = 0; node < size(); ++node) {
@@ -60,7 +66,7 @@ Task World::run_task(int node, bool& ok) {
   const int boot = machine.boots;
   referee.on_step(node, "/update");
   tell_story("{}: the task begins", name(node));
-  if (node == host) co_await flash();
+  if (node == host) co_await flash(true);
   if (node != host) co_await clock.sleep(dice.between(1s, 10s));
   referee.on_step_end(node);
   ok = !check_fails || dice.one_in(2);

@@ -184,7 +184,8 @@ class World {
   Task exit_program(Program& program, int status);
 
   Task run_site_command(Names words, std::optional<int>& status);
-  Task flash();
+  // One that runs on the host ends with its power.
+  Task flash(bool on_host = false);
   Task run_task(int node, bool& ok);
   Task call_bmc(const std::string& command, int node, bool& ok);
 

@@ -109,11 +109,13 @@ class Ibsim:
             self.command(*argv), check=False, capture_output=True, text=True, timeout=600
         )
 
+    def opensm(self):
+        cache = f"OSM_CACHE_DIR={self.directory}"
+        return ["env", cache, "opensm", "--log_file=opensm.log", "--dump_files_dir=."]
+
     def route(self):
         """Has OpenSM sweep once."""
-        cache = f"OSM_CACHE_DIR={self.directory}"
-        once = ["opensm", "--once", "--log_file=opensm.log", "--dump_files_dir=."]
-        assert self.run("env", cache, *once).returncode == 0
+        assert self.run(*self.opensm(), "--once").returncode == 0
 
     def console(self, line):
         """Gives ibsim a command, and returns once it has prompted for the next."""
