@@ -22,7 +22,9 @@ def sweep(directory):
     for hosts in (1000, 6000):
         with ibsim(three_levels(hosts), directory) as simulator:
             manager = subprocess.Popen(simulator.command(*simulator.opensm(), "--sweep=0"), **QUIET)
-            eventually(lambda: "Summary" in simulator.run("ibqueryerrors").stdout, "OpenSM", 300, 10)
+            eventually(
+                lambda: "Summary" in simulator.run("ibqueryerrors").stdout, "OpenSM", 300, 10
+            )
             time.sleep(10)
             commands = [[SHAREDIO, "fabric"], ["ibqueryerrors"], ["iblinkinfo"]]
             ours, errors, links = median_seconds([simulator.command(*c) for c in commands], 5)
