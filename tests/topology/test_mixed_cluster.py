@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from rig import PROJECT, Cluster, eventually
+from rig.cluster import slurm_release
 from topology.fat_tree import Fabric
 from topology.tools import expand
 
@@ -130,7 +131,9 @@ def test_the_manuals_constraints_and_partitions(mixed):
     # The nodes of the lowest weights that are now free are of three kinds.
     for node in ["n001", "i1"]:
         mixed.occupy(node, "--exclusive")
-    assert nodes_of(mixed, "-N3", "-C", "[has_avx2|has_avx512]") > {"n002", "i2"}
+    # Without slurmdbd, only the backfill scheduler of 24.05 starts jobs. See the manual.
+    if slurm_release() != (24, 5):
+        assert nodes_of(mixed, "-N3", "-C", "[has_avx2|has_avx512]") > {"n002", "i2"}
     assert example(mixed, '-N3 -C "[avx2|avx512]"') == NAPLES
     assert example(mixed, '-N2 -C "[zen|zen4|cascadelake]"') <= NAPLES
     assert example(mixed, "-N2 -p new,old") <= CASCADE_LAKE | NAPLES
