@@ -7,7 +7,6 @@
 #include "common/os/machine.h"
 #include "common/protocol/seal.h"
 #include "common/runner/off_watch.h"
-#include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
@@ -31,7 +30,7 @@ class Suspension {
       if (tray.borrows_adapter(node)) clients.push_back(node);
     }
     going_off_.mark(clients);
-    spare_steps(others);
+    spare_busy(others);
     std::erase_if(clients, [&](const std::string& node) { return still_on_.contains(node); });
     const Duration limit = run_command(others);
     if (trays.empty()) return status_;
@@ -61,20 +60,23 @@ class Suspension {
   static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
 
   // Slurm also suspends a drained node, on which a roll's task may run. The roll wakes it again.
-  void spare_steps(Names& nodes) try {
+  // And if slurmctld has crashed while we waited for it, it may have put a node back to work.
+  void spare_busy(Names& nodes) {
     if (nodes.empty()) return;
-    const SlurmView view = read_slurm({.nodes = nodes_of(config_.trays_of(nodes))}, 3s);
+    const SlurmView view = read(config_.trays_of(nodes));
     const NodeIndex index = index_nodes(view);
     std::erase_if(nodes, [&](const std::string& node) {
       const auto host = index.find(config_.tray_of(node).adapter_host(node));
-      if (host == index.end() || std::ranges::none_of(host->second->claims, &Claim::is_in_steps))
-        return false;
-      log("{} is left as it is: it is in the steps of a roll", node);
+      const bool is_in_steps =
+          host != index.end() && std::ranges::any_of(host->second->claims, &Claim::is_in_steps);
+      const bool is_awake =
+          index.contains(node) && !index.at(node)->powered_down && !index.at(node)->powering_up;
+      if (!is_in_steps && !is_awake) return false;
+      log("{} is left as it is: {}", node,
+          is_in_steps ? "it is in the steps of a roll" : "Slurm does not show it as suspended");
       going_off_.unmark({node});
       return still_on_.insert(node).second;
     });
-  } catch (const std::exception& error) {
-    log("cannot tell whether a roll has {}: {}", compress_hostlist(nodes), error.what());
   }
 
   void publish_seals(const SlurmView& addresses) const {
