@@ -40,7 +40,7 @@ def test_three_drops_over_three_boots_give_one_cause(make_cluster):
 
 
 def test_an_unfit_link_stays_unfit_until_it_is_cleared(make_cluster):
-    cluster = make_cluster(conf={"FlapLimit": 2, "FlapTime": 15})
+    cluster = make_cluster(unpaired=["u1"], conf={"FlapLimit": 2, "FlapTime": 15})
     for _ in range(2):
         flap(cluster, "n001", "n002")
     for node in ("n001", "n002"):

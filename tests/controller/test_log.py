@@ -7,6 +7,7 @@ import pytest
 from controller.tools import QUICK, await_entry, await_rounds, flap, ids
 from rig import eventually
 from rig.checks import await_one_reboot, await_waiting
+from rig.slurm import Job
 
 SUDO = ("env", "SUDO_USER=alice", "sharedio")
 
@@ -123,7 +124,12 @@ def test_commands_and_reboots_go_on_without_it_and_are_logged_later(make_cluster
 
 def test_private_jobs_are_shown_only_to_their_owner_and_to_root(make_cluster):
     cluster = make_cluster(slurm={"PrivateData": "jobs"}, watch=QUICK)
-    own, other = cluster.occupy("n001", user="nobody"), cluster.occupy("n001", user="daemon")
+    # Jobs that outlive the drop. One that died of it might be gone before the daemon looks.
+    sleep = ["sbatch", "--parsable", "-o/dev/null", "-wn001", "--wrap=sleep 600"]
+    own, other = (
+        Job(cluster, cluster.run(*sleep, user=u).stdout.strip()) for u in ("nobody", "daemon")
+    )
+    eventually(lambda: len(cluster["n001"].status()["jobs"]) == 2, "both jobs to start")
     cluster.scontrol("reboot", "n002")
     eventually(lambda: len(await_entry(cluster, "reboot")["waited_for"]) == 2, "both jobs")
     flap(cluster, "n001")

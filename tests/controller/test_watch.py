@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 from controller.tools import QUICK, await_rounds, page, protection
@@ -106,7 +107,7 @@ def test_a_launch_check_that_does_not_run_on_one_node(make_cluster):
         cluster.at_boot('[ "$2" != n001 ] || mount --bind /dev/null $SLURM_ETC/plugstack.conf')
 
     cluster = make_cluster(TWO_TRAYS, watch=QUICK, prepare=prepare)
-    await_rounds(cluster, 6)  # A job that is as old as the daemon proves nothing.
+    time.sleep(12)  # A job that is as old as the daemon proves nothing.
     jobs = [cluster.occupy(node) for node in ("n001", "n003")]
     eventually(cluster.notices, "NotifyCommand")
     for job in jobs:
