@@ -11,7 +11,8 @@ PLUGIN_DIR = Path(os.environ.get("SHAREDIO_PLUGIN_DIR", PREFIX / "lib/slurm")).r
 # A Slurm that a site has built. By default, the system's own.
 SLURM = Path(os.environ.get("SHAREDIO_SLURM", "/usr")).resolve()
 # Where it looks for slurm.conf. The cluster mounts its own files there.
-SLURM_ETC = SLURM / "etc" if (SLURM / "etc").is_dir() else Path("/etc/slurm")
+HAS_OWN_ETC = SLURM != Path("/usr") and (SLURM / "etc").is_dir()
+SLURM_ETC = SLURM / "etc" if HAS_OWN_ETC else Path("/etc/slurm")
 # Real captures, which are not part of the project.
 DATA = PROJECT.parent / "shared/data"
 
