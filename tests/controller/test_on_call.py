@@ -1,8 +1,10 @@
 """The commands for whoever is on call, which need no sharedioctld."""
 
 import json
+import subprocess
 import tarfile
 
+from controller.tools import QUICK, await_rounds, page
 from health.adapter import Adapter
 from rig import eventually
 from rig.checks import await_waiting
@@ -99,6 +101,13 @@ def test_a_report_has_each_nodes_own_kernel_log(make_cluster):
     assert "the kernel's log of n001: only root may" in result.stdout
     cluster["n002"].stop_daemon()
     assert "Left out all of n002" in cluster.sharedio("report", "ALL", "--dry-run").stdout
+
+
+def test_prometheus_takes_the_fleets_page(make_cluster):
+    cluster = make_cluster(watch=QUICK)
+    await_rounds(cluster)
+    assert "sharedio_protected" in page(cluster)
+    subprocess.run(["promtool", "check", "metrics"], input=page(cluster), text=True, check=True)
 
 
 def test_there_is_no_all_clear_while_nothing_watches(cluster):
