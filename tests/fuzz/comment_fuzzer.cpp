@@ -4,7 +4,8 @@
 
 void sharedio::fuzz(std::string_view input) {
   const Comment found = parse_comment(input);
-  require(!found.claims.empty() || !found.hold.empty() || found.site == input);
+  const bool has_ours = !found.claims.empty() || !found.hold.empty() || !found.ports.empty();
+  require(has_ours || found.site == input);
   const Claim seal{.id = "zzzzzzzzzzzzzzzz", .n = INT32_MAX, .stage = ClaimStage::sealed};
   const Comment again =
       parse_comment(format_comment({found.site, found.hold, merged(found.claims, {seal})}));
