@@ -1,8 +1,7 @@
 #include "common/cli/fabric/inspection.h"
 
-#include <unistd.h>
-
 #include "common/cli/selection.h"
+#include "common/cli/topology/site.h"
 #include "common/core/node_index.h"
 #include "common/os/file.h"
 #include "common/os/machine.h"
@@ -13,11 +12,7 @@ namespace sharedio::sweep {
 namespace {
 
 topology::Fabric read_saved(const std::string& path) {
-  const std::string name = path == "-" ? "standard input" : path;
-  return topology::read_dump(path == "-"
-                                 ? read_descriptor(STDIN_FILENO, name, topology::max_dump_size)
-                                 : read_file(path, topology::max_dump_size),
-                             name);
+  return topology::read_dump(read_input(path, topology::max_dump_size), input_name(path));
 }
 
 // The cable of a node that sleeps is not missing.

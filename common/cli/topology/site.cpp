@@ -22,6 +22,13 @@ const std::vector<Node>& slurm_nodes() {
   return nodes;
 }
 
+std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+std::string read_input(const std::string& path, std::size_t limit) {
+  return path == "-" ? read_descriptor(STDIN_FILENO, input_name(path), limit)
+                     : read_file(path, limit);
+}
+
 void print_file(std::string_view text) { write_all(STDOUT_FILENO, text, "standard output"); }
 
 }  // namespace sharedio

@@ -14,6 +14,10 @@ const Config& config_if_any();
 // Slurm's nodes, read on first use.
 const std::vector<Node>& slurm_nodes();
 
+// The path "-" stands for standard input.
+std::string input_name(const std::string& path);
+std::string read_input(const std::string& path, std::size_t limit);
+
 // Throws if the text does not reach standard output, so that a full disk is no short file.
 void print_file(std::string_view text);
 

@@ -1,6 +1,4 @@
 // sharedio topology
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "common/cli/registry.h"
@@ -56,13 +54,6 @@ void reject_contradictions(const TopologyOptions& options) {
   refuse(options.format != "block" && !options.block_sizes.empty(),
          "--block-sizes needs --format block");
   refuse(options.format == "block" && !options.joins.empty(), "blocks have no switch to --join");
-}
-
-std::string input_name(const std::string& path) { return path == "-" ? "standard input" : path; }
-
-std::string read_input(const std::string& path, std::size_t limit) {
-  return path == "-" ? read_descriptor(STDIN_FILENO, input_name(path), limit)
-                     : read_file(path, limit);
 }
 
 // An option that may be repeated, and may have commas between its values.
