@@ -23,7 +23,7 @@ void despite_absence(const std::function<void()>& action) {
   const Uptime give_up = now().uptime + slurm_patience;
   for (int refusals = 0, round = 0;; ++round) {
     try {
-      return action();
+      return until_written(action);
     } catch (const std::exception& error) {
       if (perform(Look{.query = SlurmQuery{.settings = true}}, {}).view) ++refusals;
       if (refusals > 2 || interrupted() || now().uptime > give_up) throw;

@@ -32,7 +32,7 @@ struct Claim {
   std::string boot;    // The tag of the host's boot that a reboot is to end, where that is known.
   bool local = false;  // A DOWN after that boot is not ours: it was typed on the host, say.
   WallTime until{};    // It lapses then, unless its command renews it.
-  bool left = false;   // `power off` has done its work, and has left the seal behind.
+  bool left = false;   // `power off` or power saving has switched it off, and has gone.
   // The clients that a reboot may have switched off, as bits in the tray's order.
   std::uint32_t off = 0;
   Names nodes;                // Those that it holds, if not the whole tray.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/core/node_index.h"
+
 namespace sharedio {
 namespace {
 
@@ -21,7 +23,7 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   if (!earlier.reason.empty()) return earlier.reason;
   if (node.invalid) return "Invalid registration: see slurmctld's log";
   if (!node.down) return "resumed";
-  return node.not_responding ? "Not responding" : "Node unexpectedly rebooted";
+  return node.not_responding ? "Not responding" : std::string(unexpected_reboot);
 }
 
 int strength_of(const Claim& claim) {
@@ -52,7 +54,11 @@ Record record_for(const Claim& claim, const std::string& node) {
 Changes converge(const Node& node, const Record& wanted) {
   const auto own = record_of(node);
   // A drain now would requeue the job that the node boots for.
-  if (node.powering_up && (node.allocated || !is_commands(wanted.cause))) return {};
+  if (node.allocated ? node.powering_up || node.powered_down
+                     : node.powering_up && !is_commands(wanted.cause))
+    return {};
+  if (own && own->cause == Cause::request)
+    return node.drained() ? Changes() : Changes{put_record(node, *own)};
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.
   if (node.reboot_issued && node.drained() && own && !own->text.empty() &&
       own->claim == wanted.claim && own->stage == wanted.stage) {
@@ -75,6 +81,11 @@ std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
   return record;
 }
 
+Claims outages_of(Claims claims) {
+  std::erase_if(claims, [](const Claim& claim) { return !is_outage(cause_of(claim.kind)); });
+  return claims;
+}
+
 bool is_held(const Node& node, const SlurmSettings& settings) {
   return node.drained() || node.future || node.powering_up ||
          (node.down && !returns_by_itself(node, settings));
@@ -92,6 +103,22 @@ Record released(const Node& node, Record record) {
   return released(std::move(record), node.name + " returns once its link is good");
 }
 
+Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon) {
+  if (auto wanted = claimed_record(node, claims)) {
+    wanted->earlier = record.earlier;
+    wanted->off = record.off;
+    wanted->next = record.next;
+    wanted->since = record.since;
+    return show_record(node, *wanted);
+  }
+  if (!by_daemon) return undo_record(node, record);
+  Record left = released(node, record);
+  left.next = record.next;
+  left.since = record.since;
+  left.forget = record.forget;
+  return {put_record(node, left)};
+}
+
 Changes expect_boot(const Node& node, WallTime now) {
   const auto own = record_of(node);
   if (node.allocated || node.boot_awaited() || (own ? own->cause == Cause::request : node.down))
@@ -103,12 +130,12 @@ Changes expect_boot(const Node& node, WallTime now) {
 }
 
 Changes based_on(const SlurmView& view, Changes changes) {
-  Names seen;
+  NodeIndex unwritten = changes.empty() ? NodeIndex() : index_nodes(view);
   for (auto& change : changes) {
-    const Node* node = view.find(change.node);
-    if (node != nullptr && change.hold && !contains(seen, change.node))
-      change.basis = state_of(*node);
-    seen.push_back(change.node);
+    const auto node = unwritten.find(change.node);
+    if (node == unwritten.end() || !change.claims.empty() || change.ports) continue;
+    if (change.hold || change.kind == Kind::down) change.basis = state_of(*node->second);
+    unwritten.erase(node);
   }
   return changes;
 }

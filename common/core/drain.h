@@ -9,10 +9,14 @@ namespace sharedio {
 
 // The writes after which the node is drained for `wanted`. None if that is so already. Daemons and
 // commands all come to the same result, so any of them may run this, be cut off, and run it again.
+// A request stays on top, and its daemon shows any other cause afterwards.
 Changes converge(const Node& node, const Record& wanted);
 
 // What the strongest of these claims on the node wants. Nothing if none holds it.
 std::optional<Record> claimed_record(const Node& node, const Claims& claims);
+
+// Those of a service, a guard or a power-off.
+Claims outages_of(Claims claims);
 
 // No new job can land on the node, or it is one that we must not drain: a drain would requeue the
 // job that a POWERING_UP node boots for.
@@ -21,6 +25,10 @@ bool is_held(const Node& node, const SlurmSettings& settings);
 // The record that has the node's own daemon undo our drain, once its link is good.
 Record released(Record record, const std::string& text);
 Record released(const Node& node, Record record);
+
+// How a command takes its record off a node. The strongest of the remaining claims gets the drain.
+// With none, the node's daemon undoes it once the link is good, or else we do at once.
+Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon);
 
 // Slurm marks a node DOWN for a boot that it has not asked for. After these writes, the node's
 // daemon undoes that.

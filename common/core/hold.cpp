@@ -18,6 +18,12 @@ struct Hold {
 
 bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
 
+// That has taken any drain off, and a reboot that was pending may have been issued since.
+bool is_timed_out(const Node& node) {
+  return reboot_timed_out(node) ||
+         (node.down && node.reason.ends_with("reboot timed out : reboot issued"));
+}
+
 std::optional<Hold> parse_hold(std::string_view word) {
   if (word.empty()) return std::nullopt;
   const auto fields = split(word.substr(word.find(':') + 1), ',');
@@ -75,7 +81,7 @@ Record under_other_reason(const Node& node, Hold hold) {
   earlier.down = is_set_down(node) && !reboot_timed_out(node);
   // The reboot of a request would end a DOWN, which therefore counts as a drain.
   if (earlier.down && !hold.was_down && hold.shown && record.cause != Cause::request) return record;
-  earlier.drain = node.drain || (earlier.drain && !node.fail);
+  earlier.drain = node.drain || (hold.shown && is_timed_out(node)) || (earlier.drain && !node.fail);
   earlier.fail = node.fail;
   // A drain that came after a request must outlast its reboot.
   if (record.next == NextState::resume && !shows_why_invalid(node)) record.next = NextState::none;
@@ -85,7 +91,7 @@ Record under_other_reason(const Node& node, Hold hold) {
 std::optional<Record> from_comment(const Node& node) {
   auto hold = parse_hold(node.hold);
   if (!hold) return std::nullopt;
-  const bool is_out = node.drained() || reboot_timed_out(node);
+  const bool is_out = node.drained() || is_timed_out(node);
   if (!hold->shown && !is_out) {
     if (is_set_down(node) && !is_down_for_absence(node) && !parse_record(node.reason)) {
       hold->record.earlier.reason = node.reason;
@@ -123,12 +129,12 @@ std::string format_hold(const Node& node, const Record& record, bool shown) {
 
 std::optional<Record> record_of(const Node& node) {
   // A reboot's end or timeout erases the drain, but leaves the node DOWN with a mark on our text.
-  const bool left_down = is_set_down(node) && !node.reason.ends_with(']');
+  const bool left_down = (is_set_down(node) && !node.reason.ends_with(']')) || is_timed_out(node);
   // From 24.11 Slurm can leave the text on a node that was resumed.
   auto record = node.drained() || left_down ? parse_record(node.reason) : std::nullopt;
   if (!record) return from_comment(node);
   // A reboot with a next state has erased the earlier drain along with ours.
-  if (!node.drained() && !reboot_timed_out(node)) record->earlier.drain = false;
+  if (!node.drained() && !is_timed_out(node)) record->earlier.drain = false;
   return record;
 }
 
@@ -142,8 +148,7 @@ bool was_held_in_reboot(const Node& node) {
 }
 
 bool is_down_for_absence(const Node& node) {
-  return node.down &&
-         (node.reason == "Node unexpectedly rebooted" || node.reason == "Not responding");
+  return node.down && (node.reason == unexpected_reboot || node.reason == "Not responding");
 }
 
 }  // namespace sharedio

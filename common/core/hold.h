@@ -14,6 +14,8 @@ namespace sharedio {
 
 // Slurm's reason for a node whose prolog has refused a job.
 inline constexpr std::string_view prolog_error = "Prolog error";
+// And for one whose boot it has not asked for.
+inline constexpr std::string_view unexpected_reboot = "Node unexpectedly rebooted";
 
 // The Comment's word for this record, on the node as it is now.
 std::string format_hold(const Node& node, const Record& record, bool shown = true);

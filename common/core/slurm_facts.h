@@ -164,6 +164,11 @@ struct Change {
   std::optional<std::string> basis;
 
   bool changes_comment() const { return hold || ports || !claims.empty(); }
+  // The node is read again a moment before it.
+  bool is_checked() const {
+    return changes_comment() || basis || kind == Kind::down || kind == Kind::end_power_up ||
+           kind == Kind::power_up;
+  }
   bool operator==(const Change&) const = default;
 };
 
@@ -180,6 +185,11 @@ inline std::string state_of(const Node& node) {
   return std::to_string(stable_hash(state));
 }
 inline constexpr const char* overtaken = "the node has changed since it was read";
+// `fresh` is the node a moment before the write. A DOWN would kill a job that has landed on it.
+inline bool is_overtaken(const Change& change, const Node& fresh) {
+  return (change.kind == Change::Kind::down && fresh.allocated) ||
+         (change.basis && change.basis != state_of(fresh));
+}
 
 inline Change put_claims(const std::string& node, const Claims& claims) {
   return {.kind = Change::Kind::put_claims, .node = node, .claims = claims};

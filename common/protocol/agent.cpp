@@ -87,7 +87,25 @@ void Agent::done(Result result, Now now) {
 void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
   const std::string known = memory_.heard_boot.value_or("");
   memory_.heard_boot = host && !host->boot.empty() ? host->boot : known;
-  if (!known.empty() && memory_.heard_boot != known) enter(memory_, Phase::none, now);
+  if ((!known.empty() && memory_.heard_boot != known) ||
+      (host && host->booted > memory_.gate_time)) {
+    memory_.gate_called = false;
+    enter(memory_, Phase::none, now);
+  }
+}
+
+// This counts even if the reading is not used, since the next may show a drain again.
+void Agent::note_resume(const Node& self, Now now) {
+  const auto lifted = lifted_request(self);
+  const Node* before = view_.find(rules_.node);
+  if (!lifted || self.down || before == nullptr) return;
+  // The timeout of a reboot opens a node too, if ReturnToService is 2.
+  const SlurmSettings& settings = settings_.value();
+  const bool may_be_timeout =
+      settings.return_to_service == 2 &&
+      (before->down || was_held_in_reboot(self) || (lifted->cycled && !settings.power_saving) ||
+       now.wall >= view_read_ + settings.resume_timeout / 2);
+  if (!may_be_timeout) note_end(memory_, lifted->claim, now.wall);
 }
 
 void Agent::absorb(const Look& look, Result& result, Now now) {
@@ -103,6 +121,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     if (answer == result.peers.end()) continue;
     partner.peer = answer->second;
     partner.heard = now.wall;
+    memory_.has_heard_host = true;
   }
   if (contains(look.peers, rules_.node)) hear_boot(partners_[rules_.node].peer, now);
   // The gate on the controller is no node of the tray.
@@ -119,9 +138,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     return;
   }
   const Node* self = result.view ? result.view->find(rules_.node) : nullptr;
-  // This counts even if the reading is not used, since the next may show a drain again.
-  if (const auto resumed = self != nullptr ? resumed_request(*self) : std::nullopt)
-    note_end(memory_, resumed->claim, now.wall);
+  if (self != nullptr) note_resume(*self, now);
   if (purpose_ == Purpose::probe) {
     woken_ = woken_ || (self != nullptr && self->reboot_requested);
     if (self != nullptr && !self->allocated && !self->completing) memory_.jobs.clear();
@@ -159,9 +176,11 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
   if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))
     recheck_ = now.uptime + state_save_delay;
   view_ = *result.view;
+  view_read_ = step_began_;
   view_.jobs.reset();
   view_.settings.reset();
   view_.reservations.reset();
+  note_reason(*self, memory_);
   reading_ = std::move(result);
 }
 
@@ -252,6 +271,7 @@ Decision Agent::decide(const Result& reading, Now now) {
   has_read_ = true;
   follow_host(facts, memory_);
   Decision decision = store_claims(facts, memory_);
+  if (!decision && !rules_.on_controller) decision = restore_reason(facts, memory_);
   if (!decision) decision = own_refusal(facts, memory_);
   if (!decision) decision = decide_request(facts, memory_);
   // The request may have moved, and the seal goes before any further reading.
@@ -273,8 +293,13 @@ Decision Agent::decide(const Result& reading, Now now) {
     const Peer* host = facts.peer(rules_.tray.host);
     const Node* record = view.find(rules_.tray.host);
     const bool has_ours = record != nullptr && (!record->hold.empty() || !record->claims.empty());
+    const auto is_news = [&](const Claim& claim) {
+      return host->claims && !find_claim(*host->claims, claim.id);
+    };
     if (host != nullptr ? host->phase == Phase::none &&
-                              (memory_.host_has_request || (has_ours && lifted_record(*record)))
+                              (memory_.host_has_request ||
+                               (has_ours && (lifted_record(*record) ||
+                                             std::ranges::any_of(record->claims, is_news))))
                         : has_ours && facts.called) {
       owes_hint_ = true;
     }

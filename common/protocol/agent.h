@@ -18,7 +18,8 @@ class Agent {
   void on_used_ports(const std::string& word, Now now);
   // Evidence that the link is unfit for jobs. Empty when it is fit.
   void on_health(std::string fault);
-  void on_gate(Now now);
+  // `called` is for a gate that has found us silent before.
+  void on_gate(Now now, std::optional<WallTime> called = std::nullopt);
   // The gate has found us silent, and has stored this request itself.
   void on_handed_back(const Record& request, Now now);
   void on_hint();
@@ -28,7 +29,7 @@ class Agent {
   // A partner has called us, and said this of itself.
   void on_peer(const std::string& name, const Peer& peer, Now now);
   // The SPANK plugin has been loaded into a slurmd that is about to register.
-  void on_slurmd_start();
+  void on_slurmd_start(Now now);
   void on_launch(JobId job, Now now);
   void on_refusal(JobId job, Now now);
   void on_job_end(JobId job, Now now);
@@ -79,6 +80,7 @@ class Agent {
   void plan_jobs(Look& look, const Node* self, Now now);
   bool has_every_job(const Look& look, const Result& reading) const;
   void hear_boot(const std::optional<Peer>& host, Now now);
+  void note_resume(const Node& self, Now now);
   void absorb(const Look& look, Result& result, Now now);
   void note_obstacles(const Look& look, const Result& reading, Now now);
   void absorb_action(const Step& step, const std::string& error, Now now);
@@ -103,6 +105,7 @@ class Agent {
 
   Step step_;  // The last one handed out.
   WallTime step_began_{};
+  WallTime view_read_{};
   Purpose purpose_ = Purpose::round;
   bool busy_ = false;
   std::optional<Result> reading_;

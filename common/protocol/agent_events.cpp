@@ -12,6 +12,8 @@ namespace {
 constexpr Duration first_pace = 200ms;
 // The host hears that we are busy, or no longer, once the prolog has had its answer.
 constexpr Duration news_delay = 100ms;
+// From the start of slurmd.
+constexpr Duration registration_delay = 2s;
 }  // namespace
 
 Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
@@ -113,9 +115,12 @@ void Agent::on_health(std::string fault) {
   health_fault_ = std::move(fault);
 }
 
-void Agent::on_gate(Now now) {
-  memory_.gate_called = true;
-  memory_.gate_time = now.wall;
+void Agent::on_gate(Now now, std::optional<WallTime> called) {
+  if (called &&
+      is_withdrawn_since({}, memory_.claims, settings_.value_or(SlurmSettings()), *called))
+    return;
+  // A crash of the controller may have lost the reboot of an earlier call, before we could read it.
+  if (!std::exchange(memory_.gate_called, true)) memory_.gate_time = called.value_or(now.wall);
   memory_.registered = true;
   memory_.cancelled = false;
   outdated_ = true;
@@ -129,7 +134,11 @@ void Agent::on_handed_back(const Record& request, Now now) {
   }
   memory_.gate_called = memory_.cancelled = false;
   memory_.gate_time = request.since;
-  memory_.request = {.record = request, .began = request.since, .stored = request.since};
+  const Record known = memory_.request.record;
+  memory_.request = {.record = request, .began = request.since};
+  // A crash of the controller may have kept from the gate what we had read.
+  if (known.next == NextState::down && !is_ended(memory_.claims, known.claim))
+    memory_.request.record.next = NextState::down;
   enter(memory_, phase_of(request.stage), now);
   outdated_ = true;
   wake();
@@ -170,6 +179,7 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   std::erase_if(
       news, [&](auto& claim) { return claim.sealed() || !find_claim(memory_.claims, claim.id); });
   if (rules_.tray.shares_adapter()) on_claims(std::move(news), now);
+  memory_.has_heard_host = true;
   const auto before = std::exchange(partners_[name].peer, peer);
   partners_[name].heard = now.wall;
   const bool changed = !before || before->boot != peer.boot || before->phase != peer.phase;
@@ -177,12 +187,17 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
   if (rules_.borrows_adapter() && changed && matters) wake();
 }
 
-void Agent::on_slurmd_start() {
+void Agent::on_slurmd_start(Now now) {
   hears_launches_ = hears_launches_ || (has_read_ && !memory_.registered);
   // The host may now do without the job table.
   if (rules_.borrows_adapter()) heartbeat_ = {};
   // Our drain can go as soon as it has registered.
   if (const Node* self = view_.find(rules_.node); self != nullptr && record_of(*self)) wake();
+  // Its registration may erase a reason that we know.
+  if (!memory_.reason_asleep.empty()) {
+    recheck_ = now.uptime + registration_delay;
+    due_ = std::min(due_, recheck_);
+  }
 }
 
 void Agent::on_launch(JobId job, Now now) {
@@ -259,6 +274,14 @@ Verdict Agent::may_launch(Now now) const {
   const Verdict by_claims = sharedio::may_launch(memory_.claims, rules_.tray, rules_.node);
   if (by_claims.ready && memory_.sealed)
     return {false, memory_.outage ? memory_.outage->text : rules_.node + " is out for repair"};
+  // Our copy of a seal has gone with the last boot, and Slurm may have lost its own in a crash.
+  if (by_claims.ready && rules_.borrows_adapter() && !memory_.has_heard_host && settings_ &&
+      now.wall < settings_->controller_started + settings_->resume_timeout) {
+    return {false,
+            fmt::format("slurmctld has just started, and {} does not say whether it reboots",
+                        rules_.tray.host),
+            true};
+  }
   return by_claims.ready ? may_open(now) : by_claims;
 }
 

@@ -40,8 +40,11 @@ Look Agent::plan_round(Now now) {
   const bool jobs_can_wait =
       (phase == Phase::committing && request.seal_unheard) ||
       (phase == Phase::waiting && (rules_.on_controller || blocker_of(claim, memory_.claims)));
-  query.jobs = ((needs_jobs(phase, rules_.backfill) && !jobs_can_wait) ||
-                (self != nullptr && is_to_go_down(*self))) &&
+  const bool may_kill =
+      self != nullptr &&
+      (is_to_go_down(*self) ||
+       (phase == Phase::handing_back && may_run_job(*self, settings_.value(), memory_.gate_time)));
+  query.jobs = ((needs_jobs(phase, rules_.backfill) && !jobs_can_wait) || may_kill) &&
                !memory_.gate_called && !jobs_failed_;
   query.reservations = rules_.backfill && !rules_.dependants().empty();
   // Where the Comment lacks a request, only the controller's start tells a crash from a cancel.
@@ -61,7 +64,8 @@ Look Agent::plan_round(Now now) {
     look.call = Call::prepare;
     if (claim.sealed()) look.claims = {claim};
     hinted_phase_ = phase;
-  } else if (rules_.on_controller && self != nullptr && !memory_.heard_boot) {
+  } else if (rules_.on_controller && self != nullptr &&
+             (!memory_.heard_boot || retry_ != Duration{})) {
     look.peers = {rules_.node};
   } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
     look.peers = rules_.dependants();
@@ -86,7 +90,7 @@ bool Agent::has_work(Now now) const {
       memory_.link.lost && now.uptime < memory_.link.stable_at(rules_.link_stable_time);
   return memory_.gate_called || memory_.request.phase != Phase::none || memory_.promise ||
          memory_.host_has_request || memory_.is_claimed(rules_.node) || link_wanting ||
-         !health_fault_.empty() ||
+         !health_fault_.empty() || memory_.refusal_owned != memory_.refused ||
          (self != nullptr && (record_of(*self) || !self->ports.empty() ||
                               (self->boot_awaited() && !self->invalid) || !memory_.registered));
 }

@@ -7,20 +7,6 @@
 namespace sharedio {
 namespace {
 
-// It may still wait for Slurm when the next reboot starts another gate, or the host boots.
-bool is_overtaken(const Facts& facts, const Memory& memory) {
-  const Node& self = facts.self;
-  const WallTime called = memory.gate_time;
-  const Peer* host = facts.peer(facts.rules.node);
-  if (self.boot_time > called || (host != nullptr && host->booted > called)) return true;
-  if (is_withdrawn_since(self, memory.claims, facts.settings, called)) return true;
-  const Claim own = own_claim(memory);
-  return std::ranges::any_of(memory.claims, [&](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local && !claim.is_start() &&
-           claim.at > called && (!own.sealed() || claim.id < own.id);
-  });
-}
-
 // Until Slurm has saved what we have stored, or the daemon has carried on.
 Phase see_saved(const Facts& facts, Request& request) {
   const Node& self = facts.self;
@@ -28,10 +14,10 @@ Phase see_saved(const Facts& facts, Request& request) {
   const bool waits = stored && !self.has_reboot();
   const bool has_crashed = facts.settings.controller_started >= request.stored;
   // A job's request leaves no trace once its tray is on offer.
-  const bool has_moved_on = self.reboot_requested || lifted_request(self) ||
+  const bool has_moved_on = stored || self.reboot_requested || lifted_request(self) ||
                             (self.slurmd_start > request.stored && !request.record.boot.empty()) ||
                             (!has_crashed && (self.reboot_issued || request.record.job != 0));
-  if (!waits && !has_moved_on) {
+  if (!has_moved_on) {
     // A crash has lost it, or the daemon has written the host by a reading from before.
     update_request(self, std::nullopt, request.record);
     return Phase::handing_back;
@@ -42,17 +28,29 @@ Phase see_saved(const Facts& facts, Request& request) {
 
 }  // namespace
 
+const Claim* rival_gate(const Facts& facts, const Memory& memory) {
+  const auto found = std::ranges::find_if(memory.claims, [&](const Claim& claim) {
+    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local &&
+           claim.id != memory.own_claim &&
+           facts.now.wall < claim.at + facts.settings.resume_timeout;
+  });
+  return facts.rules.on_controller && found != memory.claims.end() ? &*found : nullptr;
+}
+
 Phase follow_as_gate(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Phase phase = request.phase;
-  if (is_overtaken(facts, memory)) return Phase::none;
+  // It may still wait for Slurm when the host boots, or an admin cancels.
+  if (facts.self.boot_time > memory.gate_time ||
+      is_withdrawn_since(facts.self, memory.claims, facts.settings, memory.gate_time))
+    return Phase::none;
   if (phase == Phase::waiting || phase == Phase::failed)
     return request.saved ? phase : see_saved(facts, request);
   if (!is_at_gate(phase) && phase != Phase::handing_back) return phase;
   const Phase next = follow_request(facts, memory);
   // Slurm has the reboot again, and will start another gate.
   const bool is_slurms = next == Phase::handing_back && facts.self.reboot_requested &&
-                         request.record.stage != Stage::failed;
+                         !facts.self.powering_up && request.record.stage != Stage::failed;
   return is_slurms ? Phase::pending : next;
 }
 

@@ -12,6 +12,12 @@ bool is_coming_up(const Peer& peer) {
 // Nothing in Slurm tells whether an INVAL host has come back, so only its seal and its word count.
 bool is_rebooting(const Node& host) { return host.boot_awaited() && !host.invalid; }
 
+// A boot of the host takes it off the list.
+bool has_ended_seal(const Promise& promise, const Claims& claims) {
+  const Claim* seal = find_claim(claims, promise.seal);
+  return !promise.seal.empty() && (seal == nullptr || !seal->live());
+}
+
 // Time alone proves nothing: a host may take any time to shut down.
 bool reset_is_over_or_off(const Promise& promise, const Node& host, const Peer* peer) {
   if (peer == nullptr) return !is_rebooting(host) && host.boot_time > promise.given;
@@ -42,7 +48,7 @@ void follow_host(const Facts& facts, Memory& memory) {
   if (stored && is_ended(memory.claims, stored->claim)) stored.reset();
 
   const bool withdrawn = (own && own->cause == Cause::released && own->forget) ||
-                         (memory.promise && is_ended(memory.claims, memory.promise->seal));
+                         (memory.promise && has_ended_seal(*memory.promise, memory.claims));
   if (memory.promise && (withdrawn || reset_is_over_or_off(*memory.promise, *host, peer))) {
     memory.promise.reset();
   }

@@ -17,12 +17,24 @@ Stored live_request(const Facts& facts, const Memory& memory) {
 
 // The gate's call is on its way. If slurmd is dead it never comes, and this stands in for it.
 Phase stand_in_for_gate(const Facts& facts, Memory& memory) {
-  // On a node that no other depends on, or on the controller, the gate does the reboot itself.
+  const Node& self = facts.self;
+  const Request& request = memory.request;
+  // On a node that no other depends on, the gate does the reboot itself.
+  if (facts.rules.dependants().empty()) return request.phase;
+  // So does one on the controller, unless it has died there, or a crash has undone its work.
   const bool gate_is_elsewhere =
       facts.settings.reboot_from_controller || facts.settings.power_actions;
-  if (gate_is_elsewhere || facts.rules.dependants().empty()) return memory.request.phase;
-  memory.gate_time = facts.self.reason_time;
-  return take_from_gate(facts, memory);
+  const Duration patience =
+      std::max<Duration>(facts.settings.resume_timeout / 2, 2 * state_save_delay);
+  if (gate_is_elsewhere && (self.invalid || has_reboot_seal(memory.claims) ||
+                            facts.now.wall <= self.reason_time + patience))
+    return request.phase;
+  // Our writes have moved the reason's time, and a crash may have brought back an earlier clock.
+  const WallTime known = std::max(
+      request.stored, request.phase == Phase::pending ? self.reason_time : memory.gate_time);
+  memory.gate_time = std::min(self.reason_time, known);
+  const Phase phase = take_from_gate(facts, memory);
+  return gate_is_elsewhere && phase == Phase::looking ? Phase::handing_back : phase;
 }
 
 Phase adopt(const Facts& facts, Memory& memory, const Stored& stored) {
@@ -31,7 +43,7 @@ Phase adopt(const Facts& facts, Memory& memory, const Stored& stored) {
   // It was cancelled before we knew of it.
   if (const auto lifted = lifted_request(self)) note_end(memory, lifted->claim, facts.now.wall);
   if (stored) {
-    request = {.record = *stored, .began = self.reason_time, .stored = self.reason_time};
+    request = {.record = *stored, .began = self.reason_time, .stored = facts.read_from};
     request.started = stored->stage == Stage::resetting;
     return phase_of(stored->stage);
   }
@@ -57,7 +69,13 @@ Phase follow_issued(const Facts& facts, Memory& memory, const Stored& stored) {
         facts.settings.resume_timeout / 3, phase == Phase::committing ? 2 * state_save_delay : 0s);
     // What is left of ResumeTimeout may be too little to boot in. Asking again restarts it.
     const bool is_late = facts.now.uptime - memory.request.entered > patience;
-    return is_late && self.reboot_issued && !self.invalid ? Phase::handing_back : phase;
+    // Nothing restarts that of a job's reboot, but a record makes its timeout ours to undo.
+    const bool is_overdue =
+        self.powering_up && !stored && phase == Phase::committing &&
+        facts.now.wall > memory.gate_time + std::max<Duration>(facts.settings.resume_timeout / 3,
+                                                               state_save_delay + 3s);
+    return (is_late && self.reboot_issued && !self.invalid) || is_overdue ? Phase::handing_back
+                                                                          : phase;
   }
   if (phase == Phase::handing_back) return phase;
   if (!self.reboot_issued) return stored ? phase : Phase::handing_back;
@@ -71,17 +89,26 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
   const Node& self = facts.self;
   const Request& request = memory.request;
   // The timeout of a job's reboot, or of a wake-up, takes the drain too.
-  if (request.clock_runs || self.reboot_issued || self.reason == "ResumeTimeout reached")
-    return false;
-  const bool may_be_timeout = may_have_timed_out(facts.settings, request.stored, facts.now.wall);
-  if (const auto lifted = lifted_request(self)) {
-    if (lifted->claim == request.record.claim) return !(may_be_timeout && was_held_in_reboot(self));
-    // A gate on the controller has stored it anew, under another name.
-    // One that had ended before ours began has come back with a crash of the controller.
+  if (self.reboot_issued || self.reason == "ResumeTimeout reached") return false;
+  const SlurmSettings& settings = facts.settings;
+  const WallTime now = facts.now.wall;
+  const bool may_be_timeout = may_have_timed_out(settings, request.stored, now);
+  // An admin may have drained it again since.
+  if (const auto lifted = record_of(self) ? stored_request(self) : lifted_request(self)) {
+    if (lifted->cycled && !settings.power_saving &&
+        may_have_timed_out(settings, memory.gate_time, now))
+      return false;
+    const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.was_issued);
+    if (lifted->claim == request.record.claim) return !has_timed_out;
+    // A gate may have stored it anew, under another name. Or a crash of the controller has brought
+    // an earlier name back: one that had ended, or one whose reboot has then timed out.
+    const WallTime seen = std::max(request.stored, memory.gate_time);
+    const bool has_crashed = settings.controller_started >= seen;
     const Claim* end = find_claim(memory.claims, lifted->claim);
-    const bool is_new = end == nullptr || end->at >= request.stored;
-    if (is_stored(request.phase) && is_new && is_from_this_boot(*lifted, facts, memory)) {
-      return !may_be_timeout;
+    if ((is_stored(request.phase) || (request.phase == Phase::handing_back && !has_crashed)) &&
+        (end == nullptr || end->at >= seen) && is_from_this_boot(*lifted, facts, memory)) {
+      return !(may_be_timeout && (was_held_in_reboot(self) ||
+                                  (has_crashed && now >= seen + settings.resume_timeout / 2)));
     }
   }
   // Nothing notes a request that has only just passed the gate, that 0.1.0 has stored, or that
@@ -100,9 +127,9 @@ Phase follow_pending(const Facts& facts, Memory& memory, const Stored& stored) {
       (reboot_timed_out(self) && !self.reboot_requested)) {
     if (const Phase phase = stand_in_for_gate(facts, memory); phase != Phase::pending) return phase;
   }
-  if (self.reboot_requested || self.boot_awaited()) return Phase::pending;
   // The gate on the controller may have handed it back.
-  return stored ? adopt(facts, memory, stored) : Phase::none;
+  if (stored) return adopt(facts, memory, stored);
+  return self.reboot_requested || self.boot_awaited() ? Phase::pending : Phase::none;
 }
 
 // The controller saves its state up to 5 s late. Until our reservation has been seen to outlast
@@ -148,7 +175,8 @@ bool is_cancelled(const Facts& facts, const Memory& memory) {
   const auto own = record_of(facts.self);
   return is_ended(memory.claims, request.record.claim) ||
          (own && own->cause == Cause::released && own->forget && own->port.empty() &&
-          (!facts.self.boot_awaited() || facts.self.invalid) && !facts.self.reboot_requested);
+          (!facts.self.boot_awaited() || facts.self.invalid) && !facts.self.reboot_requested &&
+          !facts.self.reason.ends_with("reboot issued"));
 }
 
 }  // namespace
@@ -170,7 +198,9 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const Stored stored = live_request(facts, memory);
   if (phase == Phase::resetting) return phase;
   // This is the reboot that we asked for, and it has happened or has been cancelled since.
-  if (stored_request(self) && !stored && repeats_request(self)) return phase;
+  if (stored_request(self) && !stored && repeats_request(self) &&
+      facts.settings.controller_started < memory.gate_time)
+    return phase;
   const bool erased = may_be_erased(self, stored, facts.settings, memory.gate_time, facts.now.wall);
   if (!self.boot_awaited() && !erased) return phase;
 
@@ -188,8 +218,10 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   request.for_job = is_jobs_call && ((!joins && !stored) || request.record.job != 0);
   update_request(self, stored, request.record);
   if (!is_jobs_call && phase != Phase::asked && !repeats_request(self)) request.record.job = 0;
-  // A note with this name proves that the reboot of this very call has been taken back.
-  request.record.claim = new_name(facts, memory, "request");
+  // A note with this name proves that the reboot of this very call has been taken back. A gate that
+  // has found us silent may be about to write one.
+  if (!joins || stored || lifted || !is_stored(phase))
+    request.record.claim = new_name(facts, memory, "request");
   request.record.stage = Stage::waiting;
   if (request.began == WallTime{}) request.began = facts.now.wall;
   request.entered = facts.now.uptime;
@@ -206,10 +238,12 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   if (stored && is_stored(request.phase)) request.record.claim = stored->claim;
   request.for_job = request.for_job && !self.reboot_requested;
   if (!stored && is_taken_off(facts, memory)) return Phase::none;
+  if (stored) request.was_issued = self.reboot_issued || reboot_timed_out(self);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
+  request.is_power_up = false;
   if (!stored) return Phase::handing_back;
 
-  if (!self.reboot_requested || request.phase == Phase::handing_back)
+  if ((!self.reboot_requested || request.phase == Phase::handing_back) && !request.was_issued)
     request.stored = facts.read_from;
   if (!self.reboot_requested) {
     // `cancel_reboot` leaves the drain of a reboot with a next state, which 0.1.0 asked for.
@@ -222,8 +256,8 @@ Phase follow_request(const Facts& facts, Memory& memory) {
     return Phase::handing_back;
   request.record.claim = stored->claim;
   request.record.stage = stored->stage;
+  request.record.cycled = request.record.cycled && self.down;
   if (stored->stage == Stage::failed && !stored->text.empty()) request.record.text = stored->text;
-  request.clock_runs = false;
   return phase_of(stored->stage);
 }
 

@@ -142,7 +142,12 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
   const Node& self = facts.self;
   if (own.cause == Cause::link && !facts.link_may_write) return std::nullopt;
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
-  if (!memory.registered || (self.boot_awaited() && !self.invalid))
+  const bool is_to_reset =
+      self.down && std::ranges::any_of(memory.claims, [](const Claim& claim) {
+        return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local;
+      });
+  if (!memory.registered || (self.boot_awaited() && !self.invalid) ||
+      (is_to_reset && !facts.rules.borrows_adapter()))
     return writing(converge(self, while_settling(self, own)));
   // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid.
   if (self.invalid && is_down_by_us(self, own))
@@ -166,9 +171,17 @@ Decision release(const Facts& facts, const Memory& memory, const Record& own) {
 Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   const Node& self = facts.self;
   if (!memory.summoned || self.has_reboot() || self.powering_up) return {};
+  // A command has put its record on that DOWN.
+  if (own && own->earlier.down && own->earlier.reason == unexpected_reboot) {
+    Record record = *own;
+    record.earlier = {.drain = own->earlier.drain};
+    record.cycled = true;
+    return {put_record(self, record)};
+  }
   // Slurm sets no reason where there is one.
   const bool shows_crash = is_down_for_absence(self) ||
-                           (memory.registered && self.down && self.reason_time < *memory.summoned);
+                           (memory.registered && self.down &&
+                            (self.reason_time < *memory.summoned || self.reason == "resumed"));
   if ((own && own->cycled) || !(shows_crash || (!memory.registered && !self.down))) {
     if (memory.registered) memory.summoned.reset();
     return {};
@@ -182,16 +195,42 @@ Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Reco
   return self.allocated ? Changes() : Changes{put_record(self, record)};
 }
 
-// Power saving starts a host for its client, unknown to Slurm, which then erases the host's reason.
-Changes keep_reason(const Facts& facts, const Memory& memory, const std::optional<Record>& own) {
-  const Node& self = facts.self;
-  const bool is_at_risk = !own && !memory.registered && self.powered_down && !self.allocated &&
-                          is_held(self, facts.settings) &&
-                          facts.rules.tray.lends_adapter(self.name);
-  return is_at_risk ? converge(self, released(self, {})) : Changes();
+// Also beneath a record that a command has put there since.
+bool lacks_reason(const Node& self) {
+  const auto shown = parse_record(self.reason);
+  const Earlier found =
+      shown ? shown->earlier : Earlier{self.reason, self.drain, self.fail, self.down};
+  return (found.drain || found.fail || found.down) &&
+         (found.reason.empty() || found.reason == unexpected_reboot);
 }
 
 }  // namespace
+
+void note_reason(const Node& self, Memory& memory) {
+  if (lacks_reason(self)) return;
+  const bool is_at_risk =
+      self.powered_down && (self.drained() || self.down) && !parse_record(self.reason);
+  memory.reason_asleep = is_at_risk ? self.reason : "";
+  memory.down_asleep = is_at_risk && self.down;
+}
+
+Decision restore_reason(const Facts& facts, const Memory& memory) {
+  const Node& self = facts.self;
+  const auto own = record_of(self);
+  if (memory.reason_asleep.empty() || !lacks_reason(self) || self.allocated ||
+      (own && own->earlier.reason.starts_with(memory.reason_asleep)))
+    return std::nullopt;
+  Node known = self;
+  known.reason = memory.reason_asleep;
+  known.down = memory.down_asleep;
+  Record record = record_of(known).value_or(on_top_of(known, released(self, {})));
+  if (own && !own->text.empty()) {
+    record = *own;
+    record.earlier.reason = known.reason;
+  }
+  record.cycled = record.cycled || memory.summoned;
+  return Write{{put_record(self, record)}};
+}
 
 bool is_our_prolog_error(const Node& self, const Memory& memory) {
   if (!self.drain || memory.refused == WallTime{}) return false;
@@ -202,7 +241,7 @@ bool is_our_prolog_error(const Node& self, const Memory& memory) {
 }
 
 // Also once somebody has taken that drain for an admin's, and has put our record on top.
-Decision own_refusal(const Facts& facts, const Memory& memory) {
+Decision own_refusal(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   if (memory.request.phase == Phase::resetting) return std::nullopt;
   if (is_our_prolog_error(self, memory)) {
@@ -212,11 +251,13 @@ Decision own_refusal(const Facts& facts, const Memory& memory) {
     return Write{
         {put_record(self, beneath.cause == Cause::request ? beneath : released(beneath, text))}};
   }
-  if (facts.now.wall > memory.refused + refusal_echo) return std::nullopt;
+  if (memory.refusal_owned == memory.refused) return std::nullopt;
   auto own = record_of(self);
   const std::string reason = own ? without_reboot_marks(own->earlier.reason) : "";
-  if ((reason != prolog_error && reason != "resumed") || !own->earlier.drain || own->text.empty())
+  if ((reason != prolog_error && reason != "resumed") || !own->earlier.drain || own->text.empty()) {
+    if (facts.now.wall > memory.refused + refusal_echo) memory.refusal_owned = memory.refused;
     return std::nullopt;
+  }
   own->earlier = {};
   return Write{{put_record(self, *own)}};
 }
@@ -244,14 +285,13 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
     return Write{{put_ports(self.name, "")}};
   }
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
-  if (auto step = writing(keep_reason(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));
   if (own) return release(facts, memory, *own);
 
   // A record left on a resumed node would come back to life with the next drain, or with the
   // timeout of a job's reboot that was cancelled.
-  const bool reboots = self.has_reboot() || (self.powering_up && !memory.cancelled);
+  const bool reboots = self.reboot_issued || (self.powering_up && !memory.cancelled);
   if (parse_record(self.reason) ? !reboots : !self.hold.empty())
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;

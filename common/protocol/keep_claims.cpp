@@ -83,9 +83,10 @@ Names switched_off(const Claim& claim, const Rules& rules) {
 void follow_claims(const Facts& facts, Memory& memory) {
   const Node* host = facts.view.find(facts.rules.tray.adapter_host(facts.rules.node));
   if (host == nullptr) return;
+  const Claim before = own_claim(memory);
   if (keeps_the_store(facts.rules)) {
-    const Claim before = own_claim(memory);
-    memory.claims = without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.wall);
+    memory.claims =
+        without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.booted());
     const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
       enter(memory, Phase::none, facts.now);
@@ -97,6 +98,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
       if (claim.off != 0 && claim.sealed() && is_spent(claim, facts, memory))
         claim = moved(claim, ClaimStage::ended, facts.now.wall);
     }
+    memory.claims = without_lapsed(std::move(memory.claims), facts.now.wall);
     forget_claims(facts, memory,
                   [&](auto& claim) { return claim.off == 0 && is_spent(claim, facts, memory); });
     // A seal of ours that we have forgotten, or that a crash of the controller has brought back.
@@ -107,6 +109,9 @@ void follow_claims(const Facts& facts, Memory& memory) {
   }
   const Peer* word = facts.peer(host->name);
   memory.claims = without_lapsed(claims_in_force(memory.claims, word, host), facts.now.wall);
+  // The host has booted under the seal of this gate on the controller.
+  if (before.sealed() && find_claim(memory.claims, before.id) == nullptr)
+    enter(memory, Phase::none, facts.now);
   // Its end was missed. A new claim, though, may have come here before it came to the host.
   forget_claims(facts, memory, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
@@ -134,7 +139,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   for (const auto& claim : memory.claims) {
     const Claim* copy = find_claim(shown, claim.id);
     const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
-    const bool is_news = claim.live() || (is_requests_end(claim) && keeps_the_store(rules) &&
+    const bool is_news = claim.live() || ((rules.on_controller || is_requests_end(claim)) &&
                                           !has_lingered(claim, facts.now.wall));
     if (is_ours && (copy != nullptr ? *copy != claim : is_news)) newer.push_back(claim);
   }

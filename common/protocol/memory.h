@@ -18,12 +18,12 @@ struct Request {
   WallTime began{};
   Uptime entered{};  // When it last began to look, or to offer.
 
-  WallTime stored{};   // When its record was last seen to wait, or its reservation was made.
-  bool saved = false;  // Slurm has had the time to save that.
+  WallTime stored{};        // When its record was last seen to wait, or its reservation was made.
+  bool saved = false;       // Slurm has had the time to save that.
+  bool was_issued = false;  // Its record has been seen under an issued reboot since.
 
   bool is_power_up = false;  // The gate was called for a job.
   bool for_job = false;      // A job alone has asked for it, and it lapses with that job.
-  bool clock_runs = false;   // The host is POWERING_UP, and the timeout will erase our drain.
   bool clients_off = false;
   bool started = false;    // RebootCommand has been.
   bool unplanned = false;  // The node shuts down without Slurm's knowledge.
@@ -66,6 +66,7 @@ struct Memory {
   Claims claims;          // The tray's.
   std::string own_claim;  // The id of the last that this host sealed for its reboot.
   std::optional<Promise> promise;
+  bool has_heard_host = false;
   bool host_has_request = false;
   bool host_going_down = false;
 
@@ -77,8 +78,14 @@ struct Memory {
   // When we caused this boot of a host, until Slurm has taken it in.
   std::optional<WallTime> summoned;
 
-  WallTime refused{};    // When we last failed a prolog.
-  std::set<JobId> jobs;  // Between their prolog and epilog.
+  // Another's drain or DOWN on it while Slurm takes it for powered down. A registration erases the
+  // reason.
+  std::string reason_asleep;
+  bool down_asleep = false;
+
+  WallTime refused{};        // When we last failed a prolog.
+  WallTime refusal_owned{};  // The same, once Slurm's drain for that has been dealt with.
+  std::set<JobId> jobs;      // Between their prolog and epilog.
 
   bool is_claimed(std::string_view node) const {
     return outage ||

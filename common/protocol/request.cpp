@@ -42,14 +42,20 @@ Decision store(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Node& self = facts.self;
   enter(memory, Phase::handing_back, facts.now);
-  request.clock_runs = self.powering_up;
-  // Nothing stops that clock, so a boot that it runs out on is late through our doing.
+  if (may_run_job(self, facts.settings, memory.gate_time)) {
+    if (!facts.every_job) return facts.jobs_failed ? Decision() : Look{};
+    const auto runs = [&](const Job& job) {
+      return job.state != JobState::configuring && contains(job.nodes, self.name);
+    };
+    if (std::ranges::any_of(facts.view.jobs.value(), runs)) return std::nullopt;
+  }
+  // Nothing stops the clock of a job's reboot, so a boot that it runs out on is late through our
+  // doing.
   request.record.cycled = self.powering_up;
   const Stage stage = request.record.stage == Stage::failed ? Stage::failed : Stage::waiting;
-  // That is for sharedio-resume to do, where Slurm wakes the host.
-  const bool ends_power_up = request.is_power_up && facts.settings.power_saving &&
-                             (facts.rules.on_controller || self.reboot_issued);
-  Changes changes = hand_back(self, restate(facts, memory, stage), ends_power_up);
+  Changes changes = hand_back(
+      self, restate(facts, memory, stage),
+      request.is_power_up && ends_power_up(self, facts.settings, facts.rules.on_controller));
   if (!changes.empty()) return Write{changes};
   if (request.phase == Phase::handing_back) request.stored = facts.read_from;
   enter(memory, phase_of(stage), facts.now);
@@ -138,12 +144,8 @@ bool seal_holds(const Facts& facts, Memory& memory) {
                                     .empty = true,
                                     .saved = saved});
   request.obstacle = next.why;
-  // After any boot of ours, only Slurm will know which clients we have switched off. One that is
-  // rebooting anyway goes off first, or it might boot twice.
-  const bool client_reboots = std::ranges::any_of(
-      switched_off(claim, rules), [&](auto& name) { return facts.view.find(name)->reboot_issued; });
-  const bool must_be_saved = claim.off != 0 && (request.clients_off || !client_reboots);
-  request.seal_unheard = next.step != SealStep::act || (must_be_saved && !saved);
+  // After any boot of ours, only Slurm will know which clients we have switched off.
+  request.seal_unheard = next.step != SealStep::act || (claim.off != 0 && !saved);
   return !request.seal_unheard;
 }
 
@@ -173,10 +175,14 @@ Decision on_empty(const Facts& facts, Memory& memory) {
                  stored_request(self).value_or(Record()).next != record.next)
           : record.next == NextState::none && record.earlier.drain &&
                 (self.next == NextState::resume || !self.drained());
-  // So would the record of a request that an earlier boot has served.
-  const auto stored = stored_request(self);
-  const bool is_stale = stored && !is_from_this_boot(*stored, facts, memory);
-  if (self.reboot_issued && (misses_outcome || is_stale) && !self.invalid)
+  // So would the record of a request that an earlier boot has served, or the DOWN that it has left.
+  const auto own = record_of(self);
+  const bool is_stale =
+      own && (own->cause == Cause::request
+                  ? !is_from_this_boot(*own, facts, memory)
+                  : own->cause == Cause::released && own->next == NextState::down);
+  if (self.reboot_issued && is_at_gate(request.phase) && (misses_outcome || is_stale) &&
+      !self.invalid)
     return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
   if (request.phase == Phase::looking || (self.powering_up && record.job != 0)) {
@@ -223,6 +229,12 @@ Decision look_at_tray(const Facts& facts, Memory& memory) {
   if (const Job* job = seeks_job ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
     request.record.job = job->id;
     request.record.spans = job->nodes.size() > 1;
+  }
+  // Its reset serves this request too. If both have sealed, one steps back.
+  if (const Claim* rival = rival_gate(facts, memory)) {
+    if (request.phase == Phase::committing && rival->id < memory.own_claim)
+      enter(memory, Phase::looking, facts.now);
+    return std::nullopt;
   }
   const bool has_read_jobs = facts.view.jobs || facts.jobs_failed;
   const Claim* blocker = blocker_of(own_claim(memory), memory.claims);

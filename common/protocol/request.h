@@ -25,6 +25,8 @@ void follow_slurm(const Facts& facts, Memory& memory);
 Phase take_from_gate(const Facts& facts, Memory& memory);
 Phase follow_request(const Facts& facts, Memory& memory);
 Phase follow_as_gate(const Facts& facts, Memory& memory);
+// For a gate on the controller: the seal of another one, which may still be at work. Or null.
+const Claim* rival_gate(const Facts& facts, const Memory& memory);
 
 // The claim for this host's reboot. It counts as ended until it is first sealed.
 Claim own_claim(const Memory& memory);

@@ -26,13 +26,6 @@ std::optional<Record> lifted_request(const Node& node) {
   return record && record->cause == Cause::request ? record : std::nullopt;
 }
 
-std::optional<Record> resumed_request(const Node& node) {
-  const auto request = lifted_request(node);
-  // The timeout of a reboot opens a node too, if ReturnToService is 2.
-  const bool is_sure = request && !request->cycled && !was_held_in_reboot(node) && !node.down;
-  return is_sure ? request : std::nullopt;
-}
-
 bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings,
                         WallTime called) {
   return !node.boot_awaited() && !stored_request(node) &&
@@ -116,9 +109,19 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
 
 bool may_be_erased(const Node& node, const std::optional<Record>& stored,
                    const SlurmSettings& settings, WallTime gate_time, WallTime now) {
-  return has_timed_out(node) || (!node.reboot_requested && !node.boot_awaited() && !stored &&
-                                 (settings.controller_started >= gate_time ||
-                                  may_have_timed_out(settings, gate_time, now)));
+  return has_timed_out(node) ||
+         (!node.boot_awaited() && !stored &&
+          (settings.controller_started >= gate_time ||
+           (!node.reboot_requested && may_have_timed_out(settings, gate_time, now))));
+}
+
+bool may_run_job(const Node& node, const SlurmSettings& settings, WallTime gate_time) {
+  return (node.powering_up || node.powered_down) && node.allocated &&
+         settings.controller_started >= gate_time;
+}
+
+bool ends_power_up(const Node& node, const SlurmSettings& settings, bool on_controller) {
+  return settings.power_saving && (on_controller || node.reboot_issued);
 }
 
 Changes hand_back(const Node& node, const Record& request, bool ends_power_up) {

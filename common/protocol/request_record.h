@@ -9,8 +9,6 @@ namespace sharedio {
 std::optional<Record> stored_request(const Node& node);
 // The one whose drain somebody has lifted.
 std::optional<Record> lifted_request(const Node& node);
-// The same, if that can only have been an admin.
-std::optional<Record> resumed_request(const Node& node);
 // A request has ended since the gate was called, and the node has no other. Each gate gives the
 // request a name of its own, so that end counts whatever name it bears.
 bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings,
@@ -30,9 +28,16 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
 bool may_be_erased(const Node& node, const std::optional<Record>& stored,
                    const SlurmSettings& settings, WallTime gate_time, WallTime now);
 
+// A crash of the controller can bring POWERING_UP back under a job that runs, which a drain kills.
+bool may_run_job(const Node& node, const SlurmSettings& settings, WallTime gate_time);
+
+// With power saving a timeout would mark a POWERING_UP node as off, so the gate that Slurm has
+// called for it ends its power-up. Without, Slurm refuses that. Where Slurm only wakes the node,
+// that is for sharedio-resume to do.
+bool ends_power_up(const Node& node, const SlurmSettings& settings, bool on_controller);
+
 // Takes an issued reboot away from Slurm, which stops the ResumeTimeout clock, and stores it as the
-// record. With power saving a timeout would mark a POWERING_UP node as off, so the gate that Slurm
-// has called for it ends its power-up. Without, Slurm refuses that.
+// record.
 Changes hand_back(const Node& node, const Record& request, bool ends_power_up);
 
 // The text of a request that a fault holds up.

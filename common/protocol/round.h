@@ -64,8 +64,12 @@ inline Decision writing(Changes changes) {
 void follow_claims(const Facts& facts, Memory& memory);
 // On a host: seals the tray for as long as its reset may come, and keeps the Comment up to date.
 Decision store_claims(const Facts& facts, Memory& memory);
+// Slurm erases the reason of a node that registers while it counts as powered down. The first is
+// for every reading, and the second gives that reason back.
+void note_reason(const Node& self, Memory& memory);
+Decision restore_reason(const Facts& facts, const Memory& memory);
 // Makes the drain for a job that this node has refused into one of ours.
-Decision own_refusal(const Facts& facts, const Memory& memory);
+Decision own_refusal(const Facts& facts, Memory& memory);
 // This node's own reboot, up to the reset.
 Decision decide_request(const Facts& facts, Memory& memory);
 // What a request leaves behind, once it has been cancelled or the node has booted.

@@ -123,7 +123,9 @@ Next advance(const Claim& claim, const SealFacts& facts) {
 
   if (!claim.sealed()) return {facts.empty && blocker == nullptr ? seal : wait, blocked};
   if (!facts.empty) return {unseal};
-  if (blocker != nullptr) return {yields_to(claim, *blocker) ? unseal : wait, blocked};
+  // One that should have stepped back by now may be dead, and nobody could end it under our seal.
+  if (blocker != nullptr)
+    return {yields_to(claim, *blocker) || facts.saved ? unseal : wait, blocked};
   if (!has_copy(facts.host.claims, claim)) return {write};
   // Prologs take the host's word, so a host that runs and has not heard would let jobs in.
   if (!has_stored(word, claim) && !host_daemon_is_gone(facts)) {

@@ -51,6 +51,8 @@ std::string boot_fault(const TrayRound& at, const NodeFacts& facts) {
   const Node& node = *facts.node;
   if (facts.has_request() && facts.top->stage == Stage::failed) return facts.unfit;
   if (facts.is_back_invalid()) return node.name + " has come back INVAL";
+  // Its reboot would end an admin's DOWN.
+  if (node.down && facts.top && facts.top->earlier.down) return facts.unfit;
   const bool is_asked = at.round.rules.steps.empty() || at.memory.asked.contains(node.name);
   if (node.down && !facts.rebooted && is_asked) return node.name + " is not back from its reboot";
   return {};

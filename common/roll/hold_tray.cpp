@@ -48,6 +48,8 @@ std::optional<Claim> claim_from_records(const TrayFacts& tray, const Claims& kno
   for (const auto& facts : tray.nodes) {
     const auto record = roll_record(facts);
     if (!record || find_claim(known, record->claim)) continue;
+    // Only a roll without a name takes over what a lost claim has left.
+    if (!rules.name.empty() && !record->claim.empty()) continue;
     claim.nodes.push_back(facts.node->name);
     claim.rates.push_back(rate_in(record->text));
     if (record->stage == Stage::failed) claim.stage = ClaimStage::failed;
@@ -85,9 +87,8 @@ Changes release(const TrayRound& at, const NodeFacts& facts) {
   const bool silent = report != at.round.links.end() && report->second.silent_for;
   Record record = facts.top.value();
   record.next = NextState::none;
-  if (silent || (node.down && !node.reboot_issued) || node.powered_down)
-    return undo_record(node, record);
-  return {put_record(node, released(node, record))};
+  return let_go(node, record, {},
+                !silent && !(node.down && !node.reboot_issued) && !node.powered_down);
 }
 
 }  // namespace
@@ -131,7 +132,9 @@ void keep_claim(const TrayRound& at, Move& move) {
     move.claim = last != nullptr ? std::optional(*last) : at.memory.claim;
   std::erase_if(own, [&](const Claim& claim) {
     const Claim* shown = find_claim(host->claims, claim.id);
-    return shown != nullptr ? shown->n >= claim.n : !claim.live();
+    // A daemon may have a claim that Slurm never got.
+    return shown != nullptr ? shown->n >= claim.n
+                            : !claim.live() && now >= claim.at + claim_linger / 2;
   });
 
   // A verdict's writes come before the claim's end, and any other after the claim.
@@ -159,7 +162,10 @@ void keep_claim(const TrayRound& at, Move& move) {
     append(changes, reboot_under(node, on_top_of(node, *wanted)));
   }
   append(changes, move.changes);
-  move.changes = std::move(changes);
+  SlurmView read;
+  for (const auto& facts : changes.empty() ? std::vector<NodeFacts>() : at.tray.nodes)
+    read.nodes.push_back(*facts.node);
+  move.changes = based_on(read, std::move(changes));
 }
 
 }  // namespace sharedio

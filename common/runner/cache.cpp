@@ -14,12 +14,13 @@ inline void from_json(const Json& in, Record& record) {
 SHAREDIO_JSON(UsedPort, name, guid, number)
 SHAREDIO_JSON(Link, used, seen, judged, up, lost, since, fault, faulty_port)
 SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, is_power_up, for_job,
-              clock_runs, clients_off, started, unplanned, no_backfill, reserved_from, watched_job,
-              obstacle)
+              clients_off, started, unplanned, no_backfill, reserved_from, watched_job, obstacle,
+              was_issued)
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped, seal)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
-              cancelled, promise, host_has_request, host_going_down, outage, sealed, erased,
-              summoned, refused, jobs, claims, own_claim, disputed_trays)
+              cancelled, promise, has_heard_host, host_has_request, host_going_down, outage, sealed,
+              erased, summoned, reason_asleep, down_asleep, refused, refusal_owned, jobs, claims,
+              own_claim, disputed_trays)
 
 Memory load_memory(const std::string& path, const std::string& boot) {
   constexpr std::size_t max_size = std::size_t{1} << 20;

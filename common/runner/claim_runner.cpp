@@ -5,6 +5,7 @@
 #include "common/core/drain.h"
 #include "common/core/error.h"
 #include "common/os/machine.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
@@ -59,6 +60,15 @@ Names ClaimRunner::old_hosts() const {
   return hosts;
 }
 
+SlurmView ClaimRunner::with_stored_claims(SlurmView view) const {
+  for (auto& host : view.nodes) {
+    if (!called_.value().contains(host.name)) continue;
+    for (const auto& [name, peer] : called_.value().at(host.name).peers)
+      host.claims = merged(std::move(host.claims), peer.claims.value_or(Claims()));
+  }
+  return view;
+}
+
 // Somebody else may have ended the claim.
 void ClaimRunner::take_in(const NodeIndex& nodes) {
   for (const auto& name : nodes_to_read()) {
@@ -96,10 +106,8 @@ Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
       claim_.kind != ClaimKind::service && !owns({.text = command->text})) {
     return node.drained() ? Changes() : converge(node, *command);
   }
-  if (own->cause != Cause::request) return converge(node, wanted);
-  // A request stays on top, and its daemon shows the claim afterwards. 0.1.0 has to find it
-  // beneath.
-  if (!is_old(node.name)) return {};
+  if (own->cause != Cause::request || !is_old(node.name)) return converge(node, wanted);
+  // 0.1.0 has to find it beneath its request.
   wanted.earlier = beneath(*own);
   own->earlier = {.reason = format_record(wanted), .drain = true};
   own->next = NextState::none;
@@ -129,7 +137,7 @@ Changes ClaimRunner::plan(const SlurmView& view) {
 bool ClaimRunner::hold(const SlurmView& view) {
   addresses_.nodes = view.nodes;
   if (!called_) call_daemons(Call::status);
-  const Changes changes = plan(view);
+  const Changes changes = based_on(view, plan(view));
   change_slurm(changes);
   if (!changes.empty()) call_daemons(Call::hint);
   return std::ranges::all_of(view.nodes, [&](const Node& node) {
@@ -206,12 +214,14 @@ void ClaimRunner::fail(std::string text) {
 }
 
 void ClaimRunner::stay(std::string text) {
-  const SlurmView view = read_slurm({.nodes = nodes_to_read()});
-  take_in(index_nodes(view));
-  if (!claim_.live()) return;
   claim_.text = std::move(text);
-  move_to(claim_.stage);
-  hold(view);
+  until_written([&] {
+    const SlurmView view = read_slurm({.nodes = nodes_to_read()});
+    take_in(index_nodes(view));
+    if (!claim_.live()) return;
+    move_to(claim_.stage);
+    hold(view);
+  });
 }
 
 void ClaimRunner::end() {

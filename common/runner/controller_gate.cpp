@@ -1,5 +1,7 @@
 #include "common/runner/controller_gate.h"
 
+#include <utility>
+
 #include "common/config/config.h"
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
@@ -20,12 +22,18 @@ namespace {
 
 // Returns once the node's record holds the request.
 void refuse_reboot(const std::string& name, const std::string& cause, Stage stage,
-                   const std::string& boot, const std::function<void(const Record&)>& journal) {
+                   const std::optional<LocalGate>& local) {
+  const std::string boot = local ? local->boot : "";
   const WallTime called = now().wall;
   const std::string id = new_claim_id();
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
+  bool is_retry = false;
   with_patience([&] {
+    // If the daemon is back, we would not know what it does while we wait for Slurm.
+    if (std::exchange(is_retry, true) && local && stage == Stage::waiting &&
+        local->pass_to_daemon(called))
+      return;
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
     const SlurmSettings& settings = view.settings.value();
@@ -51,8 +59,10 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     request->text = cannot_reboot(name, cause);
     Record noted = *request;
     noted.since = called;
-    if (journal) journal(noted);
-    change_slurm(hand_back(*node, *request, settings.power_saving));
+    if (local) local->journal(noted);
+    if (may_run_job(*node, settings, called)) return;
+    change_slurm(
+        based_on(view, hand_back(*node, *request, ends_power_up(*node, settings, !local))));
   });
 }
 
@@ -69,7 +79,7 @@ Names defer_for_steps(const Config& config, Names nodes) {
     return waits;
   });
   if (deferred.empty()) return nodes;
-  refuse_reboots(deferred, waits_for_step, Stage::waiting, "");
+  refuse_reboots(deferred, waits_for_step, Stage::waiting);
   hint(config.settings, deferred, view);
   return nodes;
 }
@@ -77,10 +87,9 @@ Names defer_for_steps(const Config& config, Names nodes) {
 }  // namespace
 
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
-                    const std::string& boot, const std::function<void(const Record&)>& journal) {
+                    const std::optional<LocalGate>& local) {
   log("not rebooting {}: {}", compress_hostlist(nodes), cause);
-  in_parallel(nodes.size(),
-              [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, boot, journal); });
+  in_parallel(nodes.size(), [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, local); });
 }
 
 bool gate_from_controller(const std::string& config_path, const Names& nodes, const Names& features,
@@ -89,7 +98,7 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   try {
     config = load_config(config_path);
   } catch (const std::exception& error) {
-    refuse_reboots(nodes, error.what(), Stage::failed, "");
+    refuse_reboots(nodes, error.what(), Stage::failed);
     return false;
   }
   const Settings& settings = config.settings;
@@ -121,7 +130,8 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
       reboot(others);
     } catch (const std::exception& error) {
       others_ok = false;
-      refuse_reboots(others, error.what(), Stage::failed, "");
+      refuse_reboots(others, error.what(), Stage::failed);
+      hint(settings, others, with_patience([&] { return read_slurm({.nodes = others}); }));
     }
   };
   together({reboot_others, [&] { hosts_ok = act_for_hosts(config, hosts, reboot); }});

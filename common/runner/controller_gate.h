@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "common/core/record.h"
@@ -18,11 +19,16 @@ enum class RebootBy { controller_reboot_command, resume_command };
 bool gate_from_controller(const std::string& config_path, const Names& nodes, const Names& features,
                           RebootBy by);
 
+// What a gate on a node has besides Slurm.
+struct LocalGate {
+  std::string boot;
+  std::function<void(const Record&)> journal;           // It gets the request before Slurm does.
+  std::function<bool(WallTime called)> pass_to_daemon;  // False if that is still silent.
+};
+
 // Takes the reboots that Slurm has issued for these nodes back, and stores them with the cause.
-// At Stage::waiting a node's daemon carries on by itself. At Stage::failed an admin must. `journal`
-// gets each request before Slurm does.
+// At Stage::waiting a node's daemon carries on by itself. At Stage::failed an admin must.
 void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
-                    const std::string& boot,
-                    const std::function<void(const Record&)>& journal = nullptr);
+                    const std::optional<LocalGate>& local = std::nullopt);
 
 }  // namespace sharedio

@@ -14,7 +14,6 @@
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/shared_reading.h"
-#include "common/runner/site_command.h"
 #include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
@@ -207,9 +206,12 @@ class Lockstep {
     hosts.resize(std::min(hosts.size(), commands_.room()));
     if (have_waited && !hosts.empty()) check_seals(hosts);
     for (const auto& host : hosts) {
-      commands_.start(host, [this, host, step = members_.at(host).step] {
+      const Caller caller{.settings = settings_, .addresses = addresses({host})};
+      commands_.start(host, [this, host, caller, step = members_.at(host).step] {
         const auto* power = std::get_if<Power>(&step.value());
-        power != nullptr ? switch_power(settings_, power->nodes, power->on) : reboot_({host});
+        if (power == nullptr) return reboot_({host});
+        if (const Result result = perform(*power, caller); !result.error.empty())
+          throw std::runtime_error(result.error);
       });
     }
   }

@@ -3,6 +3,7 @@
 #include "common/os/pattern.h"
 #include "common/partner/call.h"
 #include "common/partner/signer.h"
+#include "common/runner/off_watch.h"
 #include "common/runner/peer_json.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
@@ -102,8 +103,16 @@ Result perform(const Write& write) {
   return attempt({}, [&](Result&) { change_slurm(write.changes); });
 }
 
-Result perform(const Power& power, const Settings& settings) {
-  return attempt({}, [&](Result&) { switch_power(settings, power.nodes, power.on); });
+Result perform(const Power& power, const Caller& caller) {
+  return attempt({}, [&](Result& result) {
+    const Settings& settings = caller.settings;
+    switch_power(settings, power.nodes, power.on);
+    const Names on = power.on ? Names()
+                              : await_off(settings, power.nodes, caller.addresses,
+                                          settings.command_timeout + settings.reset_wait_time,
+                                          [](const std::string&) {});
+    if (!on.empty()) result.error = on.front() + " still answers, though PowerOffCommand succeeded";
+  });
 }
 
 std::map<std::string, Peer> hint(const Settings& settings, const Names& nodes,

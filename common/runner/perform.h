@@ -20,7 +20,8 @@ struct Caller {
 // Failures come back in the result.
 Result perform(const Look& look, const Caller& caller);
 Result perform(const Write& write);
-Result perform(const Power& power, const Settings& settings);
+// Nodes that are switched off are also seen off.
+Result perform(const Power& power, const Caller& caller);
 
 // The first half of the looks of many hosts, by host, for the gate on the controller.
 std::map<std::string, Result> call_peers_of(const std::map<std::string, Look>& looks,

@@ -116,7 +116,7 @@ Json end_job(SharedState& shared, const Json& request) {
 }
 
 Json note_slurmd(SharedState& shared, const Json&) {
-  shared.change([](State& state) { state.agent.on_slurmd_start(); });
+  shared.change([](State& state) { state.agent.on_slurmd_start(now()); });
   return Json::object();
 }
 
@@ -126,8 +126,9 @@ Json end_wait(SharedState& shared, const Json&) {
 }
 
 // The gate's call. Either we take the reboot, or the gate is to run the command itself.
-Json reboot(SharedState& shared, const Json&) {
-  return shared.change([](State& state) -> Json {
+Json reboot(SharedState& shared, const Json& request) {
+  const auto called = request.value("called", Json()).get<std::optional<WallTime>>();
+  return shared.change([&](State& state) -> Json {
     // The file may have been changed with no SIGHUP since.
     reload(state, std::string(state.config.node));
     if (state.may_be_host() && !state.observes()) throw std::runtime_error(unknown_name);
@@ -137,7 +138,7 @@ Json reboot(SharedState& shared, const Json&) {
           compress_hostlist(clients));
     }
     if (clients.empty() || state.observes()) return {{"run", state.config.settings.reboot_command}};
-    state.agent.on_gate(now());
+    state.agent.on_gate(now(), called);
     return {{"taken", true}};
   });
 }

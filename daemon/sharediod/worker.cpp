@@ -77,7 +77,7 @@ class Worker {
     if (skipped_) return {.error = "Mode=observe"};
     Result result;
     if (const auto* write = std::get_if<Write>(&step)) result = perform(*write);
-    if (const auto* power = std::get_if<Power>(&step)) result = perform(*power, caller.settings);
+    if (const auto* power = std::get_if<Power>(&step)) result = perform(*power, caller);
     if (std::holds_alternative<Reset>(step)) {
       flush_reports(shared_, 1s);
       reboot_.emplace(caller.settings.reboot_command);

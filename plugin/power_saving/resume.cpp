@@ -30,12 +30,23 @@ struct Plan {
   Names left_on;  // Those that Slurm took for off, and that may run already.
 };
 
+// Only a host's daemon removes the ended seal of sharedio-suspend, so this one has not run since.
+bool was_switched_off(const Node& host) {
+  return std::ranges::any_of(host.claims, [](const Claim& claim) {
+    return claim.kind == ClaimKind::reboot && claim.left;
+  });
+}
+
+bool is_in_our_reboot(const Node& host) {
+  return std::ranges::any_of(host.claims, [](const Claim& claim) {
+    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local;
+  });
+}
+
 // Nothing shows that a host boots, but one of our commands may just have switched this one on.
 bool was_out(const Node& host) {
-  return record_of(host).value_or(Record()).cycled ||
+  return record_of(host).value_or(Record()).cycled || is_in_our_reboot(host) ||
          std::ranges::any_of(host.claims, [](const Claim& claim) {
-           // The ended seal of sharedio-suspend has the form of a start, and means the opposite.
-           if (claim.local && !claim.live()) return false;
            return claim.is_start() || (claim.live() && claim.kind != ClaimKind::reboot);
          });
 }
@@ -74,13 +85,15 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   Plan plan;
   for (const auto& tray : trays) {
     const std::string& host = tray.host;
-    const bool reboots =
-        wanted.contains(host) && (!call.features.empty() || to_reboot.contains(host));
     const bool is_silent =
         nodes.contains(host) && presence.contains(host) && presence.at(host) != Presence::runs;
+    const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
+    const bool reboots = wanted.contains(host) &&
+                         (!call.features.empty() || (to_reboot.contains(host) && !is_served));
     const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
     const bool may_boot =
-        is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)));
+        is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)) ||
+                   (!wanted.contains(host) && !was_switched_off(*nodes.at(host))));
     const bool can_switch = !config.settings.power_on_command.empty();
     const bool is_starting = may_boot && !wanted.contains(host) && nodes.at(host)->powering_up;
     const bool cold = is_off && (reboots || (can_switch ? !may_boot : !is_starting));
@@ -109,7 +122,8 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running, bool dry_run) {
   if (hosts.empty()) return;
   for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
-    if (!host.powering_up) continue;
+    // A gate has been called for it too, and a second end of its power-up would power it down.
+    if (!host.powering_up || host.reboot_issued) continue;
     log("{} was left running for its tray, and needs no boot", host.name);
     Changes changes{{.kind = Change::Kind::end_power_up, .node = host.name}};
     // A daemon with a request is about to drain its host, and would take this for a cancel.
@@ -140,14 +154,18 @@ void wake_once_registered(const Plan& plan, const SlurmView& view, const Setting
 }
 
 // Without those that have come up meanwhile, which ResumeCommand might reboot.
-Names still_waking(Names names, const SlurmView& before) {
-  if (names.empty()) return {};
-  const NodeIndex earlier = index_nodes(before);
-  for (const auto& node : with_patience([&] { return read_slurm({.nodes = names}); }).nodes) {
-    const bool was_awaited = earlier.contains(node.name) && earlier.at(node.name)->powering_up;
-    if (was_awaited && !node.powering_up && !node.powered_down) std::erase(names, node.name);
+void resume_clients(Names names, const PowerCall& call, const Settings& settings) {
+  if (names.empty()) return;
+  const SlurmView view = with_patience([&] { return read_slurm({.nodes = names}); });
+  Names awake;
+  for (const auto& node : view.nodes) {
+    if (!node.powering_up && !node.powered_down) awake.push_back(node.name);
   }
-  return names;
+  // Slurm also shows a node so whose sleep it has forgotten in a crash.
+  for (const auto& [name, presence] : presence_of(settings, awake, view)) {
+    if (presence != Presence::dark) std::erase(names, name);
+  }
+  call.run("ResumeCommand", settings.resume_command, names, settings);
 }
 
 void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
@@ -161,9 +179,10 @@ void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
   // The client needs the other half of ResumeTimeout for its own boot.
   const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);
   start_hosts(config,
-              {.cold = plan.cold, .dark = plan.dark, .features = call.features, .limit = limit});
+              {.cold = plan.cold, .dark = plan.dark, .features = call.features, .limit = limit},
+              view);
   marks.unmark(plan.cold);
-  call.run("ResumeCommand", settings.resume_command, still_waking(plan.after, view), settings);
+  resume_clients(plan.after, call, settings);
 }
 
 bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
@@ -187,7 +206,7 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
 
   // Each part has its own ResumeTimeout running, so none waits for another.
   bool ok = true;
-  together({[&] { call.run("ResumeCommand", settings.resume_command, plan.plain, settings); },
+  together({[&] { resume_clients(plan.plain, call, settings); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
             [&] {

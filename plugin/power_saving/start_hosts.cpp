@@ -16,16 +16,28 @@
 namespace sharedio {
 namespace {
 
+// Its daemon has run, and has taken our start off. Or another command has switched it on.
+bool has_started(const Node& host, const Claim& start, const Claim& seal, const Node& planned) {
+  const auto is_new = [&](const Claim& claim) {
+    return claim.is_start() && !claim.sealed() && claim.id != start.id &&
+           !find_claim(planned.claims, claim.id);
+  };
+  return (find_claim(host.claims, seal.id) && !find_claim(host.claims, start.id)) ||
+         std::ranges::any_of(host.claims, is_new);
+}
+
 // By a reading after the seal.
 Names still_off(const Config& config, const Names& hosts, const TrayClaims& seals,
-                const SlurmView& addresses) {
+                const TrayClaims& starts, const SlurmView& addresses) {
   const auto trays = config.trays_of(hosts);
   const auto running = deliver_claims(config.settings, trays, seals, addresses).peers;
   Names off = hosts;
-  for (const auto& node : read_patiently(nodes_of(trays)).nodes) {
+  for (const auto& node : read_slurm({.nodes = nodes_of(trays)}).nodes) {
     const std::string host = config.tray_of(node.name).host;
-    const bool is_up = node.name == host &&
-                       (running.contains(host) || !(node.powered_down || node.not_responding));
+    const bool is_up =
+        node.name == host &&
+        (running.contains(host) || !(node.powered_down || node.not_responding) ||
+         has_started(node, starts.at(host).front(), seals.at(host).front(), *addresses.find(host)));
     if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
       log("{} runs after all, and is left alone", host);
   }
@@ -33,9 +45,10 @@ Names still_off(const Config& config, const Names& hosts, const TrayClaims& seal
 }
 
 void resume_sealed(const Config& config, const HostStart& start, TrayClaims seals,
-                   const SlurmView& view) {
+                   const TrayClaims& starts, const SlurmView& view) {
   if (start.cold.empty()) return;
-  const Names off = still_off(config, start.cold, seals, view);
+  const Names off =
+      with_patience([&] { return still_off(config, start.cold, seals, starts, view); });
   const WallTime began = before_any_boot();
   const auto settle = [&] {
     for (auto& [host, own] : seals) {
@@ -67,7 +80,7 @@ void excuse_old_host(const std::string& name, const Settings& settings) {
 
 }  // namespace
 
-void start_hosts(const Config& config, const HostStart& start) {
+void start_hosts(const Config& config, const HostStart& start, const SlurmView& planned) {
   const Settings& settings = config.settings;
   Names hosts = start.cold;
   hosts.insert(hosts.end(), start.dark.begin(), start.dark.end());
@@ -91,7 +104,7 @@ void start_hosts(const Config& config, const HostStart& start) {
       append(keeping, expect_boot(node, now().wall));
   }
   perform(Write{based_on(view, std::move(keeping))});
-  together({[&] { resume_sealed(config, start, seals, view); },
+  together({[&] { resume_sealed(config, start, seals, starts, planned); },
             [&] { switch_power(settings, start.dark, true); }});
 
   // Each is told of its start, which a crash of slurmctld may have lost.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/core/site_config.h"
+#include "common/core/slurm_facts.h"
 
 namespace sharedio {
 
@@ -13,7 +14,7 @@ struct HostStart {
   Duration limit{};
 };
 
-// Returns when their daemons answer, or after the limit.
-void start_hosts(const Config& config, const HostStart& start);
+// Returns when their daemons answer, or after the limit. `planned` is what found them off.
+void start_hosts(const Config& config, const HostStart& start, const SlurmView& planned);
 
 }  // namespace sharedio

@@ -7,6 +7,7 @@
 #include "common/os/machine.h"
 #include "common/protocol/seal.h"
 #include "common/runner/off_watch.h"
+#include "common/runner/perform.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
@@ -51,8 +52,13 @@ class Suspension {
       hosts = unneeded_hosts(trays, view);
     }
     see_off(hosts, view, run_command(hosts));
-    for (auto& [host, own] : seals_) own = {moved(own.front(), ClaimStage::ended, now().wall)};
+    for (auto& [host, own] : seals_) {
+      own = {moved(own.front(), ClaimStage::ended, now().wall)};
+      own.front().left = contains(hosts, host) && !still_on_.contains(host);
+    }
     if (!seals_.empty()) publish_seals(view);
+    // So that their daemons know the reason, which Slurm erases if they register.
+    hint(config_.settings, left_held_, view);
     return status_;
   }
 
@@ -131,6 +137,7 @@ class Suspension {
         }
         log("{} is left as it is: {}", tray.host,
             seal != nullptr ? describe_claim(*seal, tray.host) : "a client of it is awake");
+        if (!nodes.at(tray.host)->reason.empty()) left_held_.push_back(tray.host);
       }
       going_off_.unmark({tray.host});
     }
@@ -142,6 +149,7 @@ class Suspension {
   GoingOff going_off_;
   TrayClaims seals_;
   std::set<std::string> still_on_;
+  Names left_held_;  // Hosts that run under a drain or a DOWN.
   int status_ = exit_ok;
 };
 

@@ -65,9 +65,19 @@ std::string node_name(const Config* config) {
 }
 
 int refuse(const std::string& node, const std::string& cause, Stage stage) {
-  refuse_reboots({node}, cause, stage, boot_tag(boot_id()),
-                 [](const Record& request) { journal_request(journal_path, request); });
   std::string ignored;
+  const auto pass_on = [&](WallTime called) {
+    const auto reply = try_to(
+        [&] {
+          return ask_daemon({{"op", "reboot"}, {"called", called}}, quick_deadline);
+        },
+        ignored);
+    return reply && !reply->contains("run");
+  };
+  refuse_reboots(
+      {node}, cause, stage,
+      LocalGate{boot_tag(boot_id()),
+                [](const Record& request) { journal_request(journal_path, request); }, pass_on});
   try_to([] { return ask_daemon({{"op", "hint"}}, quick_deadline); }, ignored);
   return exit_fault;
 }

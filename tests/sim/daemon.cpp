@@ -64,8 +64,13 @@ Task World::run_daemon(int node) {
       co_await write(writer, changes->changes, result.error);
     } else if (const auto* power = std::get_if<Power>(&step)) {
       const std::string command = power->on ? "/bmc/on" : "/bmc/off";
+      note("{} runs {} {}", name(node), command, join(power->nodes, ","));
       bool ok = true;
       for (const auto& client : power->nodes) co_await call_bmc(command, index_of(client), ok);
+      for (const auto& client : ok && !power->on ? power->nodes : Names()) {
+        while (machines[index_of(client)].powered && machines[index_of(client)].stays_off)
+          co_await clock.sleep(500ms);
+      }
       if (!ok) result.error = "the BMC does not answer";
     } else {
       at_each_step();
@@ -177,9 +182,15 @@ Task World::run_gate(int node) {
     co_await clock.sleep(200ms);
   }
   const Program& refusal = start_program({"sharedio-reboot"}, node, [this, node] {
+    Machine& own = machines[node];
+    const auto pass_on = [&](WallTime called) {
+      if (node == host) tell(host, [&](Agent& agent, Now now) { agent.on_gate(now, called); });
+      return node == host && own.agent;
+    };
+    const LocalGate local{own.cache.boot, [&](const Record& request) { own.journal = request; },
+                          pass_on};
     refuse_reboots({name(node)}, node == host ? "no daemon" : waits_for_step, Stage::waiting,
-                   machines[node].cache.boot,
-                   [this, node](const Record& request) { machines[node].journal = request; });
+                   local);
     return exit_ok;
   });
   co_await await_exit(refusal);

@@ -113,6 +113,7 @@ void World::set_cable(int node, bool good) {
 void World::set_memory(int node, bool good) {
   machines[node].lacks_memory = !good;
   machines[node].must_register = machines[node].slurmd;
+  if (machines[node].slurmd) tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
 }
 
 void World::halt(int node) {
@@ -151,6 +152,10 @@ void World::switch_on(int node) {
 void World::switch_off(int node) {
   Machine& machine = machines[node];
   machine.stays_off = true;
+  is_misled |=
+      !slurm.nodes[node].powered_down && std::ranges::any_of(programs, [](const Program& program) {
+        return !program.status && program.name() == "sharedio-suspend";
+      });
   if (machine.powered && machine.stopping) return;
   Clock::kill(machine.init);
   if (!machine.powered) return;
@@ -232,7 +237,7 @@ Task World::start_slurmd(int node) {
   }
   co_await clock.sleep(dice.between(10ms, 500ms));
   note("{}: slurmd starts", name(node));
-  tell(node, [](Agent& told, Now) { told.on_slurmd_start(); });
+  tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
   machine.slurmd = machine.must_register = true;
   machine.slurmd_start = clock.wall();
   if (slurm.up) register_node(node);

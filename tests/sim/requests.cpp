@@ -50,9 +50,13 @@ bool World::apply(const Writer& writer, const Change& change, const Node& fresh)
     Comment after = comment_after(change, before);
     NodeRecord& node = slurm.find(change.node);
     if (after.hold != before.hold || after.claims != before.claims || after.ports != before.ports) {
+      Node found = node;
       node.ports = std::move(after.ports);
       node.hold = std::move(after.hold);
       node.claims = std::move(after.claims);
+      const bool is_stale = found.hold != before.hold || found.claims != before.claims;
+      if (change.hold) found.hold = node.hold;
+      if (is_stale) referee.on_comment_lost(index_of(change.node), found);
     }
   }
   if (!change.claims.empty() || change.ports || change.kind == Change::Kind::drop_hold) {
@@ -78,7 +82,7 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
     Versions seen = writer.seen;
     Node fresh;
     const bool ends_power_up = change.kind == Change::Kind::end_power_up;
-    if (clears || ends_power_up || change.changes_comment()) {
+    if (clears || change.is_checked()) {
       const SlurmQuery query{.nodes = {change.node}};
       Result result;
       co_await read(query, result, seen);
@@ -87,7 +91,7 @@ Task World::write(const Writer& writer, const Changes& changes, std::string& err
       fresh = std::move(result.view->nodes.front());
     }
     if (ends_power_up && !fresh.powering_up) continue;
-    if (change.basis && change.basis != state_of(fresh)) {
+    if (is_overtaken(change, fresh)) {
       error = overtaken;
       co_return;
     }

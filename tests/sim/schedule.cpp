@@ -17,12 +17,12 @@ constexpr std::uint64_t first_crowded_seed = 500'000'000;
 
 Setup pick_setup(std::uint64_t seed) {
   Dice dice(~seed);
-  const int rare = seed >= first_crowded_seed ? 5 : 10;
+  const int rare = seed >= first_crowded_seed ? 3 : 10;
   Setup setup{.nodes = {"host", "c1"}, .return_to_service = dice.below(3)};
   if (dice.one_in(4)) setup.nodes.emplace_back("c2");
   if (setup.nodes.size() == 3 && dice.one_in(2)) setup.nodes.emplace_back("c3");
   setup.keeps_reasons = dice.one_in(4);
-  if (dice.one_in(8))
+  if (dice.one_in(seed >= first_crowded_seed ? 4 : 8))
     setup.policy = dice.one_in(2) ? ClientPolicy::reboot : ClientPolicy::power_off;
   setup.backfill = dice.one_in(rare);
   setup.reboot_from_controller = dice.one_in(rare);

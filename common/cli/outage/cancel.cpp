@@ -19,6 +19,7 @@
 #include "common/partner/call.h"
 #include "common/protocol/request.h"
 #include "common/roll/ledger.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
@@ -42,16 +43,16 @@ Earlier without_roll(const Record& record) {
 
 // Slurm takes any drain off a node whose plain reboot is cancelled.
 Changes cancel_reboot(const Node& node) {
-  const Change cancel{.kind = Kind::cancel_reboot, .node = node.name};
   const auto own = record_of(node);
-  if (own) {
-    Changes changes = resume_under(node, *own);
-    changes.front().kind = Kind::cancel_reboot;
-    changes.front().reason = changes.back().reason;
-    return changes;
-  }
-  if (!node.drain || node.next != NextState::none) return {cancel};
-  return {cancel, {.kind = Kind::drain, .node = node.name, .reason = node.reason}};
+  if (!own && (!node.drain || node.next != NextState::none))
+    return {{.kind = Kind::cancel_reboot, .node = node.name}};
+  // If we are cut off after the first write, the note still has an admin's drain.
+  const Record record = own.value_or(on_top_of(node, released(node, {})));
+  Changes changes = resume_under(node, record);
+  changes.front().kind = Kind::cancel_reboot;
+  if (own) changes.front().reason = changes.back().reason;
+  if (!own) changes.back() = undo_record(node, record).back();
+  return changes;
 }
 
 // It holds this tray alone.
@@ -141,27 +142,30 @@ class Canceller {
 
  private:
   bool is_in_steps(const std::string& name) const {
-    return std::ranges::any_of(claims_of(config().tray_of(name).adapter_host(name)),
-                               &Claim::is_in_steps);
+    return std::ranges::any_of(claims_of(name), &Claim::is_in_steps);
   }
 
-  const Claims& claims_of(const std::string& host) const {
+  const Claims& claims_of(const std::string& name) const {
     static const Claims none;
-    return claims_.contains(host) ? claims_.at(host) : none;
+    const auto found = claims_.find(config().tray_of(name).adapter_host(name));
+    return found != claims_.end() ? found->second : none;
   }
+
+  Claims outages_on(const std::string& name) const { return outages_of(claims_of(name)); }
 
   void spare_steps(const std::string& host) const {
     for (const auto& claim : claims_of(host)) {
       if (!is_to_be_spared(claim)) continue;
-      throw std::runtime_error(fmt::format(
-          fmt::runtime(claim.stage == ClaimStage::failed
-                           ? "a step of a roll was cut off on {0}, and may still reset the "
-                             "adapter. Once you are "
-                             "sure that it has ended: sharedio service end {0}"
-                           : "{0} is in the steps of a roll, which finishes them. To leave it half "
-                             "done, and let "
-                             "jobs start that a step may kill: sharedio cancel --force {0}"),
-          host));
+      if (claim.stage == ClaimStage::failed) {
+        throw std::runtime_error(
+            fmt::format("a step of a roll was cut off on {0}, and may still reset the adapter. "
+                        "Once you are sure that it has ended: sharedio service end {0}",
+                        host));
+      }
+      throw std::runtime_error(
+          fmt::format("{0} is in the steps of a roll, which finishes them. To leave it half done, "
+                      "and let jobs start that a step may kill: sharedio cancel --force {0}",
+                      host));
     }
   }
 
@@ -235,16 +239,21 @@ class Canceller {
     if (status != nullptr && status->at("request").is_null()) return;  // It has booted.
     Record request = stored_request(host).value_or(request_from(host));
     request.earlier = without_roll(request);
+    if (auto wanted = claimed_record(host, outages_on(host.name));
+        wanted && !host.invalid && status == nullptr) {
+      wanted->earlier = request.earlier;
+      return append(changes, resume_under(host, *wanted));
+    }
     // If we are cut off after this, the note still has an admin's drain.
-    if (!host.invalid) changes.push_back(resume_under(host, released(host, request)).front());
+    if (!host.invalid) append(changes, resume_under(host, released(host, request)));
     if (status != nullptr) return changes.push_back(marker(host, request));
     const std::string& earlier = request.earlier.reason;
     const std::string reason =
         fmt::format("sharedio: host lost: {} did not return from its reboot{}{}", host.name,
                     earlier.empty() ? "" : "; ", earlier);
-    changes.push_back({.kind = Kind::down, .node = host.name, .reason = reason, .hold = ""});
-    if (request.earlier.drain)
-      changes.push_back({.kind = Kind::drain, .node = host.name, .reason = reason});
+    request.earlier.reason = reason;
+    request.next = NextState::down;
+    append(changes, undo_record(host, request));
   }
 
   void withdraw(const Node& node, bool cancels_reboot, Changes& changes) const {
@@ -264,17 +273,13 @@ class Canceller {
     if (!withdrawn) return;
     record->next = NextState::none;
     record->earlier = without_roll(*record);
-    // Another command still holds the node, and there may be no daemon to put its record back.
-    if (auto wanted =
-            claimed_record(node, claims_of(config().tray_of(node.name).adapter_host(node.name)));
-        wanted && is_outage(wanted->cause) && status == nullptr) {
-      wanted->earlier = record->earlier;
-      return changes.push_back(put_record(node, *wanted));
-    }
+    record->forget = true;
+    record->since = {};
+    // Another command may still hold the node, with no daemon to put its record back.
+    const Claims outages = status == nullptr ? outages_on(node.name) : Claims();
     // A step may have switched it off.
-    if (status != nullptr || record->off || is_in_steps(node.name))
-      return changes.push_back(marker(node, *record));
-    append(changes, undo_record(node, *record));
+    append(changes, let_go(node, *record, outages,
+                           status != nullptr || record->off || is_in_steps(node.name)));
   }
 
   const CancelOptions& options_;
@@ -350,26 +355,44 @@ int cancel(const CancelOptions& options) {
     say(fmt::format("The roll reboots no more of {}.", compress_hostlist(leaving)));
     view = read_slurm({.nodes = members, .reservations = true});
   }
-  const Canceller canceller(options, named, std::move(view));
 
-  int status = exit_ok;
+  // Another's change may come between our reading and a write. What is left is then planned anew.
+  std::optional<Canceller> planner;
+  std::map<std::string, std::string> refusals;  // By host.
   Changes changes;
+  std::set<std::string> hosts;
+  until_written([&] {
+    if (planner) view = read_slurm({.nodes = members, .reservations = true});
+    planner.emplace(options, named, std::move(view));
+    Changes due;
+    for (const auto& tray : trays) {
+      try {
+        Changes planned = planner->plan(tray);
+        const bool has_nothing_else =
+            planned.empty() && ledgers.empty() && !hosts.contains(tray.host);
+        for (const auto& name : has_nothing_else ? tray.nodes() : Names()) {
+          if (auto change = typed.contains(name) ? planner->forget_port(name) : std::nullopt)
+            planned.push_back(std::move(*change));
+        }
+        if (!planned.empty()) hosts.insert(tray.host);
+        append(due, planned);
+      } catch (const std::runtime_error& refusal) {
+        refusals[tray.host] = refusal.what();
+      }
+    }
+    append(changes, due);
+    if (!options.dry_run) change_slurm(based_on(planner->view(), std::move(due)));
+  });
+  const Canceller& canceller = planner.value();
+  const int status = refusals.empty() ? exit_ok : exit_fault;
   Names touched;
   for (const auto& tray : trays) {
-    try {
-      Changes planned = canceller.plan(tray);
-      for (const auto& name : planned.empty() && ledgers.empty() ? tray.nodes() : Names()) {
-        if (auto change = typed.contains(name) ? canceller.forget_port(name) : std::nullopt) {
-          planned.push_back(std::move(*change));
-        }
-      }
-      if (!planned.empty()) std::ranges::copy(tray.nodes(), std::back_inserter(touched));
-      append(changes, planned);
-    } catch (const std::runtime_error& refusal) {
-      log_line(refusal.what());
+    if (refusals.contains(tray.host)) {
+      log_line(refusals.at(tray.host));
       if (!options.dry_run)
         log_deed(tray.nodes(), "cancel", "", "refused: a reset may be under way");
-      status = exit_fault;
+    } else if (hosts.contains(tray.host)) {
+      std::ranges::copy(tray.nodes(), std::back_inserter(touched));
     }
   }
   if (changes.empty() && ledgers.empty() && status == exit_ok) {
@@ -383,8 +406,8 @@ int cancel(const CancelOptions& options) {
   }
   if (options.dry_run && !changes.empty()) {
     say("Would cancel on " + compress_hostlist(touched) + ", with these changes:");
+    apply_changes(changes, true);
   }
-  apply_changes(changes, options.dry_run);
   if (changes.empty() || options.dry_run) {
     if (!options.dry_run && !ledgers.empty() && status == exit_ok)
       log_deed(members, "cancel", "", "taken off the roll");

@@ -13,6 +13,7 @@
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
@@ -34,8 +35,7 @@ bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order
 }
 
 // What is left to us. `daemon` is the node's, if that has answered.
-Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
-                  const GiveBack& order) {
+Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const GiveBack& order) {
   auto own = record_of(node);
   if (!own) return {};
   // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
@@ -48,19 +48,13 @@ Changes hand_over(const Node& node, const Claims& claims, const Peer* daemon,
   own->earlier = beneath(*own);
   if (own->cause == Cause::request) return {put_record(node, *own)};
   // A daemon of 0.1.0 forgets a command's record only for another, or for `released`.
-  const bool is_old = daemon != nullptr && !daemon->claims;
-  if (const auto wanted = claimed_record(node, claims);
-      wanted && (!is_old || is_outage(wanted->cause)))
-    return converge(node, *wanted);
-  if (sleeps || (order.untouched && daemon == nullptr)) return undo_record(node, *own);
-  Record record = released(node, *own);
-  record.next = own->next;
-  if (order.booting) record.since = now().wall;
-  return {put_record(node, record)};
+  if (daemon != nullptr && !daemon->claims) claims = outages_of(claims);
+  if (order.booting) own->since = now().wall;
+  return let_go(node, *own, claims, !sleeps && !(order.untouched && daemon == nullptr));
 }
 
-// Returns the nodes that had a claim or a record to end.
-NameSet end_claims(const GiveBack& order) {
+// Adds the nodes that had a claim or a record to end to `given`.
+void end_claims(const GiveBack& order, NameSet& given) {
   const Settings& settings = config().settings;
   auto trays = adapter_groups(config().trays_of(order.nodes), order.nodes);
   const NameSet named(order.nodes.begin(), order.nodes.end());
@@ -75,7 +69,7 @@ NameSet end_claims(const GiveBack& order) {
   });
   TrayClaims ended;
   Changes changes;
-  NameSet given = order.ended ? named : NameSet();
+  if (order.ended) given = named;
   for (const auto& tray : trays) {
     Names nodes = tray.nodes();
     std::erase_if(nodes, [&](const auto& node) { return !named.contains(node); });
@@ -117,9 +111,8 @@ NameSet end_claims(const GiveBack& order) {
       append(changes, rest);
     }
   }
-  apply_changes(changes, order.dry_run);
+  apply_changes(based_on(view, changes), order.dry_run);
   if (!changes.empty() && !order.dry_run) hint(settings, nodes_of(trays), view);
-  return given;
 }
 
 // A node that we hold for another cause is passed over.
@@ -170,19 +163,39 @@ bool await_return(NameSet awaited, Duration limit) {
   return true;
 }
 
+// A crash of slurmctld, or another's write to the Comment, may lose the end of a claim that no
+// daemon has heard of. And a daemon that returns may bring back one that Slurm had lost.
+bool may_be_undone(const Names& nodes, const ClaimFilter& ends, WallTime began) {
+  const NameSet named(nodes.begin(), nodes.end());
+  const SlurmView view = read_slurm(
+      {.nodes = nodes_of(adapter_groups(config().trays_of(nodes), nodes)), .settings = true});
+  const auto has_one = [&](const Node& host) {
+    return std::ranges::any_of(without_lapsed(host.claims, now().wall), [&](const Claim& claim) {
+      return claim.live() && ends(claim) &&
+             named.contains(claim.nodes.empty() ? host.name : claim.nodes.front());
+    });
+  };
+  return view.settings.value().controller_started > began ||
+         std::ranges::any_of(view.nodes, has_one);
+}
+
 }  // namespace
 
-GivenBack give_back(const GiveBack& order) {
+GivenBack give_back(GiveBack order) {
   GivenBack result;
-  // A crash of slurmctld may lose the end of a claim that no daemon has heard of.
-  for (bool again = true; again;) {
+  const WallTime first = now().wall;
+  const ClaimFilter ends_earlier = [first, own = order.ended,
+                                    ends = order.ends](const Claim& claim) {
+    return (own || claim.at < first) && ends(claim);
+  };
+  for (bool again = true; again; order.ends = ends_earlier) {
     const WallTime began = now().wall;
-    const NameSet given = end_claims(order);
+    NameSet given;
+    until_written([&] { end_claims(order, given); });
     result.nodes.insert(given.begin(), given.end());
     if (order.dry_run) break;
     if (order.wait) result.returned = await_return(given, *order.wait);
-    again = !interrupted() &&
-            read_slurm({.settings = true}).settings.value().controller_started > began;
+    again = !interrupted() && may_be_undone(order.nodes, ends_earlier, began);
   }
   return result;
 }

@@ -23,6 +23,6 @@ struct GivenBack {
   bool returned = true;         // All in time.
 };
 
-GivenBack give_back(const GiveBack& order);
+GivenBack give_back(GiveBack order);
 
 }  // namespace sharedio

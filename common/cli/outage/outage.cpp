@@ -89,7 +89,7 @@ class Wait {
     Uptime last_answer = never;
     while (!interrupted()) {
       try {
-        if (const auto result = round()) return *result;
+        if (const auto result = until_written([this] { return round(); })) return *result;
         last_answer = now().uptime;
       } catch (const InputError&) {
         throw;
@@ -142,7 +142,7 @@ class Wait {
                " runs sharediod 0.1.0, so its tray has only that release's protection. Resume none "
                "of its nodes.");
     }
-    if (acts) return reads_jobs ? outlast_flash(view) : std::nullopt;
+    if (acts) return reads_jobs ? outlast_flash(runner_.with_stored_claims(view)) : std::nullopt;
     const bool is_busy = has_jobs || (drained && !empty);
     if (has_run_out() && (is_busy || (runner_.waits() && !runner_.obstacles().empty())))
       return false;
@@ -226,11 +226,13 @@ std::string by_whom(const std::string& reason) {
 }
 
 void begin_taking_out(ClaimRunner& runner, const OutageOptions& options) {
-  const SlurmView view = read_slurm({.nodes = runner.nodes_to_read()});
-  check_trays(runner, view);
-  if (options.dry_run) return apply_changes(runner.plan(view), true);
-  runner.hold(view);
-  take_over(runner, view);
+  until_written([&] {
+    const SlurmView view = read_slurm({.nodes = runner.nodes_to_read()});
+    check_trays(runner, view);
+    if (options.dry_run) return apply_changes(runner.plan(view), true);
+    runner.hold(view);
+    take_over(runner, view);
+  });
 }
 
 bool take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book) {

@@ -18,6 +18,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/runner/off_watch.h"
+#include "common/runner/patience.h"
 #include "common/runner/power_order.h"
 #include "common/slurm/slurm.h"
 
@@ -36,7 +37,8 @@ void restate_power(const Names& nodes,
                    const std::function<std::string(const std::string& node)>& state) {
   if (nodes.empty()) return;
   Changes changes;
-  for (const auto& node : read_slurm({.nodes = nodes}).nodes) {
+  const SlurmView view = read_slurm({.nodes = nodes});
+  for (const auto& node : view.nodes) {
     auto own = record_of(node);
     if (!own || own->cause != Cause::power) continue;
     const std::string text = state(node.name);
@@ -44,7 +46,7 @@ void restate_power(const Names& nodes,
         fmt::format("{}: {} {}", text.starts_with("failed") ? "failed" : "power", node.name, text);
     append(changes, show_record(node, *own));
   }
-  change_slurm(changes);
+  change_slurm(based_on(view, std::move(changes)));
 }
 
 // Slurm would take these boots for crashes.
@@ -54,12 +56,13 @@ void expect_boots(const Names& nodes, const SlurmView& addresses) {
   const SlurmView view = read_slurm({.nodes = nodes});
   Changes changes;
   for (const auto& node : view.nodes) {
-    if (presence.at(node.name) != Presence::dark) continue;
-    if (config().tray_of(node.name).lends_adapter(node.name))
+    const bool is_dark = presence.at(node.name) == Presence::dark;
+    // Power saving may be about to switch it off.
+    if ((is_dark || node.powered_down) && config().tray_of(node.name).lends_adapter(node.name))
       changes.push_back(put_claims(node.name, {start_of(node, settings)}));
-    append(changes, expect_boot(node, now().wall));
+    if (is_dark) append(changes, expect_boot(node, now().wall));
   }
-  change_slurm(changes);
+  change_slurm(based_on(view, std::move(changes)));
 }
 
 class PowerCommand {
@@ -167,7 +170,7 @@ class PowerCommand {
   // Slurm may have gone, or come back, while the nodes were switched.
   void tell_slurm(const std::function<void()>& action) {
     try {
-      options_.force ? action() : despite_absence(action);
+      options_.force ? until_written(action) : despite_absence(action);
     } catch (const std::exception& error) {
       log("{}. So Slurm does not know what was switched: run this again once it answers.",
           error.what());

@@ -1,10 +1,12 @@
 #include "common/cli/outage/pulse.h"
 
 #include "common/cli/changing.h"
+#include "common/cli/registry.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/runner/background.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -21,6 +23,14 @@ Uptime beat(ClaimRunner& runner) {
     // Nobody can end the seal either while Slurm is away.
   }
   return now().uptime + pulse_interval;
+}
+
+std::vector<Tray> claimed_trays(const SlurmView& view) {
+  Names claimed;
+  for (const auto& node : view.nodes) {
+    if (!node.claims.empty() || !node.hold.empty()) claimed.push_back(node.name);
+  }
+  return adapter_groups(config().trays_of(claimed), claimed);
 }
 
 }  // namespace
@@ -40,12 +50,14 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
     WallTime time{};
   };
   std::map<std::string, Sighting> first_seen;  // By id.
+  std::optional<TrayClaims> stored;            // A daemon may have a seal that Slurm has lost.
   for (Pulses pulses;; pause_for(pulse_interval / 3)) {
     const SlurmView view = read_slurm({.nodes = nodes, .settings = true});
+    if (!stored) stored = gather_claims(config().settings, claimed_trays(view), view);
     const WallTime time = now().wall;
     bool is_sure = true;
     for (const auto& node : view.nodes) {
-      for (const auto& claim : node.claims) {
+      for (const auto& claim : merged(node.claims, (*stored)[node.name])) {
         if (claim.left || claim.stage == ClaimStage::failed) pulses.dead[claim.id] = claim.n;
         if (!claim.has_pulse() || !kinds.contains(claim.kind)) continue;
         const auto first = first_seen.try_emplace(claim.id, Sighting{claim.n, time}).first->second;

@@ -3,6 +3,7 @@
 #include "common/cli/registry.h"
 #include "common/os/parallel.h"
 #include "common/runner/perform.h"
+#include "common/runner/tray_claims.h"
 
 namespace sharedio {
 namespace {
@@ -21,30 +22,36 @@ void RollWriter::add_kills(Move& move) {
 
 bool RollWriter::write(std::vector<Move>& moves, const SlurmView& addresses) {
   std::vector<std::size_t> writing;
-  Names touched;
+  std::vector<Tray> touched;
+  TrayClaims ended;
   for (std::size_t i = 0; i < moves.size(); ++i) {
     add_kills(moves[i]);
     if (moves[i].changes.empty()) continue;
     writing.push_back(i);
-    std::ranges::copy(trays_[i].nodes(), std::back_inserter(touched));
+    touched.push_back(trays_[i]);
+    if (const auto& claim = moves[i].claim; claim && !claim->live())
+      ended[trays_[i].host] = {*claim};
   }
   Names errors(writing.size());
   in_parallel(writing.size(),
               [&](std::size_t k) { errors[k] = perform(Write{moves[writing[k]].changes}).error; });
   for (std::size_t k = 0; k < writing.size(); ++k) absorb(writing[k], moves[writing[k]], errors[k]);
   // A daemon lets a drain lapse, or undoes it, only if it knows of it.
-  if (!touched.empty()) hint(config().settings, touched, addresses);
+  if (!touched.empty()) deliver_claims(config().settings, touched, ended, addresses);
   return contains(errors, "");
 }
 
 void RollWriter::absorb(std::size_t tray, const Move& move, const std::string& error) {
   TrayMemory& memory = memories_[tray];
-  memory.refusals = error.empty() ? 0 : memory.refusals + 1;
-  if (error.empty()) return;
+  if (error.empty()) {
+    memory.refusals = 0;
+    return;
+  }
   // A reboot that Slurm has not taken is not one that it has lost.
   if (std::ranges::count(move.changes, Change::Kind::reboot, &Change::kind) > 0)
     memory.asked.clear();
-  if (memory.refusals == 1) progress_.note(trays_[tray].host + ": " + error);
+  if (error.ends_with(overtaken)) return;
+  if (++memory.refusals == 1) progress_.note(trays_[tray].host + ": " + error);
   if (memory.refusals >= max_refusals) memory.refusal = error;
 }
 

@@ -37,10 +37,8 @@ FreshNode read_fresh(const std::string& name) {
 void update_node(const Change& change, std::uint32_t state) {
   const bool ends_power_up = change.kind == Change::Kind::end_power_up;
   const bool wakes = change.kind == Change::Kind::power_up;
-  const FreshNode fresh = change.changes_comment() || change.basis || ends_power_up || wakes
-                              ? read_fresh(change.node)
-                              : FreshNode();
-  if (change.basis && change.basis != state_of(fresh.node))
+  const FreshNode fresh = change.is_checked() ? read_fresh(change.node) : FreshNode();
+  if (is_overtaken(change, fresh.node))
     throw std::runtime_error("cannot update node " + change.node + ": " + overtaken);
   // On any other node, Slurm would take this for an order to power it down.
   if (ends_power_up && !fresh.node.powering_up) return;
