@@ -152,10 +152,6 @@ void World::switch_on(int node) {
 void World::switch_off(int node) {
   Machine& machine = machines[node];
   machine.stays_off = true;
-  is_misled |=
-      !slurm.nodes[node].powered_down && std::ranges::any_of(programs, [](const Program& program) {
-        return !program.status && program.name() == "sharedio-suspend";
-      });
   if (machine.powered && machine.stopping) return;
   Clock::kill(machine.init);
   if (!machine.powered) return;

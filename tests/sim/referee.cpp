@@ -116,7 +116,7 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     account.plain_cancel = request && request->job == 0 && !account.at_gate &&
                            before.hold.starts_with("shown:") &&
                            !contains(before.hold, ",had_reboot") && !before.boot_awaited() &&
-                           !before.down && !now.drained() && !has_reboot_seal(before.claims);
+                           !before.down && !now.drained();
     account.taken = false;
     note_replaced_reason(node);
     account.in_repair = false;
@@ -170,25 +170,6 @@ void Referee::on_slurms_move(int node, const Node& before) {
   if (!differs(before, now)) return;
   ++account.version;
   note_replaced_reason(node);
-  // A node that registers while it counts as powered down loses its reason.
-  if (before.powered_down && !now.powered_down && now.reason != before.reason &&
-      (!parse_record(before.reason) || before.hold.empty()) &&
-      account.seen_asleep != before.reason) {
-    drop_wishes(node, Race::lost_by_slurm);
-  }
-  // A crash has lost that it had woken the node for a job's reboot, so it orders that again.
-  const auto wants_it_rebooted = [&](const auto& entry) {
-    return entry.second.wants_reboot && entry.second.state == JobState::configuring &&
-           contains(entry.second.nodes, now.name);
-  };
-  if (before.powered_down && now.powering_up &&
-      std::ranges::any_of(world_.slurm.jobs, wants_it_rebooted) &&
-      !std::exchange(account.reboot_allowed, true))
-    forgive(Race::lost_by_slurm);
-  // It counts in seconds, and so takes a boot just before it has issued the reboot for that one.
-  if (before.reboot_issued && !now.reboot_issued && !reboot_timed_out(now) &&
-      std::exchange(account.reboot_owed, false))
-    forgive(Race::lost_by_slurm);
   if (now.invalid) {
     account.may_stay_drained = true;
     account.outcome.reset();
@@ -233,7 +214,7 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
     Account& account = accounts_[node];
     ++account.version;
     account.may_stay_down |= before[node].last_response != world_.slurm.nodes[node].last_response;
-    if (!differs(before[node], now) && before[node].hold == now.hold) continue;
+    if (!differs(before[node], now)) continue;
     drop_wishes(node, Race::lost_by_slurm);
     account.may_stay_down = account.may_stay_drained = true;
     // Slurm waits for ever for a node that it has forgotten was back. The manual says to restart
@@ -277,7 +258,6 @@ void Referee::on_reboot_lost(int node) {
 void Referee::on_reading(int node, const Node& shown, Version seen) {
   Account& account = accounts_[node];
   const bool is_current = seen.by_others == account.version;
-  if (shown.powered_down) account.seen_asleep = shown.reason;
   const auto request = stored_request(shown);
   account.taken |= is_current && request && !is_over(node, *request);
   if (node == host && account.cancelling && account.plain_cancel &&
@@ -304,10 +284,8 @@ void Referee::on_write(int node, const Change& change, const Node& before, const
   if (write_overtaken_) {
     drop_wishes(node, Race::overwritten);
     account.cancel_version = 0;
-    account.taken &= !now.reboot_requested;
     account.may_stay_drained |= now.drain && !parse_record(now.reason);
-    account.may_stay_down |=
-        now.down || before.down || now.powering_up || !world_.machines[node].slurmd;
+    account.may_stay_down |= now.down || before.down || !world_.machines[node].slurmd;
     account.in_repair = false;
     const bool drops =
         (wants_reboot(before) && (!wants_reboot(now) || account.reboot_missed)) ||
@@ -334,29 +312,6 @@ void Referee::on_write(int node, const Change& change, const Node& before, const
   }
 }
 
-// Another write to the Comment has come between the writer's reading of it and its write.
-void Referee::on_comment_lost(int node, const Node& before) {
-  const Node& now = world_.slurm.nodes[node];
-  Account& account = accounts_[node];
-  if (before.hold != now.hold && now.drained() && !parse_record(now.reason)) {
-    account.may_stay_drained = true;
-    account.outcome.reset();
-    forgive(Race::overwritten);
-  }
-  // The note of our own resume is gone, which makes it look like an admin's.
-  if (before.hold.starts_with("lifted:request") && before.hold != now.hold &&
-      std::exchange(account.reboot_owed, false)) {
-    account.outcome.reset();
-    forgive(Race::overwritten);
-  }
-  const auto is_lost = [&](const Claim& claim) {
-    return claim.kind == ClaimKind::service && !find_claim(now.claims, claim.id);
-  };
-  if (std::ranges::none_of(before.claims, is_lost)) return;
-  for (Account& each : accounts_) each.in_repair = false;
-  forgive(Race::overwritten);
-}
-
 void Referee::on_reset(int node) {
   Account& account = accounts_[node];
   if (account.runs_task) fail(1, node, "a node reboots in its task");
@@ -376,16 +331,16 @@ void Referee::on_reset(int node) {
   account.reboot_owed = account.cancelling = false;
 }
 
-// Any boot serves a reboot that was asked for while the node was off.
-void Referee::on_boot(int node) { accounts_[node].reboot_owed = false; }
+// Any boot serves a reboot that was issued while the node was off.
+void Referee::on_boot(int node) {
+  const Node& now = world_.slurm.nodes[node];
+  if (now.reboot_issued || contains(now.reason, "marks=it") || reboot_timed_out(now) ||
+      stored_request(now))
+    accounts_[node].reboot_owed = false;
+}
 
 void Referee::on_power_off(int node, bool by_us) {
   if (node == host) host_goes_down_ = false;
-  // Slurm has erased a reason that the node alone knew.
-  const std::string& reason_now = world_.slurm.nodes[node].reason;
-  if (!std::exchange(accounts_[node].seen_asleep, "").empty() &&
-      (reason_now.empty() || reason_now == unexpected_reboot))
-    drop_wishes(node, Race::lost_by_slurm);
   accounts_[node].switched_off = world_.machines[node].stays_off;
   // Any boot serves a request, though one that Slurm still holds may fire as well.
   accounts_[node].reboot_owed = false;

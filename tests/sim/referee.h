@@ -67,7 +67,6 @@ class Referee {
   void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
   void on_comment(int node, const Change& change, const Writer& writer);
-  void on_comment_lost(int node, const Node& before);
   void on_reservation(const Change& change, const Writer& writer);
   void on_reset(int node);
   void on_halt(int node);
@@ -112,8 +111,7 @@ class Referee {
     bool runs_task = false;
     bool switched_off = false;  // Since its last registration.
     std::optional<int> boots_before_roll;
-    std::string seen_asleep;  // Its reason, when its daemon last read it as powered down.
-    Names cancelled;          // The requests that were noted on it when an admin cancelled.
+    Names cancelled;  // The requests that were noted on it when an admin cancelled.
   };
 
   void forgive(Race race);

@@ -50,13 +50,9 @@ bool World::apply(const Writer& writer, const Change& change, const Node& fresh)
     Comment after = comment_after(change, before);
     NodeRecord& node = slurm.find(change.node);
     if (after.hold != before.hold || after.claims != before.claims || after.ports != before.ports) {
-      Node found = node;
       node.ports = std::move(after.ports);
       node.hold = std::move(after.hold);
       node.claims = std::move(after.claims);
-      const bool is_stale = found.hold != before.hold || found.claims != before.claims;
-      if (change.hold) found.hold = node.hold;
-      if (is_stale) referee.on_comment_lost(index_of(change.node), found);
     }
   }
   if (!change.claims.empty() || change.ports || change.kind == Change::Kind::drop_hold) {

@@ -20,7 +20,6 @@ void Shift::settle() {
   while (!is_calm()) {
     if (clock.now() > time_to_settle) throw Violation(world_.referee.unrest());
     mend_adapters();
-    if (std::exchange(world_.is_misled, false)) call_for_remedy();
     // A command may be waiting for the seal of one that has failed.
     const bool has_waited = clock.now() > last_remedy_ + admins_patience;
     if ((under_way_ == 0 || has_waited) && std::exchange(needs_remedy_, false)) {

@@ -77,7 +77,6 @@ void World::register_node(int node) {
   const Node before = record;
   const bool is_new = std::exchange(machine.must_register, false);
   slurm.register_node(record, now_on(node).booted(), machine.slurmd_start, !machine.lacks_memory);
-  is_misled |= machine.stays_off && before.powered_down && !record.powered_down;
   if (is_new) note("{}: registers", name(node));
   referee.on_slurms_move(node, before);
   after_change(Actor::slurm);

@@ -167,7 +167,6 @@ class World {
   std::map<std::string, const Program*> locks;
 
   bool is_troubled = false;  // Some fault has been injected.
-  bool is_misled = false;    // Slurm takes a node for up that it has had switched off.
   bool check_fails = false;
   bool task_reboots = false;  // A roll's task ends with `scontrol reboot nextstate=resume`.
   bool suspends = false;      // Power saving does. Otherwise it wakes every node.
