@@ -85,24 +85,32 @@ Decision power_stragglers(const Facts& facts, Memory& memory) {
   return std::nullopt;
 }
 
+Decision power_clients_on(const Facts& facts, Memory& memory) {
+  Names dark;
+  for (const auto& name : facts.rules.dependants()) {
+    const Node* client = facts.view.find(name);
+    const auto record = client != nullptr ? record_of(*client) : std::nullopt;
+    if (!record || !record->off) continue;
+    // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
+    if (client->powered_down) {
+      Record asleep = record->text.empty() ? released(*client, *record) : *record;
+      asleep.off = false;
+      return Write{{put_record(*client, asleep)}};
+    }
+    dark.push_back(name);
+  }
+  return dark.empty() ? power_stragglers(facts, memory) : Power{.nodes = dark, .on = true};
+}
+
 // A client releases itself. The host steps in only for one that cannot.
 Decision free_clients(const Facts& facts, const Memory& memory) {
-  Names dark;
   Changes changes;
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
     if (const Peer* peer = facts.peer(name); client != nullptr && peer != nullptr && !peer->claims)
       append(changes, drop_old_note(*client));
-    if (!record) continue;
-    // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
-    if (record->off && client->powered_down) {
-      Record asleep = record->text.empty() ? released(*client, *record) : *record;
-      asleep.off = false;
-      return Write{{put_record(*client, asleep)}};
-    }
-    if (record->off) dark.push_back(name);
-    if (record->off || record->cause != Cause::host_reset || client->boot_awaited()) continue;
+    if (!record || record->cause != Cause::host_reset || client->boot_awaited()) continue;
     // After a reset, only the client knows whether its link is back.
     const bool boots = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
       return contains(switched_off(claim, facts.rules), name);
@@ -113,7 +121,6 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
       append(changes, undo_record(*client, *record));
     }
   }
-  if (!dark.empty()) return Power{.nodes = dark, .on = true};
   return writing(std::move(changes));
 }
 
@@ -122,22 +129,22 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 Decision decide_aftermath(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const Phase phase = memory.request.phase;
-  if (phase == Phase::none) {
-    if (const auto request = stored_request(self)) {
-      if (!is_from_this_boot(*request, facts, memory)) {
-        if (auto step = settle(facts, memory, *request)) return step;
-      } else {
-        const Record record = released(*request, self.name + "'s reboot is cancelled");
-        // Slurm may have taken the reboot that we had asked for just as it was cancelled.
-        const bool is_asked = repeats_request(self) && !self.invalid;
-        return Write{is_asked ? resume_under(self, record) : Changes{put_record(self, record)}};
-      }
+  if (const auto request = phase == Phase::none ? stored_request(self) : std::nullopt) {
+    if (is_from_this_boot(*request, facts, memory)) {
+      const Record record = released(*request, self.name + "'s reboot is cancelled");
+      // Slurm may have taken the reboot that we had asked for just as it was cancelled.
+      const bool is_asked = repeats_request(self) && !self.invalid;
+      return Write{is_asked ? resume_under(self, record) : Changes{put_record(self, record)}};
     }
-    // A gate on the controller may be at work, and needs the clients drained.
-    const bool goes_down = (self.boot_awaited() && memory.registered && !self.invalid) ||
-                           has_reboot_seal(memory.claims);
-    if (auto step = goes_down ? Decision() : free_clients(facts, memory)) return step;
-    if (auto step = goes_down ? Decision() : power_stragglers(facts, memory)) return step;
+    if (auto step = settle(facts, memory, *request)) return step;
+  }
+  // A gate on the controller may be at work, and needs the clients drained.
+  const bool goes_down =
+      (self.boot_awaited() && memory.registered && !self.invalid) || has_reboot_seal(memory.claims);
+  if (!goes_down && !facts.rules.dependants().empty() &&
+      (phase == Phase::none || phase == Phase::pending)) {
+    if (auto step = power_clients_on(facts, memory)) return step;
+    if (auto step = phase == Phase::none ? free_clients(facts, memory) : Decision()) return step;
   }
   return drop_reservations(facts, memory);
 }

@@ -116,9 +116,6 @@ void Agent::on_health(std::string fault) {
 }
 
 void Agent::on_gate(Now now, std::optional<WallTime> called) {
-  if (called &&
-      is_withdrawn_since({}, memory_.claims, settings_.value_or(SlurmSettings()), *called))
-    return;
   // A crash of the controller may have lost the reboot of an earlier call, before we could read it.
   if (!std::exchange(memory_.gate_called, true)) memory_.gate_time = called.value_or(now.wall);
   memory_.registered = true;

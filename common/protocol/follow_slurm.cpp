@@ -202,7 +202,9 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
       facts.settings.controller_started < memory.gate_time)
     return phase;
   const bool erased = may_be_erased(self, stored, facts.settings, memory.gate_time, facts.now.wall);
-  if (!self.boot_awaited() && !erased) return phase;
+  if (!self.boot_awaited() &&
+      (!erased || is_withdrawn_since(self, memory.claims, facts.settings, memory.gate_time)))
+    return phase;
 
   const auto lifted = lifted_request(self);
   const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
@@ -212,8 +214,8 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
         .phase = phase, .record = stored.value_or(request_from(self)), .began = request.began};
   }
   // A job's request lapses with its job, so one that an admin has a part in must not pass for that.
-  const bool is_jobs_call =
-      self.powering_up && facts.settings.controller_started < memory.gate_time;
+  const bool is_jobs_call = self.powering_up && self.next == NextState::none &&
+                            facts.settings.controller_started < memory.gate_time;
   request.is_power_up = self.powering_up;
   request.for_job = is_jobs_call && ((!joins && !stored) || request.record.job != 0);
   update_request(self, stored, request.record);
@@ -236,9 +238,11 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   const Stored stored = live_request(facts, memory);
   update_request(self, stored, request.record);
   if (stored && is_stored(request.phase)) request.record.claim = stored->claim;
-  request.for_job = request.for_job && !self.reboot_requested;
+  request.for_job = request.for_job && !self.reboot_requested && self.next == NextState::none;
   if (!stored && is_taken_off(facts, memory)) return Phase::none;
-  if (stored) request.was_issued = self.reboot_issued || reboot_timed_out(self);
+  if (stored)
+    request.was_issued =
+        stored->claim == request.record.claim && (self.reboot_issued || reboot_timed_out(self));
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
   request.is_power_up = false;
   if (!stored) return Phase::handing_back;

@@ -54,7 +54,7 @@ void forget_claims(const Facts& facts, Memory& memory, const auto& is_gone) {
 
 }  // namespace
 
-// Each seal has a new name, since a node may still hold the end of one that we have forgotten.
+// A seal that we have forgotten gets a new one, since a node may still hold its end.
 std::string new_name(const Facts& facts, const Memory& memory, std::string_view what) {
   const auto words = fmt::format("{} {} {} {} {}", what, facts.rules.gate_id, facts.rules.node,
                                  memory.boot, facts.now.uptime.count());
@@ -125,7 +125,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   if (rules.borrows_adapter()) return std::nullopt;
   const bool seals = is_committed(memory.request.phase) && rules.tray.shares_adapter();
   if (seals != own_claim(memory).sealed()) {
-    if (seals) memory.own_claim = new_name(facts, memory, "seal");
+    if (own_claim(memory).n == 0) memory.own_claim = new_name(facts, memory, "seal");
     Claim claim = own_claim(memory);
     claim.id = memory.own_claim;
     claim.boot = memory.boot;

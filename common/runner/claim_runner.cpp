@@ -187,7 +187,7 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
     claim_ = moved(claim_, ClaimStage::sealed, now().wall);
   }
   if (seals || unseals || beats) write_claim();
-  if (!acts && (empty || unseals)) call_daemons(Call::status);
+  if (std::exchange(may_act_, acts) || (!acts && (empty || unseals))) call_daemons(Call::status);
   return acts;
 }
 

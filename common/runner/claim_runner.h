@@ -82,6 +82,8 @@ class ClaimRunner {
   std::optional<std::map<std::string, Result>> called_;  // By host.
   std::map<std::string, SaveWatch> watches_;
   bool waits_ = false;
+  // As of the last reading. A command that asks again has waited for another.
+  bool may_act_ = false;
   Names obstacles_;
 };
 

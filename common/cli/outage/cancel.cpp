@@ -51,7 +51,8 @@ Changes cancel_reboot(const Node& node) {
   Changes changes = resume_under(node, record);
   changes.front().kind = Kind::cancel_reboot;
   if (own) changes.front().reason = changes.back().reason;
-  if (!own) changes.back() = undo_record(node, record).back();
+  if (!own)
+    changes.back() = {.kind = Kind::drain, .node = node.name, .reason = node.reason, .hold = ""};
   return changes;
 }
 
