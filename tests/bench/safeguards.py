@@ -55,7 +55,7 @@ SAFEGUARDS = [
     ("Trust only a daemon that has heard every launch", "protocol/agent_jobs.cpp",
      "if (!hears_launches_ ||", "if (false ||"),
     ("An admin's resume cancels", "protocol/follow_slurm.cpp",
-     "if (request.clock_runs || self.reboot_issued ||", "if (true ||"),
+     "if (!stored && is_taken_off(facts, memory)) return Phase::none;", ""),
     ("A lost state save is no cancel", "protocol/follow_slurm.cpp",
      "facts.settings.controller_started < request.stored &&", ""),
     ("Notice an admin's drain at the gate", "protocol/request_record.cpp",
