@@ -271,14 +271,6 @@ Verdict Agent::may_launch(Now now) const {
   const Verdict by_claims = sharedio::may_launch(memory_.claims, rules_.tray, rules_.node);
   if (by_claims.ready && memory_.sealed)
     return {false, memory_.outage ? memory_.outage->text : rules_.node + " is out for repair"};
-  // Our copy of a seal has gone with the last boot, and Slurm may have lost its own in a crash.
-  if (by_claims.ready && rules_.borrows_adapter() && !memory_.has_heard_host && settings_ &&
-      now.wall < settings_->controller_started + settings_->resume_timeout) {
-    return {false,
-            fmt::format("slurmctld has just started, and {} does not say whether it reboots",
-                        rules_.tray.host),
-            true};
-  }
   return by_claims.ready ? may_open(now) : by_claims;
 }
 

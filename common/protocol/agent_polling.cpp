@@ -117,7 +117,8 @@ void Agent::schedule(Now now) {
       if (!remains || node.name == rules_.node) return false;
       const Partner& partner = partners_[node.name];
       // A daemon of 0.1.0 leaves our note behind, which we then remove.
-      return !partner.peer || partner.missed_hint || (!partner.peer->claims && !node.hold.empty());
+      return !partner.peer || partner.missed_hint || node.powered_down ||
+             (!partner.peer->claims && !node.hold.empty());
     });
     if (drains_remain && request.phase == Phase::none && !woken_) {
       hinted_phase_ = Phase::waiting;

@@ -44,6 +44,13 @@ Phase follow_as_gate(const Facts& facts, Memory& memory) {
   if (facts.self.boot_time > memory.gate_time ||
       is_withdrawn_since(facts.self, memory.claims, facts.settings, memory.gate_time))
     return Phase::none;
+  // Or when power saving switches the host off. Its next boot then serves the request.
+  const auto is_power_savings = [](const Claim& claim) {
+    return claim.kind == ClaimKind::reboot && claim.local && (claim.sealed() || claim.left);
+  };
+  if (facts.self.powered_down && !facts.self.allocated && !stored_request(facts.self) &&
+      std::ranges::any_of(memory.claims, is_power_savings))
+    return Phase::none;
   if (phase == Phase::waiting || phase == Phase::failed)
     return request.saved ? phase : see_saved(facts, request);
   if (!is_at_gate(phase) && phase != Phase::handing_back) return phase;

@@ -98,7 +98,7 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
     if (lifted->cycled && !settings.power_saving &&
         may_have_timed_out(settings, memory.gate_time, now))
       return false;
-    const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.was_issued);
+    const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.clock_runs);
     if (lifted->claim == request.record.claim) return !has_timed_out;
     // A gate may have stored it anew, under another name. Or a crash of the controller has brought
     // an earlier name back: one that had ended, or one whose reboot has then timed out.
@@ -241,13 +241,13 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   request.for_job = request.for_job && !self.reboot_requested && self.next == NextState::none;
   if (!stored && is_taken_off(facts, memory)) return Phase::none;
   if (stored)
-    request.was_issued =
+    request.clock_runs =
         stored->claim == request.record.claim && (self.reboot_issued || reboot_timed_out(self));
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
   request.is_power_up = false;
   if (!stored) return Phase::handing_back;
 
-  if ((!self.reboot_requested || request.phase == Phase::handing_back) && !request.was_issued)
+  if ((!self.reboot_requested || request.phase == Phase::handing_back) && !request.clock_runs)
     request.stored = facts.read_from;
   if (!self.reboot_requested) {
     // `cancel_reboot` leaves the drain of a reboot with a next state, which 0.1.0 asked for.

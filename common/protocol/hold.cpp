@@ -138,9 +138,13 @@ Changes keep(const Facts& facts, const Memory& memory, const Record& wanted,
   return changes.empty() && own ? reboot_for_adapter(facts, memory, *own) : changes;
 }
 
-Decision release(const Facts& facts, const Memory& memory, const Record& own) {
+Decision release(const Facts& facts, Memory& memory, const Record& own) {
   const Node& self = facts.self;
   if (own.cause == Cause::link && !facts.link_may_write) return std::nullopt;
+  // A crash of the controller has lost its registration, and Slurm asks no sleeping node for one.
+  if (!memory.registered && facts.now.uptime > facts.settings.resume_timeout) {
+    if (auto step = wake_up(facts, memory)) return step;
+  }
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
   const bool is_to_reset =
       self.down && std::ranges::any_of(memory.claims, [](const Claim& claim) {

@@ -20,7 +20,7 @@ struct Request {
 
   WallTime stored{};        // When its record was last seen to wait, or its reservation was made.
   bool saved = false;       // Slurm has had the time to save that.
-  bool was_issued = false;  // Its record has been seen under an issued reboot since.
+  bool clock_runs = false;  // Slurm has issued its reboot since, and the timeout may erase it.
 
   bool is_power_up = false;  // The gate was called for a job.
   bool for_job = false;      // A job alone has asked for it, and it lapses with that job.
@@ -82,6 +82,7 @@ struct Memory {
   // reason.
   std::string reason_asleep;
   bool down_asleep = false;
+  Uptime next_wake{};  // When Slurm may be asked again to wake this node.
 
   WallTime refused{};        // When we last failed a prolog.
   WallTime refusal_owned{};  // The same, once Slurm's drain for that has been dealt with.

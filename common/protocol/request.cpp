@@ -12,6 +12,7 @@ namespace {
 
 // Longer than Slurm keeps a requeued job from starting, which is 2 minutes by default.
 constexpr Duration max_offer = 5min;
+constexpr Duration wake_interval = 5s;
 
 Record& restate(const Facts& facts, Memory& memory, Stage stage) {
   Request& request = memory.request;
@@ -66,11 +67,14 @@ Decision keep_record(const Facts& facts, Memory& memory, Stage stage) {
   return writing(show_record(facts.self, restate(facts, memory, stage)));
 }
 
-Decision drain_clients(const Facts& facts) {
+Decision drain_clients(const Facts& facts, const Request& request) {
   Changes changes;
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     if (client == nullptr || is_held(*client, facts.settings)) continue;
+    // Power saving may be switching us off, and Slurm wakes no drained client that would bring us
+    // back.
+    if (request.unplanned && client->powered_down) continue;
     append(changes, converge(*client, host_reset_record(facts.rules.node, name)));
   }
   return writing(std::move(changes));
@@ -195,8 +199,10 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   }
   if (self.reboot_issued) return std::nullopt;
   // Slurm ignores the reboot of a node that it takes for powered down.
-  if (self.reboot_requested || self.powering_up || (self.powered_down && !is_stranded(facts)))
-    return keep_record(facts, memory, Stage::waiting);
+  if (self.reboot_requested || self.powering_up || (self.powered_down && !is_stranded(facts))) {
+    if (auto step = keep_record(facts, memory, Stage::waiting)) return step;
+    return wake_up(facts, memory);
+  }
   return ask_slurm(facts, memory);
 }
 
@@ -297,6 +303,15 @@ Record host_reset_record(const std::string& host, const std::string& client) {
       .text = fmt::format("host reset: {} is to reboot, and {} shares its adapter", host, client)};
 }
 
+Decision wake_up(const Facts& facts, Memory& memory) {
+  if (!facts.self.powered_down || !facts.settings.power_saving ||
+      facts.now.uptime < memory.next_wake)
+    return std::nullopt;
+  // Slurm ignores this until SuspendTimeout has passed.
+  memory.next_wake = facts.now.uptime + wake_interval;
+  return Write{{{.kind = Change::Kind::power_up, .node = facts.self.name}}};
+}
+
 Decision decide_request(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   // Only the host can say whether a request that it has stored is still to be served.
@@ -328,7 +343,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   if (auto step = request.phase == Phase::resetting ? keep_host_closed(facts, memory) : Decision())
     return step;
   // Without the drain, a job can start between our reading "empty" and the reset.
-  if (auto step = drain_clients(facts)) return step;
+  if (auto step = drain_clients(facts, request)) return step;
 
   switch (request.phase) {
     case Phase::looking:

@@ -45,6 +45,10 @@ bool is_to_go_down(const Node& self);
 
 // Whether a reservation can stand in for the drain. If so, `decision` is what keeps it up to date.
 bool backfills(const Facts& facts, Memory& memory, Decision& decision);
+
+// For a node that runs while Slurm takes it for powered down. Slurm wakes no drained node by
+// itself.
+Decision wake_up(const Facts& facts, Memory& memory);
 const Reservation* own_reservation(const Facts& facts, const Memory& memory);
 
 }  // namespace sharedio

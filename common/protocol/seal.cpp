@@ -171,4 +171,14 @@ Verdict may_launch(const Claims& copy, const Peer* word, const Node* host, const
   return may_launch(claims_in_force(copy, word, host), tray, node);
 }
 
+Verdict may_launch_without_copy(const Node& host, const SlurmSettings& settings, Now now) {
+  // Such a seal is older than our boot and than this controller, and its reset is over in time.
+  const WallTime sealed_by = std::min(now.booted(), settings.controller_started);
+  if (now.wall >= sealed_by + settings.resume_timeout ||
+      host.slurmd_start >= settings.controller_started)
+    return {};
+  return {false, "slurmctld has just started, and " + host.name + " does not say if it reboots",
+          true};
+}
+
 }  // namespace sharedio

@@ -84,5 +84,8 @@ Verdict may_launch(const Claims& claims, const Tray& tray, const std::string& no
 // The same from a prolog's sources. Slurm is read, for `host`, only if `word` does not vouch.
 Verdict may_launch(const Claims& copy, const Peer* word, const Node* host, const Tray& tray,
                    const std::string& node);
+// For a client that has not heard from its host since it booted, and so has lost its copy of a
+// seal. A crash of the controller may have lost the other.
+Verdict may_launch_without_copy(const Node& host, const SlurmSettings& settings, Now now);
 
 }  // namespace sharedio

@@ -15,7 +15,7 @@ SHAREDIO_JSON(UsedPort, name, guid, number)
 SHAREDIO_JSON(Link, used, seen, judged, up, lost, since, fault, faulty_port)
 SHAREDIO_JSON(Request, phase, record, began, entered, stored, saved, is_power_up, for_job,
               clients_off, started, unplanned, no_backfill, reserved_from, watched_job, obstacle,
-              was_issued)
+              clock_runs)
 SHAREDIO_JSON(Promise, host_boot, given, link_dropped, seal)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
               cancelled, promise, has_heard_host, host_has_request, host_going_down, outage, sealed,

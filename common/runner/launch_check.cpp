@@ -19,7 +19,8 @@ Verdict check_tray(LaunchCheck& check) {
   const Peer* answer = word ? &*word : nullptr;
   if (vouches(answer)) return may_launch(check.copy, answer, nullptr, config.tray, config.node);
 
-  const SlurmQuery query{.nodes = {host}, .settings = !check.resume_timeout};
+  const bool lacks_copy = config.node != host && !word && !check.has_heard_host;
+  const SlurmQuery query{.nodes = {host}, .settings = lacks_copy || !check.resume_timeout};
   Result reading = perform(Look{.query = query}, caller);
   auto& view = reading.view;
   if (view && !view->nodes.empty()) {
@@ -31,6 +32,8 @@ Verdict check_tray(LaunchCheck& check) {
   const Node* record = !view ? nullptr : view->find(host) ? view->find(host) : &unknown;
   Verdict verdict =
       may_launch(without_lapsed(check.copy, now().wall), answer, record, config.tray, config.node);
+  if (verdict.ready && lacks_copy && view && view->find(host) != nullptr)
+    return may_launch_without_copy(*record, view->settings.value(), now());
   if (verdict.unsure) verdict.why_not += " (" + reading.error + ")";
   return verdict;
 }

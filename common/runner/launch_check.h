@@ -10,6 +10,7 @@ namespace sharedio {
 struct LaunchCheck {
   NodeConfig config;
   Claims copy;
+  bool has_heard_host = false;   // Since this node's boot.
   std::optional<Peer> own_word;  // On a host, what its daemon would answer.
   SlurmView addresses;
   std::optional<std::chrono::seconds> resume_timeout;

@@ -23,6 +23,7 @@ std::string answer_launch(SharedState& shared, const std::string& line) {
   LaunchCheck check = shared.read([](const State& state) {
     return LaunchCheck{.config = state.config,
                        .copy = state.agent.memory().claims,
+                       .has_heard_host = state.agent.memory().has_heard_host,
                        .own_word = state.config.role() == Role::host
                                        ? std::optional(state.agent.describe(now()))
                                        : std::nullopt,

@@ -4,10 +4,13 @@
 #include <functional>
 #include <set>
 
+#include "common/core/drain.h"
 #include "common/os/machine.h"
 #include "common/protocol/seal.h"
 #include "common/runner/off_watch.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
+#include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
@@ -34,8 +37,9 @@ class Suspension {
     spare_busy(others);
     std::erase_if(clients, [&](const std::string& node) { return still_on_.contains(node); });
     const Duration limit = run_command(others);
+    if (!trays.empty()) see_off(clients, read(trays), limit);
+    release(others);
     if (trays.empty()) return status_;
-    see_off(clients, read(trays), limit);
 
     // A run that is still switching a client off comes to its host afterwards.
     std::erase_if(trays, [&](const Tray& tray) { return going_off_.any_marked(tray.clients); });
@@ -57,8 +61,8 @@ class Suspension {
       own.front().left = contains(hosts, host) && !still_on_.contains(host);
     }
     if (!seals_.empty()) publish_seals(view);
-    // So that their daemons know the reason, which Slurm erases if they register.
-    hint(config_.settings, left_held_, view);
+    release(hosts);
+    hint(config_.settings, to_hint_, view);
     return status_;
   }
 
@@ -82,6 +86,25 @@ class Suspension {
           is_in_steps ? "it is in the steps of a roll" : "Slurm does not show it as suspended");
       going_off_.unmark({node});
       return still_on_.insert(node).second;
+    });
+  }
+
+  // Their daemons would have undone our drain once the link was good, and Slurm wakes no drained
+  // node. Its next boot serves a request, and it then takes no job without its link in any case.
+  void release(const Names& nodes) const {
+    if (nodes.empty() || call_.dry_run) return;
+    with_patience([&] {
+      const SlurmView view = read_slurm({.nodes = nodes});
+      Changes changes;
+      for (const auto& node : view.nodes) {
+        const auto record = record_of(node);
+        const bool is_over =
+            record && (record->cause == Cause::released ||
+                       (record->cause == Cause::request && record->stage != Stage::failed));
+        if (is_over && node.powered_down && !node.allocated && !still_on_.contains(node.name))
+          append(changes, undo_record(node, *record));
+      }
+      if (!changes.empty()) change_slurm(based_on(view, std::move(changes)));
     });
   }
 
@@ -123,22 +146,30 @@ class Suspension {
       return nodes.contains(name) && nodes.at(name)->powered_down && !nodes.at(name)->allocated &&
              !still_on_.contains(name);
     };
+    const auto awaits_host = [&](const std::string& name) {
+      const auto record = nodes.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
+      return record && (record->cause == Cause::request || record->cause == Cause::host_reset);
+    };
     Names hosts;
     for (const auto& tray : trays) {
+      const bool has_work = std::ranges::any_of(tray.nodes(), awaits_host);
       if (sleeps(tray.host)) {
         // Slurm also suspends a drained node, which may be in the middle of a flash.
         Claims claims = claims_in_force({}, nullptr, nodes.at(tray.host));
         // Another run may have sealed it at the same moment, and one of us must carry on.
         if (seals_.contains(tray.host)) std::erase_if(claims, std::mem_fn(&Claim::is_start));
         const Claim* seal = seal_on(claims, tray.host);
-        if (seal == nullptr && std::ranges::all_of(tray.clients, sleeps)) {
+        if (seal == nullptr && !has_work && std::ranges::all_of(tray.clients, sleeps)) {
           hosts.push_back(tray.host);
           continue;
         }
         log("{} is left as it is: {}", tray.host,
-            seal != nullptr ? describe_claim(*seal, tray.host) : "a client of it is awake");
-        if (!nodes.at(tray.host)->reason.empty()) left_held_.push_back(tray.host);
+            seal != nullptr ? describe_claim(*seal, tray.host)
+            : has_work      ? "its reboot is not over"
+                            : "a client of it is awake");
       }
+      if (has_work || (sleeps(tray.host) && !nodes.at(tray.host)->reason.empty()))
+        to_hint_.push_back(tray.host);
       going_off_.unmark({tray.host});
     }
     return hosts;
@@ -149,7 +180,8 @@ class Suspension {
   GoingOff going_off_;
   TrayClaims seals_;
   std::set<std::string> still_on_;
-  Names left_held_;  // Hosts that run under a drain or a DOWN.
+  // Hosts that have a sleeping client to free, or a reason that Slurm erases if they register.
+  Names to_hint_;
   int status_ = exit_ok;
 };
 

@@ -123,7 +123,7 @@ bool Controller::apply(const Change& change) {
     return true;
   }
   if (change.kind == Kind::power_up) {
-    node.is_summoned = node.powered_down;
+    node.is_summoned = node.powered_down && !is_powering_down(node);
     return true;
   }
   const bool same_state =

@@ -150,18 +150,21 @@ Task World::check_launch(int node, JobId job, Verdict& verdict) {
   if (machine.agent) verdict = own_verdict();
   if (machine.agent && !verdict.ready) co_return;
 
-  const Claims copy = (machine.agent ? machine.agent->memory() : machine.cache).claims;
+  const Memory memory = machine.agent ? machine.agent->memory() : machine.cache;
   Result result;
   const Message question;
   if (node != host) co_await call(node, host, question, result);
   if (node == host && machine.agent)
     result.peers[name(host)] = machine.agent->describe(now_on(host));
   const Peer* word = result.peers.empty() ? nullptr : &result.peers.begin()->second;
-  const SlurmQuery query{.nodes = {name(host)}};
+  const bool lacks_copy = node != host && word == nullptr && !memory.has_heard_host;
+  const SlurmQuery query{.nodes = {name(host)}, .settings = lacks_copy};
   Versions seen{};
   if (!vouches(word)) co_await read(query, result, seen);
   const Node* record = result.view ? &result.view->nodes.front() : nullptr;
-  verdict = may_launch(copy, word, record, machine.rules.tray, name(node));
+  verdict = may_launch(memory.claims, word, record, machine.rules.tray, name(node));
+  if (verdict.ready && lacks_copy && result.view)
+    verdict = may_launch_without_copy(*record, result.view->settings.value(), now_on(node));
   if (!verdict.ready) tell(node, [](Agent& agent, Now) { agent.on_hint(); });
   if (verdict.ready) verdict = own_verdict();
 }

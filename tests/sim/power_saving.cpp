@@ -19,7 +19,11 @@ void World::save_power() {
   for (int node = 0; node < size(); ++node) {
     NodeRecord& record = slurm.nodes[node];
     const Node before = record;
-    if (slurm.wake(record, !suspends)) {
+    // In the end there is work for every node, but none for one that we keep out for a reboot.
+    const Cause cause = record_of(record).value_or(Record{.cause = Cause::link}).cause;
+    const bool is_kept_out =
+        cause == Cause::request || cause == Cause::host_reset || cause == Cause::released;
+    if (slurm.wake(record, !suspends && !is_kept_out)) {
       waking.push_back(record.name);
     } else if (suspends && slurm.suspend(record)) {
       sleeping.push_back(record.name);

@@ -23,7 +23,8 @@ Json judge_launch(bool has_waited) {
   Memory memory = load_memory(cache_path, boot_tag(boot_id()));
   const Config whole = load_config(default_config_path);
   LaunchCheck check{.config = whole.for_node(name != nullptr ? name : own_name(whole)),
-                    .copy = memory.claims};
+                    .copy = memory.claims,
+                    .has_heard_host = memory.has_heard_host};
   NodeConfig& config = check.config;
   config.tray = careful_tray(config.tray, config.node, memory.disputed_trays);
   const bool in_tray = !config.tray.clients.empty();

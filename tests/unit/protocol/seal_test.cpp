@@ -45,6 +45,21 @@ TEST(MayLaunch, GoesByTheBestSourceThatThereIs) {
   }
 }
 
+TEST(MayLaunch, WithoutACopyWaitsOnlyWhileALostSealIsPossible) {
+  SlurmSettings settings;
+  settings.resume_timeout = 300s;
+  const auto is_ready = [&](Uptime uptime, WallTime controller, WallTime hosts_slurmd) {
+    settings.controller_started = controller;
+    const Now now{.uptime = uptime, .wall = WallTime(1000s)};
+    return may_launch_without_copy({.slurmd_start = hosts_slurmd}, settings, now).ready;
+  };
+  EXPECT_FALSE(is_ready(60s, WallTime(950s), WallTime(100s)));
+  EXPECT_FALSE(is_ready(60s, WallTime(950s), {}));
+  EXPECT_TRUE(is_ready(300s, WallTime(950s), WallTime(100s)));
+  EXPECT_TRUE(is_ready(60s, WallTime(700s), WallTime(100s)));
+  EXPECT_TRUE(is_ready(60s, WallTime(950s), WallTime(950s)));
+}
+
 TEST(SaveWatch, StartsAgainWhenSlurmMayHaveLostTheSeal) {
   const Node showing{.claims = {reboot}};
   SlurmSettings settings;
