@@ -1,5 +1,6 @@
 """Slurm's power saving, through sharedio-suspend and sharedio-resume."""
 
+import signal
 import subprocess
 
 import pytest
@@ -138,6 +139,25 @@ def test_a_host_reboots_while_its_client_sleeps(cluster):
     cluster.scontrol("reboot", "n002")
     await_one_reboot(cluster, at_work=["n002"])
     assert cluster.submit("n001", seconds=1).await_end(timeout=150) == "COMPLETED"
+
+
+def test_a_host_that_shuts_down_cleanly_leaves_its_sleeping_client_open(cluster):
+    power_down(cluster, "n001")
+    host = cluster["n002"]
+    host.run("touch", "/run/stopping")
+    host.stop_daemon(signal.SIGTERM)
+    assert "local" in cluster.scontrol("show", "node", "n002").stdout
+    cluster.await_node("n001", "POWERED_DOWN", without=["DRAIN"])
+
+
+def test_a_host_that_is_suspended_while_it_waits_still_reboots(cluster):
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "n002")
+    cluster.await_node("n002", "DRAIN", without=["REBOOT_ISSUED"], reason="reboot due")
+    power_down(cluster, "n002")
+    job.finish()
+    await_one_reboot(cluster)
+    assert actions(cluster) == ["reboot n002"]
 
 
 @needs_sbatch_reboot
