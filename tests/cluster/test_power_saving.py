@@ -11,21 +11,19 @@ COMMANDS = {
     "SuspendCommand": '"{root}/bin/hardware off"',
     "ResumeCommand": '"{root}/bin/hardware resume"',
 }
+SLURM = {
+    "SuspendProgram": "{root}/prefix/sbin/sharedio-suspend",
+    "ResumeProgram": "{root}/prefix/sbin/sharedio-resume",
+    "SuspendTime": 3600,
+    "SuspendTimeout": 5,
+    "ResumeTimeout": 60,
+    "SlurmctldParameters": "power_save_interval=1",
+}
 
 
 @pytest.fixture
 def cluster(make_cluster):
-    cluster = make_cluster(
-        slurm={
-            "SuspendProgram": "{root}/prefix/sbin/sharedio-suspend",
-            "ResumeProgram": "{root}/prefix/sbin/sharedio-resume",
-            "SuspendTime": 3600,
-            "SuspendTimeout": 5,
-            "ResumeTimeout": 60,
-            "SlurmctldParameters": "power_save_interval=1",
-        },
-        conf=COMMANDS,
-    )
+    cluster = make_cluster(slurm=SLURM, conf=COMMANDS)
     yield cluster
     assert "not resumed by ResumeTimeout" not in (cluster.root / "ctl/slurmctld.log").read_text()
 
@@ -150,13 +148,20 @@ def test_a_host_that_shuts_down_cleanly_leaves_its_sleeping_client_open(cluster)
     cluster.await_node("n001", "POWERED_DOWN", without=["DRAIN"])
 
 
-def test_a_host_that_is_suspended_while_it_waits_still_reboots(cluster):
+def test_a_host_that_is_suspended_while_it_waits_still_reboots(make_cluster):
+    """It has to be idle for SuspendTime, since a `power_down` cancels a reboot."""
+    cluster = make_cluster(slurm=SLURM, conf=COMMANDS)
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", "n002")
     cluster.await_node("n002", "DRAIN", without=["REBOOT_ISSUED"], reason="reboot due")
-    power_down(cluster, "n002")
+    with (cluster.root / "etc/slurm.conf").open("a") as conf:
+        conf.write("SuspendTime=10\nSuspendExcNodes=n001\n")
+    cluster.stop_controller()
+    cluster.start_controller()
+    cluster.await_node("n002", "DRAIN", "POWERED_DOWN")
     job.finish()
-    await_one_reboot(cluster)
+    cluster.await_boot("n002")
+    cluster.await_at_work("n001")
     assert actions(cluster) == ["reboot n002"]
 
 
