@@ -129,9 +129,6 @@ class Canceller {
         index_.at(name)->boot_awaited()) {
       return std::nullopt;
     }
-    say(fmt::format("{} {} {}, and no longer be drained for it.", name,
-                    options_.dry_run ? "would forget its port" : "will forget its port",
-                    record->port));
     return marker(*index_.at(name), *record, record->port);
   }
 
@@ -362,6 +359,7 @@ int cancel(const CancelOptions& options) {
   std::map<std::string, std::string> refusals;  // By host.
   Changes changes;
   std::set<std::string> hosts;
+  std::map<std::string, std::string> forgotten;  // The port of each node.
   until_written([&] {
     if (planner) view = read_slurm({.nodes = members, .reservations = true});
     planner.emplace(options, named, std::move(view));
@@ -371,9 +369,13 @@ int cancel(const CancelOptions& options) {
         Changes planned = planner->plan(tray);
         const bool has_nothing_else =
             planned.empty() && ledgers.empty() && !hosts.contains(tray.host);
-        for (const auto& name : has_nothing_else ? tray.nodes() : Names()) {
-          if (auto change = typed.contains(name) ? planner->forget_port(name) : std::nullopt)
+        for (const auto& name : tray.nodes()) {
+          const bool forgets =
+              (has_nothing_else && typed.contains(name)) || forgotten.contains(name);
+          if (auto change = forgets ? planner->forget_port(name) : std::nullopt) {
+            forgotten[name] = parse_record(change->reason).value().port;
             planned.push_back(std::move(*change));
+          }
         }
         if (!planned.empty()) hosts.insert(tray.host);
         append(due, planned);
@@ -384,6 +386,10 @@ int cancel(const CancelOptions& options) {
     append(changes, due);
     if (!options.dry_run) change_slurm(based_on(planner->view(), std::move(due)));
   });
+  for (const auto& [name, port] : forgotten) {
+    say(fmt::format("{} {} forget its port {}, and no longer be drained for it.", name,
+                    options.dry_run ? "would" : "will", port));
+  }
   const Canceller& canceller = planner.value();
   const int status = refusals.empty() ? exit_ok : exit_fault;
   Names touched;
