@@ -134,7 +134,8 @@ Changes based_on(const SlurmView& view, Changes changes) {
   for (auto& change : changes) {
     const auto node = unwritten.find(change.node);
     if (node == unwritten.end() || !change.claims.empty() || change.ports) continue;
-    if (change.hold || change.kind == Kind::down) change.basis = state_of(*node->second);
+    if (change.hold || change.kind == Kind::down || change.kind == Kind::cancel_reboot)
+      change.basis = state_of(*node->second);
     unwritten.erase(node);
   }
   return changes;

@@ -74,8 +74,7 @@ Record under_other_reason(const Node& node, Hold hold) {
   // Slurm erases the reason of a node that boots while it counts as powered down.
   if (is_down_for_absence(node)) return record;
   // Slurm has drained it for a cause of its own, just after we had lifted an admin's drain.
-  if (!hold.shown && earlier.drain && (shows_why_invalid(node) || reason == prolog_error))
-    return record;
+  if (!hold.shown && earlier.drain && has_slurms_drain(node)) return record;
   earlier.reason = node.reason;
   if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
   earlier.down = is_set_down(node) && !reboot_timed_out(node);
@@ -145,6 +144,10 @@ std::optional<Record> lifted_record(const Node& node) {
 
 bool was_held_in_reboot(const Node& node) {
   return parse_hold(node.hold).value_or(Hold()).had_reboot;
+}
+
+bool has_slurms_drain(const Node& node) {
+  return shows_why_invalid(node) || without_reboot_marks(node.reason) == prolog_error;
 }
 
 bool is_down_for_absence(const Node& node) {

@@ -30,6 +30,9 @@ std::optional<Record> lifted_record(const Node& node);
 // The node had a reboot when we last drained it.
 bool was_held_in_reboot(const Node& node);
 
+// Slurm has drained it by itself, since it is INVAL or has refused a job.
+bool has_slurms_drain(const Node& node);
+
 // Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
 bool is_down_for_absence(const Node& node);
 

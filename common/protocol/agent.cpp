@@ -168,8 +168,8 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     const bool was_ours = before != nullptr && record_of(*before);
     // A crash of the controller can bring back a drain that was gone, and its node must hear of it.
     if (was_ours && !record_of(node)) recheck_ = now.uptime + state_save_delay;
-    const bool is_news = (!was_ours && record_of(node)) ||
-                         ((before == nullptr || before->hold.empty()) && !node.hold.empty());
+    const bool was_unknown = before == nullptr || before->hold.empty() || retry_ != Duration{};
+    const bool is_news = (!was_ours && record_of(node)) || (was_unknown && !node.hold.empty());
     if (is_news && contains(rules_.dependants(), node.name)) owes_hint_ = true;
   }
   // A controller that has failed may fail again.

@@ -116,6 +116,8 @@ void Agent::on_health(std::string fault) {
 }
 
 void Agent::on_gate(Now now, std::optional<WallTime> called) {
+  // Its journal has told us of this call.
+  if (called == memory_.gate_time) return wake();
   // A crash of the controller may have lost the reboot of an earlier call, before we could read it.
   if (!std::exchange(memory_.gate_called, true)) memory_.gate_time = called.value_or(now.wall);
   memory_.registered = true;

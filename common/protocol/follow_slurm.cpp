@@ -240,14 +240,13 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   if (stored && is_stored(request.phase)) request.record.claim = stored->claim;
   request.for_job = request.for_job && !self.reboot_requested && self.next == NextState::none;
   if (!stored && is_taken_off(facts, memory)) return Phase::none;
-  if (stored)
-    request.clock_runs =
-        stored->claim == request.record.claim && (self.reboot_issued || reboot_timed_out(self));
+  const bool is_timed = self.reboot_issued || reboot_timed_out(self);
+  if (stored) request.clock_runs = stored->claim == request.record.claim && is_timed;
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
   request.is_power_up = false;
   if (!stored) return Phase::handing_back;
 
-  if ((!self.reboot_requested || request.phase == Phase::handing_back) && !request.clock_runs)
+  if ((!self.reboot_requested || request.phase == Phase::handing_back) && !is_timed)
     request.stored = facts.read_from;
   if (!self.reboot_requested) {
     // `cancel_reboot` leaves the drain of a reboot with a next state, which 0.1.0 asked for.

@@ -83,8 +83,11 @@ Record while_settling(const Node& self, const Record& own) {
 std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
                                     const std::optional<Record>& own) {
   if (memory.outage) return memory.outage;
+  auto unclaimed = unclaimed_command(facts, memory, own);
+  // Nothing else is left of that repair.
+  if (unclaimed && unclaimed->cause == Cause::service) return unclaimed;
   if (auto record = claimed_record(facts.self, memory.claims)) return record;
-  if (auto record = unclaimed_command(facts, memory, own)) return record;
+  if (unclaimed) return unclaimed;
   // The host may have been read just before the cancel that has left its marker here.
   if (memory.promise || memory.host_has_request)
     return own && own->forget && !facts.peer(facts.rules.tray.host)

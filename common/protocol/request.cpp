@@ -133,7 +133,7 @@ Decision power_clients_off(const Facts& facts, const Memory& memory) {
 // Whether no job can start any more, provided that this reading shows none.
 bool seal_holds(const Facts& facts, Memory& memory) {
   const Rules& rules = facts.rules;
-  if (!rules.tray.shares_adapter()) return true;
+  if (rules.dependants().empty()) return true;
   Request& request = memory.request;
   const Claim claim = own_claim(memory);
   auto peers = facts.peers;
@@ -189,7 +189,9 @@ Decision on_empty(const Facts& facts, Memory& memory) {
       !self.invalid)
     return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
-  if (request.phase == Phase::looking || (self.powering_up && record.job != 0)) {
+  // Slurm still waits for the boot that a job has asked for, and issues no other meanwhile.
+  const bool is_awaited = self.powering_up && (record.job != 0 || !facts.settings.power_saving);
+  if (request.phase == Phase::looking || is_awaited) {
     enter(memory, Phase::committing, facts.now);
     return Look{};
   }

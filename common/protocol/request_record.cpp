@@ -88,7 +88,8 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
                                   (self.reboot_requested || self.reason.ends_with("reboot issued"));
     // "resumed" is our own word, under the drain for a job that the host has refused.
     if ((found.drain || found.fail) && !ends_with_reboot && found.reason != record.earlier.reason &&
-        !found.reason.empty() && found.reason != "resumed") {
+        !found.reason.empty() && found.reason != "resumed" &&
+        !(record.earlier.drain && has_slurms_drain(self))) {
       record.earlier = found;
       record.next = NextState::none;
     }
@@ -109,10 +110,12 @@ bool may_have_timed_out(const SlurmSettings& settings, WallTime gate_time, WallT
 
 bool may_be_erased(const Node& node, const std::optional<Record>& stored,
                    const SlurmSettings& settings, WallTime gate_time, WallTime now) {
+  // An admin's reason may have replaced Slurm's mark of the timeout.
+  const bool may_be_timeout = may_have_timed_out(settings, gate_time, now) ||
+                              (node.down && now >= gate_time + settings.resume_timeout);
   return has_timed_out(node) ||
          (!node.boot_awaited() && !stored &&
-          (settings.controller_started >= gate_time ||
-           (!node.reboot_requested && may_have_timed_out(settings, gate_time, now))));
+          (settings.controller_started >= gate_time || (!node.reboot_requested && may_be_timeout)));
 }
 
 bool may_run_job(const Node& node, const SlurmSettings& settings, WallTime gate_time) {

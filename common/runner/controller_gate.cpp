@@ -54,6 +54,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     update_request(*node, stored, *request);
     request->claim = id;
     request->stage = stage;
+    request->cycled = node->powering_up;
     request->boot = boot;
     request->since = boot.empty() ? called : WallTime{};
     request->text = cannot_reboot(name, cause);

@@ -24,7 +24,6 @@ namespace {
 constexpr std::size_t max_writers = 16;
 // Power commands end one by one. For this long, those that have ended wait for the others.
 constexpr Duration straggler_patience = 3s;
-constexpr Duration hint_patience = 1min;
 
 bool clock_runs(const Memory& memory) {
   const Phase phase = memory.request.phase;
@@ -58,7 +57,7 @@ class Lockstep {
       sleep_for(std::min(wake - now().uptime, most));
     }
     // An idle daemon reads Slurm only when it is told to.
-    for (const Uptime give_up = now().uptime + hint_patience;
+    for (const Uptime give_up = now().uptime + slurm_patience;
          !untold_.empty() && now().uptime < give_up;) {
       sleep_for(slurm_retry);
       tell(std::exchange(untold_, {}));

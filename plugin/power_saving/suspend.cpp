@@ -6,6 +6,7 @@
 
 #include "common/core/drain.h"
 #include "common/os/machine.h"
+#include "common/protocol/request_record.h"
 #include "common/protocol/seal.h"
 #include "common/runner/off_watch.h"
 #include "common/runner/patience.h"
@@ -89,19 +90,28 @@ class Suspension {
     });
   }
 
+  bool is_over(const Record& record, const Node& host) const {
+    if (record.cause == Cause::host_reset)
+      return !host.has_reboot() && !stored_request(host) && !has_reboot_seal(host.claims);
+    // Somebody may have switched the node on again since we began.
+    return (record.cause == Cause::released && record.since < began_) ||
+           (record.cause == Cause::request && record.stage != Stage::failed);
+  }
+
   // Their daemons would have undone our drain once the link was good, and Slurm wakes no drained
   // node. Its next boot serves a request, and it then takes no job without its link in any case.
   void release(const Names& nodes) const {
     if (nodes.empty() || call_.dry_run) return;
     with_patience([&] {
-      const SlurmView view = read_slurm({.nodes = nodes});
+      const SlurmView view = read_slurm({.nodes = nodes_of(config_.trays_of(nodes))});
+      const NodeIndex index = index_nodes(view);
       Changes changes;
-      for (const auto& node : view.nodes) {
+      for (const auto& name : nodes) {
+        const auto host = index.find(config_.tray_of(name).adapter_host(name));
+        if (!index.contains(name) || host == index.end() || still_on_.contains(name)) continue;
+        const Node& node = *index.at(name);
         const auto record = record_of(node);
-        const bool is_over =
-            record && (record->cause == Cause::released ||
-                       (record->cause == Cause::request && record->stage != Stage::failed));
-        if (is_over && node.powered_down && !node.allocated && !still_on_.contains(node.name))
+        if (record && is_over(*record, *host->second) && node.powered_down && !node.allocated)
           append(changes, undo_record(node, *record));
       }
       if (!changes.empty()) change_slurm(based_on(view, std::move(changes)));
@@ -177,6 +187,7 @@ class Suspension {
 
   const Config& config_;
   const PowerCall& call_;
+  WallTime began_ = now().wall;
   GoingOff going_off_;
   TrayClaims seals_;
   std::set<std::string> still_on_;

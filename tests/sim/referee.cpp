@@ -169,6 +169,9 @@ void Referee::on_slurms_move(int node, const Node& before) {
   account.switched_off &= !world_.machines[node].slurmd || world_.machines[node].stopping;
   if (!differs(before, now)) return;
   ++account.version;
+  account.reason_erased |= before.powered_down && account.standing &&
+                           contains(before.reason, account.standing->reason) &&
+                           !contains(now.reason, account.standing->reason);
   note_replaced_reason(node);
   if (now.invalid) {
     account.may_stay_drained = true;

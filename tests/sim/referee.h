@@ -109,7 +109,8 @@ class Referee {
     bool wake_timed_out = false;
     bool has_crashed = false;
     bool runs_task = false;
-    bool switched_off = false;  // Since its last registration.
+    bool reason_erased = false;  // By Slurm, as it registered while powered down.
+    bool switched_off = false;   // Since its last registration.
     std::optional<int> boots_before_roll;
     Names cancelled;  // The requests that were noted on it when an admin cancelled.
   };

@@ -3,6 +3,7 @@
 
 #include "common/arguments/command.h"
 #include "common/core/backfill.h"
+#include "common/protocol/request_record.h"
 #include "tests/sim/world.h"
 
 namespace sharedio::sim {
@@ -87,8 +88,13 @@ void Referee::on_comment(int node, const Change& change, const Writer& writer) {
       fail(1, node, "a tray is released in a step");
     is_in_steps_ = false;
   }
-  if (writer.program != nullptr && writer.program->is("cancel"))
-    on_commands_write(node, change, *writer.program);
+  if (writer.program == nullptr || !writer.program->is("cancel")) return;
+  // The end of a client's request is stored on its host.
+  for (int each = 0; each < world_.size(); ++each) {
+    const auto request = stored_request(world_.slurm.nodes[each]);
+    if (each == node || (request && is_ended(change.claims, request->claim)))
+      on_commands_write(each, change, *writer.program);
+  }
 }
 
 void Referee::on_commands_write(int node, const Change& change, const Program& program) {

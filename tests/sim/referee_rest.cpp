@@ -47,7 +47,9 @@ std::string Referee::unrest() const {
       return state && contains(now.reason, wish.reason);
     };
     if (account.standing && !shows(*account.standing)) {
-      return say(3, node, "an admin's drain or DOWN is lost");
+      return say(3, node,
+                 account.reason_erased ? "Slurm erases an admin's reason, and we do not put it back"
+                                       : "an admin's drain or DOWN is lost");
     }
     if (account.outcome && !shows(*account.outcome)) {
       return say(2, node, "the outcome is not that of Slurm alone");
