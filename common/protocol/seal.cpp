@@ -69,7 +69,7 @@ bool has_reboot_seal(const Claims& claims) {
 
 const Claim* blocker_of(const Claim& claim, const Claims& claims) {
   const auto found = std::ranges::find_if(claims, [&](const Claim& other) {
-    return other.sealed() && other.id != claim.id && blocks(other, claim.kind);
+    return !claim.is_start() && other.sealed() && other.id != claim.id && blocks(other, claim.kind);
   });
   return found == claims.end() ? nullptr : &*found;
 }

@@ -37,33 +37,25 @@ Claim ClaimRunner::claim_on(const Tray& tray) const {
 }
 
 void ClaimRunner::call_daemons(Call call) {
-  std::map<std::string, Look> looks;
+  TrayClaims claims;
   for (const auto& tray : trays_) {
-    looks[tray.host] = {.peers = tray.nodes(),
-                        .call = call,
-                        .claims = claim_.n > 0 ? Claims{claim_on(tray)} : Claims()};
+    if (claim_.n > 0) claims[tray.host] = {claim_on(tray)};
   }
-  called_ = call_peers_of(looks, settings_, addresses_);
-}
-
-bool ClaimRunner::is_old(const std::string& host) const {
-  if (!called_ || !called_->contains(host)) return false;
-  const auto& peers = called_->at(host).peers;
-  return peers.contains(host) && !peers.at(host).claims;
+  sealer_.call(settings_, trays_, claims, call, addresses_);
 }
 
 Names ClaimRunner::old_hosts() const {
   Names hosts;
   for (const auto& tray : trays_) {
-    if (tray.shares_adapter() && is_old(tray.host)) hosts.push_back(tray.host);
+    if (tray.shares_adapter() && sealer_.is_old(tray.host)) hosts.push_back(tray.host);
   }
   return hosts;
 }
 
 SlurmView ClaimRunner::with_stored_claims(SlurmView view) const {
   for (auto& host : view.nodes) {
-    if (!called_.value().contains(host.name)) continue;
-    for (const auto& [name, peer] : called_.value().at(host.name).peers)
+    if (!sealer_.answers().contains(host.name)) continue;
+    for (const auto& [name, peer] : sealer_.answers().at(host.name).peers)
       host.claims = merged(std::move(host.claims), peer.claims.value_or(Claims()));
   }
   return view;
@@ -106,7 +98,7 @@ Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
       claim_.kind != ClaimKind::service && !owns({.text = command->text})) {
     return node.drained() ? Changes() : converge(node, *command);
   }
-  if (own->cause != Cause::request || !is_old(node.name)) return converge(node, wanted);
+  if (own->cause != Cause::request || !sealer_.is_old(node.name)) return converge(node, wanted);
   // 0.1.0 has to find it beneath its request.
   wanted.earlier = beneath(*own);
   own->earlier = {.reason = format_record(wanted), .drain = true};
@@ -136,7 +128,7 @@ Changes ClaimRunner::plan(const SlurmView& view) {
 
 bool ClaimRunner::hold(const SlurmView& view) {
   addresses_.nodes = view.nodes;
-  if (!called_) call_daemons(Call::status);
+  if (sealer_.answers().empty()) call_daemons(Call::status);
   const Changes changes = based_on(view, plan(view));
   change_slurm(changes);
   if (!changes.empty()) call_daemons(Call::hint);
@@ -147,27 +139,16 @@ bool ClaimRunner::hold(const SlurmView& view) {
 
 bool ClaimRunner::seal(const SlurmView& view, bool empty) {
   const NodeIndex nodes = index_nodes(view);
-  const SlurmSettings& settings = view.settings.value();
-  const bool settled = now().wall >= settings.controller_started + settings.resume_timeout;
   std::set<SealStep> steps;
   obstacles_.clear();
   for (const auto& tray : trays_) {
-    const Node& host = *nodes.at(tray.host);
-    Result called = called_.value().at(tray.host);
-    // 0.1.0 stores no seal, so it counts as silent, which gives it 7 s to read its record. And
-    // where no adapter of another node is at stake, a silent daemon is no cause to wait.
-    if (force_ || is_old(tray.host) || !tray.shares_adapter() || !nodes_.contains(tray.host))
-      called.refused.push_back(tray.host);
-    std::erase_if(called.peers, [](const auto& peer) { return !peer.second.claims; });
-    SaveWatch& watch = watches_[tray.host];
-    watch.observe(as_moved_, host, settings, now().uptime);
-    const Next next = advance(as_moved_, {.tray = tray,
-                                          .peers = called.peers,
-                                          .refused = called.refused,
-                                          .host = host,
-                                          .empty = empty,
-                                          .saved = now().uptime >= watch.saved_at(),
-                                          .settled = settled || is_old(tray.host)});
+    // Where no adapter of another node is at stake, a silent daemon is no cause to wait.
+    const Next next = sealer_.next(
+        as_moved_, tray,
+        {.host = *nodes.at(tray.host),
+         .settings = view.settings.value(),
+         .empty = empty,
+         .needs_hosts_word = !force_ && tray.shares_adapter() && nodes_.contains(tray.host)});
     steps.insert(next.step);
     if (!next.why.empty()) obstacles_.push_back(next.why);
   }

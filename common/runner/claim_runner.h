@@ -7,7 +7,7 @@
 
 #include "common/core/node_index.h"
 #include "common/core/site_config.h"
-#include "common/protocol/seal.h"
+#include "common/runner/sealer.h"
 
 namespace sharedio {
 
@@ -67,7 +67,6 @@ class ClaimRunner {
   void stay(std::string text);
   void write_claim();
   void call_daemons(Call call);
-  bool is_old(const std::string& host) const;
   Changes drain(const Node& node, const Claims& claims) const;
 
   Settings settings_;
@@ -79,8 +78,7 @@ class ClaimRunner {
   Claim claim_;
   Claim as_moved_;  // Without the pulses since.
   SlurmView addresses_;
-  std::optional<std::map<std::string, Result>> called_;  // By host.
-  std::map<std::string, SaveWatch> watches_;
+  Sealer sealer_;
   bool waits_ = false;
   // As of the last reading. A command that asks again has waited for another.
   bool may_act_ = false;

@@ -41,16 +41,22 @@ Claim start_of(const Node& host, const Settings& settings) {
   return claim;
 }
 
-Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
-                      const TrayClaims& claims, const SlurmView& view) {
+std::map<std::string, Result> call_trays(const Settings& settings, const std::vector<Tray>& trays,
+                                         const TrayClaims& claims, Call call,
+                                         const SlurmView& view) {
   std::map<std::string, Look> looks;
   for (const auto& tray : trays) {
     looks[tray.host] = {.peers = tray.nodes(),
-                        .call = Call::hint,
+                        .call = call,
                         .claims = claims.contains(tray.host) ? claims.at(tray.host) : Claims()};
   }
+  return call_peers_of(looks, settings, view);
+}
+
+Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
+                      const TrayClaims& claims, const SlurmView& view) {
   Result all;
-  for (auto& [host, result] : call_peers_of(looks, settings, view)) {
+  for (auto& [host, result] : call_trays(settings, trays, claims, Call::hint, view)) {
     all.peers.merge(result.peers);
     std::ranges::copy(result.refused, std::back_inserter(all.refused));
   }

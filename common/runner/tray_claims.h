@@ -25,8 +25,11 @@ Claim start_of(const Node& host, const Settings& settings);
 // A time before any boot that is still to come. A boot's time is rounded down twice.
 WallTime before_any_boot();
 
-// Has the trays' daemons store these claims, and read Slurm. Returns who has answered, or has
-// refused.
+// Has the trays' daemons store these claims. Returns, by host, who has answered or has refused.
+std::map<std::string, Result> call_trays(const Settings& settings, const std::vector<Tray>& trays,
+                                         const TrayClaims& claims, Call call,
+                                         const SlurmView& view);
+// The same with a hint to read Slurm, and the answers together.
 Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
                       const TrayClaims& claims, const SlurmView& view);
 

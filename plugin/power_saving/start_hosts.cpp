@@ -26,29 +26,23 @@ bool has_started(const Node& host, const Claim& start, const Claim& seal, const 
          std::ranges::any_of(host.claims, is_new);
 }
 
-// By a reading after the seal.
-Names still_off(const Config& config, const Names& hosts, const TrayClaims& seals,
-                const TrayClaims& starts, const SlurmView& addresses) {
-  const auto trays = config.trays_of(hosts);
-  const auto running = deliver_claims(config.settings, trays, seals, addresses).peers;
-  Names off = hosts;
-  for (const auto& node : read_slurm({.nodes = nodes_of(trays)}).nodes) {
-    const std::string host = config.tray_of(node.name).host;
-    const bool is_up =
-        node.name == host &&
-        (running.contains(host) || !(node.powered_down || node.not_responding) ||
-         has_started(node, starts.at(host).front(), seals.at(host).front(), *addresses.find(host)));
-    if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
-      log("{} runs after all, and is left alone", host);
-  }
-  return off;
-}
-
 void resume_sealed(const Config& config, const HostStart& start, TrayClaims seals,
-                   const TrayClaims& starts, const SlurmView& view) {
+                   const TrayClaims& starts, const SlurmView& planned) {
   if (start.cold.empty()) return;
-  const Names off =
-      with_patience([&] { return still_off(config, start.cold, seals, starts, view); });
+  const auto still_off = [&](Names off, const SlurmView& view, const Sealer& called) {
+    for (const auto& node : view.nodes) {
+      const std::string host = config.tray_of(node.name).host;
+      const bool is_up =
+          node.name == host &&
+          (called.answers().at(host).peers.contains(host) ||
+           !(node.powered_down || node.not_responding) ||
+           has_started(node, starts.at(host).front(), seals.at(host).front(), *planned.find(host)));
+      if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
+        log("{} runs after all, and is left alone", host);
+    }
+    return off;
+  };
+  const Names off = await_seals(config, seals, planned, still_off);
   const WallTime began = before_any_boot();
   const auto settle = [&] {
     for (auto& [host, own] : seals) {

@@ -48,13 +48,14 @@ class Suspension {
     SlurmView view = read(trays);
     Names hosts = unneeded_hosts(trays, view);
     if (!hosts.empty() && !call_.dry_run) {
-      trays = config_.trays_of(hosts);
       for (const auto& node : view.nodes) {
         if (contains(hosts, node.name)) seals_[node.name] = {power_seal(node, config_.settings)};
       }
-      publish_seals(view);
-      view = read(trays);
-      hosts = unneeded_hosts(trays, view);
+      write_patiently(seals_);
+      hosts = await_seals(config_, seals_, view,
+                          [this](const Names& sealed, const SlurmView& later, const Sealer&) {
+                            return unneeded_hosts(config_.trays_of(sealed), later);
+                          });
     }
     see_off(hosts, view, run_command(hosts));
     for (auto& [host, own] : seals_) {
