@@ -67,10 +67,6 @@ const Claim* seal_on(const Claims& claims, std::string_view node) {
   return found == claims.end() ? nullptr : &*found;
 }
 
-bool has_busy_step(const Claims& claims) {
-  return std::ranges::any_of(claims, [](auto& claim) { return claim.busy && claim.sealed(); });
-}
-
 Claims merged(Claims claims, const Claims& more) {
   for (const auto& claim : more) {
     const auto place = std::ranges::lower_bound(claims, claim.id, {}, &Claim::id);

@@ -85,8 +85,7 @@ inline bool is_requests_end(const Claim& claim) {
 }
 // The first sealed claim on this node, or null.
 const Claim* seal_on(const Claims& claims, std::string_view node);
-// A step of a roll runs on the tray, or may.
-bool has_busy_step(const Claims& claims);
+
 // Of each claim the newest copy. The order of merging never matters.
 Claims merged(Claims claims, const Claims& more);
 // Without the claims in `spent`, unless they have changed since.

@@ -148,6 +148,11 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   if (!memory.registered && facts.now.uptime > facts.settings.resume_timeout) {
     if (auto step = wake_up(facts, memory)) return step;
   }
+  // It was left running for a guard, and would lose its link when its host is switched off.
+  if (facts.rules.borrows_adapter() && self.powered_down && own.cycled && memory.registered) {
+    const Decision step = writing(converge(self, released(self, own)));
+    return step ? step : wake_up(facts, memory);
+  }
   // An UNDRAIN before slurmd has registered would hide from Slurm that the node has rebooted.
   const bool is_to_reset =
       self.down && std::ranges::any_of(memory.claims, [](const Claim& claim) {

@@ -87,7 +87,8 @@ void follow_claims(const Facts& facts, Memory& memory) {
   if (keeps_the_store(facts.rules)) {
     memory.claims =
         without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.booted());
-    const bool ended_by_admin = before.sealed() && !own_claim(memory).sealed();
+    // The end may have come by a call, before this reading.
+    const bool ended_by_admin = before.n > 0 && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {
       enter(memory, Phase::none, facts.now);
     }

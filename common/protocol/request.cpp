@@ -247,7 +247,7 @@ Decision look_at_tray(const Facts& facts, Memory& memory) {
   const bool has_read_jobs = facts.view.jobs || facts.jobs_failed;
   const Claim* blocker = blocker_of(own_claim(memory), memory.claims);
   if (blocker != nullptr && (has_read_jobs || request.phase != Phase::looking)) {
-    request.obstacle = describe_claim(*blocker, facts.rules.node);
+    request.obstacle = describe_claim(*blocker, facts.rules.tray.adapter_host(facts.rules.node));
     return on_busy(facts, memory);
   }
   if (!has_read_jobs) {
@@ -341,7 +341,10 @@ Decision decide_request(const Facts& facts, Memory& memory) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.
     }
   }
-  // This comes first, since a client that cannot reach us undoes its drain while we look open.
+  // These come first, since a client that cannot reach us undoes its drain while we look open.
+  if (request.phase == Phase::handing_back && !facts.self.boot_awaited() &&
+      !stored_request(facts.self))
+    return store(facts, memory);
   if (auto step = request.phase == Phase::resetting ? keep_host_closed(facts, memory) : Decision())
     return step;
   // Without the drain, a job can start between our reading "empty" and the reset.

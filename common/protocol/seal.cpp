@@ -95,6 +95,12 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
   return host + " is held by a later release of sharedio";
 }
 
+std::string obstacle_to_reboot(Claims claims, const std::string& host) {
+  std::erase_if(claims, [](const Claim& claim) { return claim.kind == ClaimKind::power; });
+  const Claim* blocker = blocker_of({.kind = ClaimKind::reboot}, claims);
+  return blocker != nullptr ? describe_claim(*blocker, host) : "";
+}
+
 void SaveWatch::observe(const Claim& claim, const Node& host, const SlurmSettings& settings,
                         Uptime now) {
   const bool same_claim = std::exchange(n_, claim.n) == claim.n;

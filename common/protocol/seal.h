@@ -27,6 +27,9 @@ bool has_reboot_seal(const Claims& claims);
 const Claim* blocker_of(const Claim& claim, const Claims& claims);
 // "n002 is guarded", "n002 is rebooting"
 std::string describe_claim(const Claim& claim, const std::string& host);
+// What the reboot of a node that resets no other's adapter has to wait for: a guard or a step,
+// which may be at work on it. Empty if nothing.
+std::string obstacle_to_reboot(Claims claims, const std::string& host);
 
 // Tells when Slurm has shown a claim for long enough that a crash of slurmctld cannot lose it.
 class SaveWatch {

@@ -52,15 +52,6 @@ Names ClaimRunner::old_hosts() const {
   return hosts;
 }
 
-SlurmView ClaimRunner::with_stored_claims(SlurmView view) const {
-  for (auto& host : view.nodes) {
-    if (!sealer_.answers().contains(host.name)) continue;
-    for (const auto& [name, peer] : sealer_.answers().at(host.name).peers)
-      host.claims = merged(std::move(host.claims), peer.claims.value_or(Claims()));
-  }
-  return view;
-}
-
 // Somebody else may have ended the claim.
 void ClaimRunner::take_in(const NodeIndex& nodes) {
   for (const auto& name : nodes_to_read()) {
@@ -174,11 +165,17 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
 
 bool ClaimRunner::renew() {
   if (claim_.n == 0) return true;  // `power off --force` has begun without Slurm.
-  const SlurmView view = read_slurm({.nodes = nodes_to_read()});
-  take_in(index_nodes(view));
-  if (!claim_.sealed()) return false;
-  claim_ = moved(claim_, claim_.stage, now().wall);
-  write_claim();
+  try {
+    const SlurmView view = read_slurm({.nodes = nodes_to_read()});
+    take_in(index_nodes(view));
+    if (!claim_.sealed()) return false;
+    claim_ = moved(claim_, claim_.stage, now().wall);
+    write_claim();
+  } catch (const std::exception&) {
+    // Others may reach Slurm, and would take us for dead. The hosts' daemons pass this on to it.
+    claim_ = moved(claim_, claim_.stage, now().wall);
+    call_daemons(Call::status);
+  }
   return true;
 }
 

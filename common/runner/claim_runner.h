@@ -45,8 +45,7 @@ class ClaimRunner {
   bool waits() const { return waits_; }
   // Whom it waits for. Empty if it only waits for Slurm to save the seal.
   const Names& obstacles() const { return obstacles_; }
-  // The reading, with the claims that the daemons have stored and Slurm may have lost.
-  SlurmView with_stored_claims(SlurmView view) const;
+  const Sealer& sealer() const { return sealer_; }
   // Hosts that run 0.1.0, which knows no claims.
   Names old_hosts() const;
 

@@ -67,20 +67,21 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   });
 }
 
-// Returns the others. The daemons of these ask Slurm again once the step has ended.
-Names defer_for_steps(const Config& config, Names nodes) {
+// Returns the others. The daemons of these ask Slurm again once the tray is free.
+Names defer_for_claims(const Config& config, Names nodes) {
   const SlurmView view =
       with_patience([&] { return read_slurm({.nodes = nodes_of(config.trays_of(nodes))}); });
   const NodeIndex index = index_nodes(view);
   Names deferred;
   std::erase_if(nodes, [&](const std::string& node) {
     const auto host = index.find(config.tray_of(node).adapter_host(node));
-    const bool waits = host != index.end() && has_busy_step(host->second->claims);
+    const bool waits = host != index.end() &&
+                       !obstacle_to_reboot(host->second->claims, host->second->name).empty();
     if (waits) deferred.push_back(node);
     return waits;
   });
   if (deferred.empty()) return nodes;
-  refuse_reboots(deferred, waits_for_step, Stage::waiting);
+  refuse_reboots(deferred, "a command is at work on its tray", Stage::waiting);
   hint(config.settings, deferred, view);
   return nodes;
 }
@@ -125,7 +126,7 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   const auto reboot_others = [&] {
     try {
       if (settings.mode == Mode::enforce && !others.empty()) {
-        others = defer_for_steps(config, others);
+        others = defer_for_claims(config, others);
         note_ports(others, settings);
       }
       reboot(others);

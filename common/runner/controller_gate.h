@@ -10,8 +10,6 @@
 
 namespace sharedio {
 
-inline constexpr const char* waits_for_step = "a step of a roll runs on its tray";
-
 enum class RebootBy { controller_reboot_command, resume_command };
 
 // Reboots the nodes that no other depends on, and runs the protocol for each host until it has been

@@ -9,6 +9,15 @@ void Sealer::call(const Settings& settings, const std::vector<Tray>& trays,
   answers_ = call_trays(settings, trays, claims, call, addresses);
 }
 
+SlurmView Sealer::with_stored_claims(SlurmView view) const {
+  for (auto& host : view.nodes) {
+    if (!answers_.contains(host.name)) continue;
+    for (const auto& [name, peer] : answers_.at(host.name).peers)
+      host.claims = merged(std::move(host.claims), peer.claims.value_or(Claims()));
+  }
+  return view;
+}
+
 bool Sealer::is_old(const std::string& host) const {
   if (!answers_.contains(host)) return false;
   const auto& peers = answers_.at(host).peers;

@@ -14,6 +14,8 @@ class Sealer {
             Call call, const SlurmView& addresses);
   // Those of the last call, by host. Empty before the first.
   const std::map<std::string, Result>& answers() const { return answers_; }
+  // The reading, with the claims that the daemons have stored and Slurm may have lost.
+  SlurmView with_stored_claims(SlurmView view) const;
   // It runs 0.1.0, which knows no claims.
   bool is_old(const std::string& host) const;
 

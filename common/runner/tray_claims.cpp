@@ -8,10 +8,12 @@ namespace sharedio {
 
 TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& trays,
                          const SlurmView& view) {
-  const auto peers = hint(settings, nodes_of(trays), view);
+  // A hint would have a daemon write its node just as our caller does.
+  const auto answers = call_trays(settings, trays, {}, Call::status, view);
   const NodeIndex nodes = index_nodes(view);
   TrayClaims claims;
   for (const auto& tray : trays) {
+    const auto& peers = answers.at(tray.host).peers;
     Claims copies;
     for (const auto& client : tray.clients) {
       if (!peers.contains(client)) continue;

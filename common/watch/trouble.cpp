@@ -68,11 +68,12 @@ class Judge {
   }
 
   std::optional<Trouble> of_claim(const Claim& claim) const {
-    // The node that needs the repair may be any.
-    const std::string what =
-        fmt::format("{}: {} {}", name_of(claim.kind),
-                    claim.kind == ClaimKind::service ? "the tray is" : tray_.host,
-                    claim.text.empty() ? "is sealed" : claim.text);
+    // A client may be switched off alone, and the node that needs the repair may be any.
+    const std::string subject =
+        claim.covers(tray_.host) ? tray_.host : compress_hostlist(claim.nodes);
+    const std::string what = fmt::format("{}: {} {}", name_of(claim.kind),
+                                         claim.kind == ClaimKind::service ? "the tray is" : subject,
+                                         claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
     if (claim.stage == ClaimStage::failed && claim.is_in_steps())
       return Trouble{failed, what, "see its roll in sharedio roll list"};
@@ -86,7 +87,8 @@ class Judge {
       return Trouble{stuck, what + ", and its command has gone",
                      "make sure that it has ended; then " + command("service end")};
     }
-    if (claim.kind == ClaimKind::service || claim.left) return held_for(cause_of(claim.kind), what);
+    if (claim.left) return Trouble{held, what, "sharedio power on " + subject};
+    if (claim.kind == ClaimKind::service) return held_for(Cause::service, what);
     return claim.has_pulse() ? Trouble{waits, what} : wait_or_stuck(what);
   }
 
@@ -159,10 +161,12 @@ class Judge {
           fmt::format("{} is {}: {}", node.name, node.down ? "DOWN" : "drained", node.reason),
           "once that is mended: " + resume};
     }
-    if (node.not_responding && !node.powered_down && !node.powering_up)
-      return Trouble{other, node.name + " does not respond to Slurm",
-                     "look at its BMC and its slurmd"};
-    return std::nullopt;
+    if (!node.not_responding || node.powered_down || node.powering_up) return std::nullopt;
+    // After an undrain Slurm wants it to register. If it does not, Slurm sets it DOWN.
+    if (node.boot_time == WallTime{})
+      return Trouble{waits, node.name + " has yet to report to Slurm"};
+    return Trouble{other, node.name + " does not respond to Slurm",
+                   "look at its BMC and its slurmd"};
   }
 
   const Tray& tray_;

@@ -82,6 +82,9 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
       to_reboot.insert(job.nodes.begin(), job.nodes.end());
   }
 
+  const auto wants_boot = [&](const std::string& name) {
+    return !call.features.empty() || to_reboot.contains(name);
+  };
   Plan plan;
   for (const auto& tray : trays) {
     const std::string& host = tray.host;
@@ -90,6 +93,8 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
     const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
     const bool reboots = wanted.contains(host) &&
                          (!call.features.empty() || (to_reboot.contains(host) && !is_served));
+    const bool is_in_steps =
+        nodes.contains(host) && std::ranges::any_of(nodes.at(host)->claims, &Claim::is_in_steps);
     const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
     const bool may_boot =
         is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)) ||
@@ -104,8 +109,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
       if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
         log("{} runs a job by now, and is left alone", name);
-      } else if (name != host && running.contains(name) && nodes.contains(host) &&
-                 std::ranges::any_of(nodes.at(host)->claims, &Claim::is_in_steps)) {
+      } else if (name != host && running.contains(name) && (is_in_steps || !wants_boot(name))) {
         plan.left_on.push_back(name);
       } else if (name != host) {
         (cold || dark ? plan.after : plan.plain).push_back(name);

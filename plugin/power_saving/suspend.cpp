@@ -52,10 +52,11 @@ class Suspension {
         if (contains(hosts, node.name)) seals_[node.name] = {power_seal(node, config_.settings)};
       }
       write_patiently(seals_);
-      hosts = await_seals(config_, seals_, view,
-                          [this](const Names& sealed, const SlurmView& later, const Sealer&) {
-                            return unneeded_hosts(config_.trays_of(sealed), later);
-                          });
+      hosts = await_seals(
+          config_, seals_, view,
+          [this](const Names& sealed, const SlurmView& later, const Sealer& called) {
+            return unneeded_hosts(config_.trays_of(sealed), called.with_stored_claims(later));
+          });
     }
     see_off(hosts, view, run_command(hosts));
     for (auto& [host, own] : seals_) {
@@ -71,21 +72,32 @@ class Suspension {
  private:
   static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
 
-  // Slurm also suspends a drained node, on which a roll's task may run. The roll wakes it again.
+  // Slurm also suspends a drained node, on which a roll's task or a guarded update may run.
+  // The roll wakes it again, or else its daemon.
   // And if slurmctld has crashed while we waited for it, it may have put a node back to work.
   void spare_busy(Names& nodes) {
     if (nodes.empty()) return;
-    const SlurmView view = read(config_.trays_of(nodes));
+    const auto trays = config_.trays_of(nodes);
+    // A step may run although a crash of slurmctld has lost its seal.
+    auto shared = trays;
+    std::erase_if(shared, [](const Tray& tray) { return !tray.shares_adapter(); });
+    Sealer called;
+    if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, read(shared));
+    const SlurmView view = called.with_stored_claims(read(trays));
     const NodeIndex index = index_nodes(view);
     std::erase_if(nodes, [&](const std::string& node) {
       const auto host = index.find(config_.tray_of(node).adapter_host(node));
-      const bool is_in_steps =
-          host != index.end() && std::ranges::any_of(host->second->claims, &Claim::is_in_steps);
+      const Claims claims = host != index.end() ? host->second->claims : Claims();
+      const auto work = std::ranges::find_if(claims, [&](const Claim& claim) {
+        return claim.is_in_steps() ||
+               (claim.kind == ClaimKind::guard && claim.sealed() && host->first != node);
+      });
       const bool is_awake =
           index.contains(node) && !index.at(node)->powered_down && !index.at(node)->powering_up;
-      if (!is_in_steps && !is_awake) return false;
+      if (work == claims.end() && !is_awake) return false;
       log("{} is left as it is: {}", node,
-          is_in_steps ? "it is in the steps of a roll" : "Slurm does not show it as suspended");
+          work != claims.end() ? describe_claim(*work, host->second->name)
+                               : "Slurm does not show it as suspended");
       going_off_.unmark({node});
       return still_on_.insert(node).second;
     });
@@ -113,7 +125,8 @@ class Suspension {
         const Node& node = *index.at(name);
         const auto record = record_of(node);
         if (record && is_over(*record, *host->second) && node.powered_down && !node.allocated)
-          append(changes, undo_record(node, *record));
+          append(changes,
+                 let_go(node, *record, without_lapsed(host->second->claims, now().wall), false));
       }
       if (!changes.empty()) change_slurm(based_on(view, std::move(changes)));
     });

@@ -13,6 +13,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/subprocess.h"
+#include "common/protocol/seal.h"
 #include "common/runner/cache.h"
 #include "common/runner/controller_gate.h"
 #include "common/runner/patience.h"
@@ -135,9 +136,9 @@ int gate_this_node(const std::string& config_path, bool dry_run) {
                                           : "pass the reboot of " + node + " to sharediod");
     return exit_ok;
   }
-  // Its daemon asks Slurm again once the step has ended.
-  if (runs_itself && !observes && has_busy_step(memory.claims))
-    return refuse(node, waits_for_step, Stage::waiting);
+  // Its daemon asks Slurm again once the tray is free.
+  const std::string obstacle = obstacle_to_reboot(memory.claims, tray.adapter_host(node));
+  if (runs_itself && !observes && !obstacle.empty()) return refuse(node, obstacle, Stage::waiting);
   if (runs_itself && !observes) note_ports(node, memory.link.used);
   if (runs_itself) {
     if (is_host) {

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest, needs_sbatch_reboot
+from rig.cluster import slurm_release
 
 COMMANDS = {
     "SuspendCommand": '"{root}/bin/hardware off"',
@@ -71,6 +72,20 @@ def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
     await_rest(cluster)
 
 
+@pytest.mark.skipif(slurm_release() >= (24, 11), reason="24.11 may keep the reason")
+def test_slurm_alone_erases_the_reason_of_a_sleeping_node_that_registers(make_cluster):
+    """limits.md says so, and most of the schedules that still fail come from this."""
+    programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
+    cluster = make_cluster(slurm=SLURM | programs, protected=False)
+    cluster.update("n001", "drain", "bad dimm")
+    power_down(cluster, "n001")
+    assert "bad dimm" in cluster.node("n001").reason
+    cluster["n001"].power_off()
+    cluster["n001"].power_on()
+    cluster.await_node("n001", "DRAIN", without=["POWERED_DOWN"])
+    assert "bad dimm" not in cluster.node("n001").reason
+
+
 def test_a_client_wakes_only_once_its_host_has_gone_off(cluster):
     """SuspendCommand returns at once for the host, which then takes its time."""
     command = cluster.root / "bin/slow-off"
@@ -108,7 +123,7 @@ def test_a_resume_outlasts_an_absence_of_the_controller(make_cluster):
     assert resume.wait() == 0
 
 
-def test_a_guarded_host_is_left_on(cluster):
+def test_a_guarded_tray_is_left_on(cluster):
     script = "echo flashing; until [ -e done ]; do sleep 0.1; done"
     cluster.write_conf(COMMANDS | {"ResetWaitTime": 0})
     guard = cluster.spawn(
@@ -116,11 +131,14 @@ def test_a_guarded_host_is_left_on(cluster):
     )
     assert "flashing\n" in iter(guard.stdout.readline, "")
     power_down(cluster, "n001", "n002")
-    assert "n002 is guarded" in cluster.run("sharedio-suspend", "n002").stderr
-    assert actions(cluster) == ["off n001"]
+    said = cluster.run("sharedio-suspend", "n[001-002]").stderr
+    assert all(f"{node} is left as it is: n002 is guarded" in said for node in ("n001", "n002"))
     (cluster.root / "jobs/done").touch()
     assert guard.wait() == 0
-    cluster.await_node("n001", "POWERED_DOWN", without=["DRAIN"])
+    cluster.await_at_work("n001")
+    assert not cluster.hardware_log
+    power_down(cluster, "n001")
+    eventually(lambda: actions(cluster) == ["off n001", "off n002"], "both to be off")
 
 
 def test_a_host_that_was_left_on_resumes_without_a_boot(cluster):

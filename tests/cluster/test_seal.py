@@ -202,19 +202,23 @@ def await_line(process, text):
 
 
 @pytest.mark.parametrize("gate", ["node", "controller"])
-def test_a_reboot_waits_for_a_flash(make_cluster, gate):
+@pytest.mark.parametrize("node", ["n001", "n002"])
+def test_a_reboot_waits_for_a_flash(make_cluster, gate, node):
     cluster = make_cluster(
         slurm={"SlurmctldParameters": "reboot_from_controller" if gate == "controller" else None},
         conf={"ResetWaitTime": 0, "ControllerRebootCommand": '"{root}/bin/hardware reboot"'},
     )
     guard = start_flash(cluster)
     await_line(guard, "flashing")
-    cluster.scontrol("reboot", "nextstate=RESUME", "n002")
-    cluster.await_node("n002", without=["DOWN"], reason="n002 waits, since n002 is guarded")
+    cluster.scontrol("reboot", "nextstate=RESUME", node)
+    cluster.await_node(node, without=["DOWN"], reason=f"{node} waits, since n002 is guarded")
     assert not cluster.hardware_log
     (cluster.root / "jobs/done").touch()
     assert guard.wait() == 0
-    await_one_reboot(cluster)
+    cluster.await_boot(node)
+    cluster.await_at_work("n001", "n002")
+    assert [entry[:2] for entry in cluster.hardware_log] == [("reboot", node)]
+    await_rest(cluster)
 
 
 def test_a_flash_waits_for_a_reboot(make_cluster):
@@ -243,6 +247,17 @@ def test_cancel_does_not_take_silence_for_safety(make_cluster):
     cluster["n001"].start_daemon()
     cluster.sharedio("cancel", "--force", "n002")
     assert cluster.run("srun", "-w", "n001", "true").returncode == 0
+
+
+def test_a_forced_cancel_frees_a_tray_whose_reboot_command_did_nothing(make_cluster):
+    cluster = make_cluster(conf={"RebootCommand": "/bin/true"}, slurm={"ResumeTimeout": 600})
+    cluster.scontrol("reboot", "n002")
+    eventually(
+        lambda: (cluster["n002"].status()["request"] or {}).get("phase") == "resetting",
+        "the reset to begin",
+    )
+    cluster.sharedio("cancel", "--force", "n002")
+    cluster.await_at_work("n001", "n002")
 
 
 def test_cancel_changes_nothing_in_observe_mode(cluster):

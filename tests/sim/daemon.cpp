@@ -174,7 +174,8 @@ Task World::run_gate(int node) {
   Machine& machine = machines[node];
   tell_story("{}: the gate runs", name(node));
   const Claims& copy = machine.agent ? machine.agent->memory().claims : machine.cache.claims;
-  if (node != host && !has_busy_step(copy)) {
+  const std::string obstacle = node == host ? "no daemon" : obstacle_to_reboot(copy, name(host));
+  if (obstacle.empty()) {
     shut_down(node, true);
     co_return;
   }
@@ -184,7 +185,7 @@ Task World::run_gate(int node) {
     if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;
     co_await clock.sleep(200ms);
   }
-  const Program& refusal = start_program({"sharedio-reboot"}, node, [this, node] {
+  const Program& refusal = start_program({"sharedio-reboot"}, node, [this, node, obstacle] {
     Machine& own = machines[node];
     const auto pass_on = [&](WallTime called) {
       if (node == host) tell(host, [&](Agent& agent, Now now) { agent.on_gate(now, called); });
@@ -192,8 +193,7 @@ Task World::run_gate(int node) {
     };
     const LocalGate local{own.cache.boot, [&](const Record& request) { own.journal = request; },
                           pass_on};
-    refuse_reboots({name(node)}, node == host ? "no daemon" : waits_for_step, Stage::waiting,
-                   local);
+    refuse_reboots({name(node)}, obstacle, Stage::waiting, local);
     return exit_ok;
   });
   co_await await_exit(refusal);

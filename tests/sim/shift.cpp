@@ -63,7 +63,9 @@ Task Shift::sharedio(std::string line) {
     needs_remedy_ = true;
 }
 
-bool Shift::shows_busy_step() const { return has_busy_step(world_.slurm.nodes[host].claims); }
+bool Shift::shows_busy_step() const {
+  return std::ranges::any_of(world_.slurm.nodes[host].claims, &Claim::busy);
+}
 
 // What the manual says to do after a command has failed, for whatever is still to be seen.
 Task Shift::follow_runbook() {

@@ -117,7 +117,7 @@ void end_claims(const GiveBack& order, NameSet& given) {
 
 // A node that we hold for another cause is passed over.
 bool await_return(NameSet awaited, Duration limit) {
-  const Uptime give_up = now().uptime + limit;
+  Uptime give_up = now().uptime + limit;
   for (Duration pause = 100ms; !awaited.empty(); pause = std::min<Duration>(pause * 2, 1s)) {
     const Names names(awaited.begin(), awaited.end());
     const auto trays = adapter_groups(config().trays_of(names), names);
@@ -148,15 +148,18 @@ bool await_return(NameSet awaited, Duration limit) {
     }
     change_slurm(tidying);
     if (late.empty()) break;
-    if (now().uptime >= give_up || interrupted()) {
+    // The Ctrl-C may be what has made us give them back, which takes their daemons a moment.
+    if (interrupted()) give_up = std::min(give_up, now().uptime + 2s);
+    if (now().uptime >= give_up) {
       const auto daemons = hint(config().settings, names, view);
       for (const auto& [name, text] : late) {
         say(fmt::format("{} is not back yet, and will return by itself{}: {}", name,
-                        daemons.contains(name) ? "" : " once it runs sharediod", text));
+                        daemons.contains(name) ? "" : " once it has power and runs sharediod",
+                        text));
       }
       return false;
     }
-    pause_for(pause);
+    sleep_for(pause);
   }
   if (!awaited.empty())
     say("Released " + compress_hostlist({awaited.begin(), awaited.end()}) + ".");

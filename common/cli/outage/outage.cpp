@@ -142,7 +142,8 @@ class Wait {
                " runs sharediod 0.1.0, so its tray has only that release's protection. Resume none "
                "of its nodes.");
     }
-    if (acts) return reads_jobs ? outlast_flash(runner_.with_stored_claims(view)) : std::nullopt;
+    if (acts)
+      return reads_jobs ? outlast_flash(runner_.sealer().with_stored_claims(view)) : std::nullopt;
     const bool is_busy = has_jobs || (drained && !empty);
     if (has_run_out() && (is_busy || (runner_.waits() && !runner_.obstacles().empty())))
       return false;

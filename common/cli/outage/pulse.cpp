@@ -14,15 +14,9 @@ namespace {
 
 // When the next one is due.
 Uptime beat(ClaimRunner& runner) {
-  try {
-    if (!runner.renew()) {
-      log("someone has ended the seal: jobs may start on the tray");
-      return never;
-    }
-  } catch (const std::exception&) {
-    // Nobody can end the seal either while Slurm is away.
-  }
-  return now().uptime + pulse_interval;
+  if (runner.renew()) return now().uptime + pulse_interval;
+  log("someone has ended the seal: jobs may start on the tray");
+  return never;
 }
 
 std::vector<Tray> claimed_trays(const SlurmView& view) {

@@ -36,6 +36,8 @@ TEST(Trouble, APersonIsNeededOnlyWhereWaitingWillNotDo) {
   } scenarios[] = {
       {"at work", {.name = "n2", .allocated = true}, {}, {}},
       {"asleep", {.name = "n2", .not_responding = true, .powered_down = true}, {}, {}},
+      {"just undrained", {.name = "n2", .not_responding = true}, {}, waits},
+      {"silent", {.name = "n2", .not_responding = true, .boot_time = long_ago}, {}, other},
       {"a long job is in the way", request, today + 99h, waits},
       {"a suspended one is", request, WallTime{}, waits},
       {"a job does not finish completing", request, long_ago, stuck},
@@ -75,6 +77,22 @@ TEST(Trouble, APersonIsNeededOnlyWhereWaitingWillNotDo) {
     EXPECT_EQ(trouble ? std::optional(trouble->kind) : std::nullopt, wanted) << story;
     EXPECT_TRUE(!trouble || trouble->next.empty() == (trouble->kind == waits)) << story;
   }
+}
+
+TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
+  const Claim off{.kind = ClaimKind::power,
+                  .stage = ClaimStage::sealed,
+                  .left = true,
+                  .nodes = {"n1"},
+                  .text = "is out"};
+  const SlurmView view{.nodes = {drained_for("n1", Cause::power),
+                                 {.name = "n2", .allocated = true, .claims = {off}}}};
+  const Trouble trouble =
+      trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+          .value();
+  EXPECT_EQ(trouble.kind, TroubleKind::held);
+  EXPECT_EQ(trouble.what, "power: n1 is out");
+  EXPECT_EQ(trouble.next, "sharedio power on n1");
 }
 
 }  // namespace
