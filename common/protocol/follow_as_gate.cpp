@@ -54,6 +54,10 @@ Phase follow_as_gate(const Facts& facts, Memory& memory) {
   if (phase == Phase::waiting || phase == Phase::failed)
     return request.saved ? phase : see_saved(facts, request);
   if (!is_at_gate(phase) && phase != Phase::handing_back) return phase;
+  // The daemon has found what we stored, and the reboot that it has asked for gets its own gate.
+  if (repeats_request(facts.self) &&
+      stored_request(facts.self).value_or(Record()).claim == request.record.claim)
+    return Phase::pending;
   const Phase next = follow_request(facts, memory);
   // Slurm has the reboot again, and will start another gate.
   const bool is_slurms = next == Phase::handing_back && facts.self.reboot_requested &&

@@ -95,8 +95,9 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
   const bool may_be_timeout = may_have_timed_out(settings, request.stored, now);
   // An admin may have drained it again since.
   if (const auto lifted = record_of(self) ? stored_request(self) : lifted_request(self)) {
-    if (lifted->cycled && !settings.power_saving &&
-        may_have_timed_out(settings, memory.gate_time, now))
+    // The clock of a job's reboot does not outlive a restart of the controller.
+    if (lifted->cycled && !settings.power_saving && settings.return_to_service == 2 &&
+        now >= memory.gate_time + settings.resume_timeout)
       return false;
     const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.clock_runs);
     if (lifted->claim == request.record.claim) return !has_timed_out;

@@ -71,11 +71,22 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   const auto trays = config.trays_of(named);
   const NodeIndex nodes = index_nodes(view);
   const auto running = hint(config.settings, nodes_of(trays), view);
-  Names silent_hosts;
+  const auto is_in_steps = [&](const Tray& tray) {
+    return nodes.contains(tray.host) &&
+           std::ranges::any_of(nodes.at(tray.host)->claims, &Claim::is_in_steps);
+  };
+  // A task outlives its node's daemon.
+  Names silent;
   for (const auto& tray : trays) {
-    if (!running.contains(tray.host)) silent_hosts.push_back(tray.host);
+    std::ranges::copy_if(is_in_steps(tray) ? tray.nodes() : Names{tray.host},
+                         std::back_inserter(silent),
+                         [&](const auto& name) { return !running.contains(name); });
   }
-  const auto presence = presence_of(config.settings, silent_hosts, view);
+  const auto presence = presence_of(config.settings, silent, view);
+  const auto runs = [&](const std::string& name) {
+    return running.contains(name) ||
+           (presence.contains(name) && presence.at(name) == Presence::runs);
+  };
   std::unordered_set<std::string> to_reboot;
   for (const auto& job : view.jobs.value()) {
     if (job.state == JobState::configuring && job.wants_reboot)
@@ -93,8 +104,6 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
     const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
     const bool reboots = wanted.contains(host) &&
                          (!call.features.empty() || (to_reboot.contains(host) && !is_served));
-    const bool is_in_steps =
-        nodes.contains(host) && std::ranges::any_of(nodes.at(host)->claims, &Claim::is_in_steps);
     const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
     const bool may_boot =
         is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)) ||
@@ -109,7 +118,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
       if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
         log("{} runs a job by now, and is left alone", name);
-      } else if (name != host && running.contains(name) && (is_in_steps || !wants_boot(name))) {
+      } else if (name != host && runs(name) && (is_in_steps(tray) || !wants_boot(name))) {
         plan.left_on.push_back(name);
       } else if (name != host) {
         (cold || dark ? plan.after : plan.plain).push_back(name);

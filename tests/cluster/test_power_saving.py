@@ -82,7 +82,7 @@ def test_slurm_alone_erases_the_reason_of_a_sleeping_node_that_registers(make_cl
     assert "bad dimm" in cluster.node("n001").reason
     cluster["n001"].power_off()
     cluster["n001"].power_on()
-    cluster.await_node("n001", "DRAIN", without=["POWERED_DOWN"])
+    cluster.await_node("n001", "DRAIN", reason="unexpectedly rebooted")
     assert "bad dimm" not in cluster.node("n001").reason
 
 
