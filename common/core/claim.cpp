@@ -14,11 +14,6 @@ constexpr std::array stage_words{"sealed", "waiting", "failed", "ended"};
 // Only a host's daemon removes ended claims, and a tray may run without one.
 constexpr std::ptrdiff_t max_ended_claims = 8;
 
-bool is_tag(std::string_view text) {
-  return !text.empty() && text.size() <= 16 &&
-         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
-}
-
 double read_rate(std::string_view text) {
   const double rate = parse_number<double>(text).value_or(0);
   return rate > 0 && rate < 1e9 ? rate : 0;

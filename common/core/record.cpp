@@ -68,7 +68,7 @@ void read_field(Record& record, std::string_view key, std::string_view value) {
   if (key == "next") read_enum(next_names, value, record.next);
   if (key == "boot") record.boot = boot_tag(value);
   if (key == "job") record.job = parse_number<JobId>(value).value_or(0);
-  if (key == "claim") record.claim = boot_tag(value);
+  if (key == "claim") record.claim = is_tag(value) ? value : "";
   if (key == "port") record.port = value;
   if (key == "until" || key == "since") {
     (key == "until" ? record.until : record.since) =

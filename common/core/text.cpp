@@ -108,6 +108,11 @@ std::string unescaped(std::string_view word) {
   return text;
 }
 
+bool is_tag(std::string_view text) {
+  return !text.empty() && text.size() <= 16 &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
 std::uint32_t stable_hash(std::string_view text) {
   std::uint64_t hash = 0;
   for (const char c : text) {

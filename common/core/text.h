@@ -41,6 +41,9 @@ std::string unescaped(std::string_view word);
 // The same for the same text, in every build and on every node.
 std::uint32_t stable_hash(std::string_view text);
 
+// Up to 16 small letters, digits or underscores, as in an id.
+bool is_tag(std::string_view text);
+
 // The whole of `text` as a number.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text) {

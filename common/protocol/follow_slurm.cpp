@@ -101,6 +101,7 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
       return false;
     const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.clock_runs);
     if (lifted->claim == request.record.claim) return !has_timed_out;
+    if (!may_be_timeout && is_resumed_since(self, settings, memory.gate_time, now)) return true;
     // A gate may have stored it anew, under another name. Or a crash of the controller has brought
     // an earlier name back: one that had ended, or one whose reboot has then timed out.
     const WallTime seen = std::max(request.stored, memory.gate_time);
@@ -202,6 +203,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   if (stored_request(self) && !stored && repeats_request(self) &&
       facts.settings.controller_started < memory.gate_time)
     return phase;
+  if (is_resumed_since(self, facts.settings, memory.gate_time, facts.now.wall)) return phase;
   const bool erased = may_be_erased(self, stored, facts.settings, memory.gate_time, facts.now.wall);
   if (!self.boot_awaited() &&
       (!erased || is_withdrawn_since(self, memory.claims, facts.settings, memory.gate_time)))
@@ -224,7 +226,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   // A note with this name proves that the reboot of this very call has been taken back. A gate that
   // has found us silent may be about to write one.
   if (!joins || stored || lifted || !is_stored(phase))
-    request.record.claim = new_name(facts, memory, "request");
+    request.record.claim = request_name(facts.now.wall, new_name(facts, memory, "request"));
   request.record.stage = Stage::waiting;
   if (request.began == WallTime{}) request.began = facts.now.wall;
   request.entered = facts.now.uptime;

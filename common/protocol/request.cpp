@@ -347,7 +347,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
     return store(facts, memory);
   if (auto step = request.phase == Phase::resetting ? keep_host_closed(facts, memory) : Decision())
     return step;
-  // Without the drain, a job can start between our reading "empty" and the reset.
+  // Without the drain the tray may never empty, and jobs would land under the seal.
   if (auto step = drain_clients(facts, request)) return step;
 
   switch (request.phase) {

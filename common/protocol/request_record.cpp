@@ -1,5 +1,7 @@
 #include "common/protocol/request_record.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace sharedio {
@@ -35,6 +37,22 @@ bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSetti
                settings.return_to_service != 2 || claim.at < called + settings.resume_timeout;
            return is_requests_end(claim) && claim.at > called && is_sure;
          });
+}
+
+std::string request_name(WallTime now, std::string_view taker) {
+  return fmt::format("{:08x}{:04x}", now.time_since_epoch().count(), stable_hash(taker) & 0xffff);
+}
+
+bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime called,
+                      WallTime now) {
+  const auto lifted = lifted_request(node);
+  const std::string earliest = request_name(called, "");
+  if (!lifted || lifted->claim.size() != earliest.size() || node.down || node.has_reboot() ||
+      node.powering_up)
+    return false;
+  const bool had_clock = lifted->cycled || was_held_in_reboot(node);
+  return lifted->claim.compare(0, 8, earliest, 0, 8) >= 0 &&
+         !(had_clock && may_have_timed_out(settings, called, now));
 }
 
 bool repeats_request(const Node& node) {

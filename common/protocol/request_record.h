@@ -13,6 +13,13 @@ std::optional<Record> lifted_request(const Node& node);
 // request a name of its own, so that end counts whatever name it bears.
 bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSettings& settings,
                         WallTime called);
+// A request's name starts with the time at which it was taken from Slurm.
+std::string request_name(WallTime now, std::string_view taker);
+// Somebody else has taken the reboot of that call from Slurm, and an admin has resumed the node
+// since.
+bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime called,
+                      WallTime now);
+
 // Whether the reboot that Slurm holds is the one that the record asked for. If Slurm has issued
 // that one before, this is an admin's new request under the old reason.
 bool repeats_request(const Node& node);

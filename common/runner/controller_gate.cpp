@@ -25,7 +25,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
                    const std::optional<LocalGate>& local) {
   const std::string boot = local ? local->boot : "";
   const WallTime called = now().wall;
-  const std::string id = new_claim_id();
+  const std::string id = request_name(called, new_claim_id());
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
   bool is_retry = false;
@@ -37,7 +37,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
     const Node* node = view.find(name);
     const SlurmSettings& settings = view.settings.value();
-    if (node == nullptr || is_withdrawn_since(*node, node->claims, settings, called)) return;
+    if (node == nullptr || is_withdrawn_since(*node, node->claims, settings, called) ||
+        is_resumed_since(*node, settings, called, now().wall))
+      return;
     auto stored = stored_request(*node);
     if (stored && !stored->boot.empty() && !boot.empty() && stored->boot != boot) stored.reset();
     const bool is_cut_off = stored && !node->drained();
