@@ -72,17 +72,17 @@ def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
     await_rest(cluster)
 
 
-@pytest.mark.skipif(slurm_release() >= (24, 11), reason="24.11 may keep the reason")
+@pytest.mark.skipif(slurm_release() >= (24, 11), reason="24.11 keeps it without slurmdbd")
 def test_slurm_alone_erases_the_reason_of_a_sleeping_node_that_registers(make_cluster):
     """limits.md says so, and most of the schedules that still fail come from this."""
     programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
     cluster = make_cluster(slurm=SLURM | programs, protected=False)
-    cluster.update("n001", "drain", "bad dimm")
+    cluster.update("n001", "down", "bad dimm")
     power_down(cluster, "n001")
     assert "bad dimm" in cluster.node("n001").reason
     cluster["n001"].power_off()
     cluster["n001"].power_on()
-    cluster.await_node("n001", "DRAIN", reason="unexpectedly rebooted")
+    cluster.await_node("n001", "DOWN", reason="unexpectedly rebooted")
     assert "bad dimm" not in cluster.node("n001").reason
 
 
