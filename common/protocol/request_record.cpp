@@ -50,9 +50,10 @@ bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime 
   if (!lifted || lifted->claim.size() != earliest.size() || node.down || node.has_reboot() ||
       node.powering_up)
     return false;
-  const bool had_clock = lifted->cycled || was_held_in_reboot(node);
-  return lifted->claim.compare(0, 8, earliest, 0, 8) >= 0 &&
-         !(had_clock && may_have_timed_out(settings, called, now));
+  const int order = lifted->claim.compare(0, 8, earliest, 0, 8);
+  // In the second of the call, it may have been taken just before.
+  const bool had_clock = lifted->cycled || was_held_in_reboot(node) || order == 0;
+  return order >= 0 && !(had_clock && may_have_timed_out(settings, called, now));
 }
 
 bool repeats_request(const Node& node) {

@@ -146,7 +146,10 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
 
   // After a silence, others may have taken us for dead, and the next reading shows what they did.
   const bool was_silent =
-      claim_.has_pulse() && now().wall >= claim_.at + pulse_patience - pulse_interval;
+      claim_.has_pulse() && std::ranges::any_of(trays_, [&](const Tray& tray) {
+        const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);
+        return shown == nullptr || now().wall >= shown->at + pulse_patience - pulse_interval;
+      });
   const bool acts = steps == std::set{SealStep::act} && !was_silent;
   // The trays are sealed together, or none is.
   const bool seals = steps == std::set{SealStep::seal};

@@ -86,6 +86,7 @@ class Cluster:
         self.tray_options = tray_options
         self.write_conf(conf or {}, conf_lines)
         self.is_watched = protected and watch is not False
+        self.is_watch_tested = self.is_watched and "WatchTime" in (watch or {})
         if self.is_watched:
             self.write_watch_conf(watch or {})
 
@@ -201,11 +202,14 @@ class Cluster:
         for action in self.before_controller:
             action(self)
         self.start_controller()
-        if self.is_watched:
+        if self.is_watched and not self.is_watch_tested:
             self.start_sharedioctld()
         for machine in self.machines.values():
             machine.start()
         self.await_at_work(*self.machines)
+        # An earlier round would report a daemon that has yet to start.
+        if self.is_watch_tested:
+            self.start_sharedioctld()
         return self
 
     def stop(self):

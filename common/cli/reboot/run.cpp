@@ -97,10 +97,11 @@ class Driver {
     const Pace pace = stopping                                 ? Pace::stopping
                       : state_.heard.value().wish == Wish::run ? Pace::full
                                                                : Pace::paused;
+    const auto before = memories_;
     decide(facts, pace, std::move(told));
     if (!stopping) last_error_.clear();
     if (std::exchange(first_round_, false)) announce(facts);
-    wrote_ = writer_.write(moves_, view);
+    wrote_ = writer_.write(moves_, before, view);
     work_.start(moves_, memories_, stopping);
     const auto reservations =
         keep_reservations(facts, moves_, view.reservations.value(), rules_, now().wall);
