@@ -99,8 +99,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   Plan plan;
   for (const auto& tray : trays) {
     const std::string& host = tray.host;
-    const bool is_silent =
-        nodes.contains(host) && presence.contains(host) && presence.at(host) != Presence::runs;
+    const bool is_silent = nodes.contains(host) && !runs(host);
     const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
     const bool reboots = wanted.contains(host) &&
                          (!call.features.empty() || (to_reboot.contains(host) && !is_served));

@@ -74,7 +74,7 @@ def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
 
 @pytest.mark.skipif(slurm_release() >= (24, 11), reason="24.11 keeps it without slurmdbd")
 def test_slurm_alone_erases_the_reason_of_a_sleeping_node_that_registers(make_cluster):
-    """limits.md says so, and most of the schedules that still fail come from this."""
+    """limits.md says so, and many of the schedules that still fail come from this."""
     programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
     cluster = make_cluster(slurm=SLURM | programs, protected=False)
     cluster.update("n001", "down", "bad dimm")

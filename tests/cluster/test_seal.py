@@ -215,10 +215,8 @@ def test_a_reboot_waits_for_a_flash(make_cluster, gate, node):
     assert not cluster.hardware_log
     (cluster.root / "jobs/done").touch()
     assert guard.wait() == 0
-    cluster.await_boot(node)
-    cluster.await_at_work("n001", "n002")
+    await_one_reboot(cluster, node)
     assert [entry[:2] for entry in cluster.hardware_log] == [("reboot", node)]
-    await_rest(cluster)
 
 
 def test_a_flash_waits_for_a_reboot(make_cluster):

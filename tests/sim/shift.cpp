@@ -64,7 +64,8 @@ Task Shift::sharedio(std::string line) {
 }
 
 bool Shift::shows_busy_step() const {
-  return std::ranges::any_of(world_.slurm.nodes[host].claims, &Claim::busy);
+  return std::ranges::any_of(world_.slurm.nodes[host].claims,
+                             [](const Claim& claim) { return claim.busy && claim.sealed(); });
 }
 
 // What the manual says to do after a command has failed, for whatever is still to be seen.

@@ -97,8 +97,7 @@ class Driver {
     const Pace pace = stopping                                 ? Pace::stopping
                       : state_.heard.value().wish == Wish::run ? Pace::full
                                                                : Pace::paused;
-    const auto before = memories_;
-    decide(facts, pace, std::move(told));
+    const auto before = decide(facts, pace, std::move(told));
     if (!stopping) last_error_.clear();
     if (std::exchange(first_round_, false)) announce(facts);
     wrote_ = writer_.write(moves_, before, view);
@@ -133,8 +132,9 @@ class Driver {
     return trays.empty() ? Result() : deliver_claims(config().settings, trays, claims, setup_.view);
   }
 
-  // No move is carried out unless it is stored, or a step could run twice.
-  void decide(const std::vector<TrayFacts>& facts, Pace pace, Result told) {
+  // No move is carried out unless it is stored, or a step could run twice. Returns the memories
+  // from before the moves.
+  std::vector<TrayMemory> decide(const std::vector<TrayFacts>& facts, Pace pace, Result told) {
     LinkReports links;
     const WallTime time = now().wall;
     const RollRound round{
@@ -152,8 +152,8 @@ class Driver {
       remember(moves[i], time, memories[i]);
     }
     if (store_ != nullptr) store_trays(setup_, memories, moves, state_, *store_);
-    memories_ = std::move(memories);
     moves_ = std::move(moves);
+    return std::exchange(memories_, std::move(memories));
   }
 
   void measure(std::chrono::seconds outage) {

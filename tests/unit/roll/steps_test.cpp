@@ -119,7 +119,8 @@ TEST(Steps, AFailedStepRunsAgainOnlyOnARetry) {
     site.now += 100h;
     EXPECT_EQ(site.rounds(5), "failed");
     EXPECT_EQ(site.moves[0].detail, "step 2 of 2 (Run=flash) exited with 3");
-    EXPECT_EQ(std::ranges::any_of(site.node("h0").claims, &Claim::busy), may_go_on);
+    const auto is_busy = [](const Claim& claim) { return claim.busy && claim.sealed(); };
+    EXPECT_EQ(std::ranges::any_of(site.node("h0").claims, is_busy), may_go_on);
     EXPECT_EQ(site.progress().starts, 2U);
     try_again(site.memories[0]);
     site.await_start(3);
