@@ -15,6 +15,8 @@
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/partner/call.h"
+#include "common/protocol/request_record.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -49,6 +51,24 @@ std::vector<Concern> in_slurm(const SlurmView& view, const Names& nodes) {
         {tray.nodes(), name_of(trouble.kind), trouble.what, trouble.next, trouble.until});
   }
   return concerns;
+}
+
+// Only its own daemon carries a waiting reboot on.
+void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, const Names& nodes) {
+  const Names members = nodes_of(config().trays_of(nodes));
+  const std::unordered_set<std::string> wanted(members.begin(), members.end());
+  Names waiting;
+  for (const auto& node : view.nodes) {
+    if (wanted.contains(node.name) && stored_request(node) && !node.has_reboot())
+      waiting.push_back(node.name);
+  }
+  for (const auto& [name, answer] : knock(config().settings.port, waiting, view, 1s)) {
+    if (!answer.refused) continue;
+    concerns.push_back({{name},
+                        "daemon-down",
+                        "its reboot cannot go on, since sharediod does not run",
+                        "systemctl start sharediod, on " + name});
+  }
 }
 
 std::vector<Concern> by_daemons(const Names& nodes, const std::string& slurm_error) {
@@ -125,6 +145,8 @@ int show_problems(const Names& words, bool json) {
   const auto view = read_if_slurm_answers({.all_nodes = true, .settings = true}, slurm_error);
   const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
   auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
+  // sharedioctld finds those itself.
+  if (view && config().settings.controller.host.empty()) add_dead_daemons(concerns, *view, nodes);
   const std::string unknown = add_controllers(concerns, nodes);
   if (!unknown.empty()) {
     concerns.push_back({{},
