@@ -1,6 +1,7 @@
 """sharedio service, guard, power and purge, and the policies for clients."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -163,6 +164,35 @@ def test_a_service_neither_ends_a_running_guard_nor_calls_its_tray_safe(make_clu
     assert "safe to pull" in cluster.sharedio("status", "n002").stdout
 
 
+def test_a_killed_guards_command_keeps_the_seal_until_it_ends(cluster):
+    began, go = cluster.root / "jobs/began", cluster.root / "go"
+    flash = f"touch {began}; until [ -e {go} ]; do sleep 0.2; done"
+    guard = cluster.spawn("sharedio", "guard", "n002", "--", "sh", "-c", flash)
+    eventually(began.exists, "the flash")
+    send(guard, signal.SIGKILL)
+    guard.wait()
+    result = cluster.sharedio("service", "end", "n002", check=False)
+    assert result.returncode == 1 and "still runs on n002, as process" in result.stderr
+    assert drained(cluster, "n001", "n002")
+    go.touch()
+    cluster.sharedio("service", "end", "n002")
+    cluster.await_at_work("n001", "n002")
+
+
+def test_a_waiting_reboot_whose_daemon_is_dead_needs_a_person(make_cluster):
+    cluster = make_cluster(watch=False)
+    job = cluster.occupy("n001")
+    cluster.run("scontrol", "reboot", "n002")
+    await_waiting(cluster, job)
+    assert "Wait" in cluster.sharedio("status", "--problems").stdout
+    cluster["n002"].stop_daemon()
+    result = cluster.sharedio("status", "--problems", check=False)
+    assert result.returncode == 1 and "Next: systemctl start sharediod, on n002" in result.stdout
+    cluster["n002"].start_daemon()
+    job.finish()
+    await_one_reboot(cluster)
+
+
 def test_guard_passes_its_words_on_as_they_are(make_cluster):
     cluster = make_cluster(conf={"ResetWaitTime": 0})
     words = ["$(id)", "[a,b]", "--force", "", "a b"]
@@ -237,6 +267,9 @@ def test_nothing_reopens_a_tray_that_is_being_switched_off(make_cluster):
         assert result.returncode == 1 and "power-off still runs on n002" in result.stderr
     assert drained(cluster, "n001", "n002")
     send(off, signal.SIGKILL)
+    # Its BMC command still hangs, and may yet cut the power.
+    refusal = cluster.sharedio("service", "end", "n002", check=False).stderr
+    cluster.run("sh", "-c", "kill -9 -" + re.search(r"as process (\d+)", refusal)[1])
     cluster.sharedio("service", "end", "n002")
     cluster.await_at_work("n001", "n002")
 

@@ -30,6 +30,13 @@ Thread::Thread(Program& program, std::function<void()> body)
   process_ = program.world.clock.start(run());
 }
 
+std::optional<int> Program::running_child() const {
+  for (const int child : children) {
+    if (!world.site_commands.at(child)) return child;
+  }
+  return std::nullopt;
+}
+
 Thread& Thread::current() { return *running_thread; }
 
 Task Thread::run() {

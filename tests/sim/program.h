@@ -31,12 +31,16 @@ struct Program {
   std::string said;
   Versions seen{};
   std::set<std::string> marks;  // Those of GoingOff.
+  std::string offspring_mark;
+  std::vector<int> children;  // By their index in `site_commands`.
   std::vector<Thread*> threads;
 
   // Whether it is `sharedio` with these first words.
   bool is(std::string_view command, std::string_view action = {}) const {
     return words[0] == "sharedio" && words[1] == command && (action.empty() || words[2] == action);
   }
+  // One that has not ended, though the program may have.
+  std::optional<int> running_child() const;
   bool is_admins() const { return words[0] == "sharedio"; }
   std::string name() const { return is_admins() ? "sharedio " + words[1] : words[0]; }
 };

@@ -59,11 +59,13 @@ void Referee::on_check(bool passed) {
   is_in_steps_ = is_in_steps_ && !passed;
 }
 
-// A roll's step counts, unless it was cut off and nobody follows it any more.
+// A guard's command counts though the guard was killed. A roll's step does not if it was cut off,
+// and nobody follows it any more.
 bool Referee::is_guarded() const {
   return std::ranges::any_of(world_.programs, [&](const Program& program) {
     const bool drives = program.is("reboot") || program.is("roll");
-    return !program.status && (program.is("guard") || (drives && accounts_[host].runs_task));
+    if (program.is("guard")) return !program.status || program.running_child().has_value();
+    return !program.status && drives && accounts_[host].runs_task;
   });
 }
 

@@ -9,6 +9,7 @@
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/os/offspring.h"
 #include "common/os/parallel.h"
 #include "common/os/subprocess.h"
 #include "common/partner/call.h"
@@ -191,7 +192,18 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 // --- The site's commands
 
 Child::Child(const Names& argv, Streams streams, std::string_view, const std::string&)
-    : pid_(this_world().start_site_command(argv)), streams_(streams) {}
+    : pid_(this_world().start_site_command(argv)), streams_(streams) {
+  this_program().children.push_back(pid_);
+}
+
+void mark_offspring(const std::string& mark) { this_program().offspring_mark = mark; }
+
+std::optional<int> find_offspring(const std::string& mark) {
+  for (const auto& program : this_world().programs) {
+    if (program.offspring_mark == mark) return program.running_child();
+  }
+  return std::nullopt;
+}
 
 std::string why_not_runnable(const std::string&) { return {}; }
 

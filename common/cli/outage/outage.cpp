@@ -188,7 +188,7 @@ class Wait {
       do {
         guards_ = take_pulses(nodes, {ClaimKind::guard});
         if (guards_.live.empty()) return;
-        say_once("Waiting: a guard's command still runs on " + compress_hostlist(guards_.live));
+        say_once("Waiting: a guard's command still runs on " + guards_.where());
       } while (!interrupted() && !has_run_out());
     });
     return guards_.live.empty() ? std::nullopt : std::optional(false);

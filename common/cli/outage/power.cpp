@@ -217,7 +217,7 @@ class PowerCommand {
       });
     }
     if (!pulses.live.empty()) {
-      throw std::runtime_error("a power-off still runs on " + compress_hostlist(pulses.live) +
+      throw std::runtime_error("a power-off still runs on " + pulses.where() +
                                ". Let it end, or stop it.");
     }
     const Failures failures = switch_nodes(nodes, true);

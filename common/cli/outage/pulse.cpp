@@ -2,9 +2,11 @@
 
 #include "common/cli/changing.h"
 #include "common/cli/registry.h"
+#include "common/core/hostlist.h"
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/os/offspring.h"
 #include "common/runner/background.h"
 #include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
@@ -29,7 +31,13 @@ std::vector<Tray> claimed_trays(const SlurmView& view) {
 
 }  // namespace
 
+std::string Pulses::where() const {
+  return compress_hostlist(live) +
+         (orphan ? fmt::format(", as process {} of this machine", *orphan) : "");
+}
+
 void with_pulse(ClaimRunner& runner, Action action) {
+  mark_offspring(runner.claim().id);
   auto running = in_background(std::move(action));
   for (Uptime due = now().uptime + pulse_interval; !has_ended(running);
        sleep_for(Background::poll_interval)) {
@@ -59,10 +67,13 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
         if (pulses.is_idle(claim)) continue;
         if (claim.n != first.n || interrupted()) {
           pulses.live.push_back(node.name);
-        } else if (time >= since + pulse_patience) {
-          pulses.dead[claim.id] = claim.n;
-        } else {
+        } else if (time < since + pulse_patience) {
           is_sure = false;
+        } else if (const auto orphan = find_offspring(claim.id)) {
+          pulses.live.push_back(node.name);
+          pulses.orphan = orphan;
+        } else {
+          pulses.dead[claim.id] = claim.n;
         }
       }
     }

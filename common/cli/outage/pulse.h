@@ -1,6 +1,6 @@
 // Whether the command of a guard's or a power-off's seal still runs. One that has been killed
 // leaves the same seal as one that is at work, so one that lives renews its claim every few
-// seconds.
+// seconds. What a killed one had started runs on, and can be seen on its own machine.
 #pragma once
 
 #include <map>
@@ -15,10 +15,13 @@ namespace sharedio {
 void with_pulse(ClaimRunner& runner, Action action);
 
 struct Pulses {
-  Names live;  // The hosts with a command that runs, or may.
+  Names live;                 // The hosts with a command that runs, or may.
+  std::optional<int> orphan;  // A process here that a killed one has left behind.
   // The claims that have lost theirs, by id, with the count at which they stood.
   std::map<std::string, std::uint32_t> dead;
 
+  // "n002", or "n002, as process 4711 of this machine"
+  std::string where() const;
   // Whether no reset can come of it any more. That is not known of a claim that has come since.
   bool is_idle(const Claim& claim) const {
     return !claim.has_pulse() || (dead.contains(claim.id) && claim.n <= dead.at(claim.id));

@@ -89,7 +89,7 @@ int end_service(const ServiceOptions& options) {
     throw std::runtime_error(fmt::format(
         "a guard's command or a power-off still runs on {}, and may reset the adapter. Let it end, "
         "or stop it. With --force, jobs start all the same, and die in that reset.",
-        compress_hostlist(pulses.live)));
+        pulses.where()));
   }
   bool spares = false;
   const auto is_outage = [&](const Claim& claim) {
