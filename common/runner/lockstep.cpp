@@ -56,12 +56,7 @@ class Lockstep {
       const Duration most = commands_.empty() ? slurm_retry : Background::poll_interval;
       sleep_for(std::min(wake - now().uptime, most));
     }
-    // An idle daemon reads Slurm only when it is told to.
-    for (const Uptime give_up = now().uptime + slurm_patience;
-         !untold_.empty() && now().uptime < give_up;) {
-      sleep_for(slurm_retry);
-      tell(std::exchange(untold_, {}));
-    }
+    keep_telling(settings_, untold_, ended_, left_);
     return ok_;
   }
 
@@ -134,15 +129,7 @@ class Lockstep {
       }
       members_.erase(host);
     }
-    tell(trays);
-  }
-
-  void tell(const std::vector<Tray>& trays) {
-    if (trays.empty()) return;
-    const Result told = deliver_claims(settings_, trays, ended_, left_);
-    std::ranges::copy_if(trays, std::back_inserter(untold_), [&](const Tray& tray) {
-      return !told.peers.contains(tray.host) && !contains(told.refused, tray.host);
-    });
+    std::ranges::move(tell_hosts(settings_, trays, ended_, left_), std::back_inserter(untold_));
   }
 
   SlurmView addresses(const Names& hosts) const {

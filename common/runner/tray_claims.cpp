@@ -2,6 +2,7 @@
 
 #include "common/core/node_index.h"
 #include "common/os/machine.h"
+#include "common/runner/patience.h"
 #include "common/runner/perform.h"
 
 namespace sharedio {
@@ -63,6 +64,25 @@ Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
     std::ranges::copy(result.refused, std::back_inserter(all.refused));
   }
   return all;
+}
+
+std::vector<Tray> tell_hosts(const Settings& settings, std::vector<Tray> trays,
+                             const TrayClaims& claims, const SlurmView& view) {
+  if (trays.empty()) return trays;
+  const Result told = deliver_claims(settings, trays, claims, view);
+  std::erase_if(trays, [&](const Tray& tray) {
+    return told.peers.contains(tray.host) || contains(told.refused, tray.host);
+  });
+  return trays;
+}
+
+void keep_telling(const Settings& settings, std::vector<Tray> untold, const TrayClaims& claims,
+                  const SlurmView& view) {
+  for (const Uptime give_up = now().uptime + slurm_patience;
+       !untold.empty() && now().uptime < give_up;) {
+    sleep_for(slurm_retry);
+    untold = tell_hosts(settings, std::move(untold), claims, view);
+  }
 }
 
 }  // namespace sharedio

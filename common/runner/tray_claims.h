@@ -32,5 +32,11 @@ std::map<std::string, Result> call_trays(const Settings& settings, const std::ve
 // The same with a hint to read Slurm, and the answers together.
 Result deliver_claims(const Settings& settings, const std::vector<Tray>& trays,
                       const TrayClaims& claims, const SlurmView& view);
+// The same. Returns the trays whose host's daemon may run, and has not answered.
+std::vector<Tray> tell_hosts(const Settings& settings, std::vector<Tray> trays,
+                             const TrayClaims& claims, const SlurmView& view);
+// For those, until `slurm_patience` is over. An idle daemon reads Slurm only when it is told to.
+void keep_telling(const Settings& settings, std::vector<Tray> untold, const TrayClaims& claims,
+                  const SlurmView& view);
 
 }  // namespace sharedio

@@ -117,7 +117,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
       // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
       if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
         log("{} runs a job by now, and is left alone", name);
-      } else if (name != host && runs(name) && (is_in_steps(tray) || !wants_boot(name))) {
+      } else if (name != host && runs(name) && (is_in_steps(tray) || !(cold || wants_boot(name)))) {
         plan.left_on.push_back(name);
       } else if (name != host) {
         (cold || dark ? plan.after : plan.plain).push_back(name);

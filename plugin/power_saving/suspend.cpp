@@ -63,9 +63,11 @@ class Suspension {
       own = {moved(own.front(), ClaimStage::ended, now().wall)};
       own.front().left = contains(hosts, host) && !still_on_.contains(host);
     }
-    if (!seals_.empty()) publish_seals(view);
+    auto untold = publish_seals(view);
     release(hosts);
     hint(config_.settings, to_hint_, view);
+    std::erase_if(untold, [&](const Tray& tray) { return seals_.at(tray.host).front().left; });
+    keep_telling(config_.settings, untold, seals_, view);
     return status_;
   }
 
@@ -73,7 +75,7 @@ class Suspension {
   static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
 
   // Slurm also suspends a drained node, on which a roll's task or a guarded update may run.
-  // The roll wakes it again, or else its daemon.
+  // The roll wakes it again, and after a guard a client's daemon does.
   // And if slurmctld has crashed while we waited for it, it may have put a node back to work.
   void spare_busy(Names& nodes) {
     if (nodes.empty()) return;
@@ -89,8 +91,7 @@ class Suspension {
       const auto host = index.find(config_.tray_of(node).adapter_host(node));
       const Claims claims = host != index.end() ? host->second->claims : Claims();
       const auto work = std::ranges::find_if(claims, [&](const Claim& claim) {
-        return claim.is_in_steps() ||
-               (claim.kind == ClaimKind::guard && claim.sealed() && host->first != node);
+        return claim.is_in_steps() || (claim.kind == ClaimKind::guard && claim.sealed());
       });
       const bool is_awake =
           index.contains(node) && !index.at(node)->powered_down && !index.at(node)->powering_up;
@@ -132,11 +133,13 @@ class Suspension {
     });
   }
 
-  void publish_seals(const SlurmView& addresses) const {
+  // Returns the trays whose host has not heard.
+  std::vector<Tray> publish_seals(const SlurmView& addresses) const {
+    if (seals_.empty()) return {};
     Names hosts;
     for (const auto& [host, seal] : seals_) hosts.push_back(host);
     write_patiently(seals_);
-    deliver_claims(config_.settings, config_.trays_of(hosts), seals_, addresses);
+    return tell_hosts(config_.settings, config_.trays_of(hosts), seals_, addresses);
   }
 
   // Returns how long to wait for the nodes. A command that fails may have reached some of them.

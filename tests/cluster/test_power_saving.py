@@ -141,6 +141,21 @@ def test_a_guarded_tray_is_left_on(cluster):
     eventually(lambda: actions(cluster) == ["off n001", "off n002"], "both to be off")
 
 
+def test_a_guarded_node_that_shares_no_adapter_is_left_on(make_cluster):
+    script = "echo flashing; until [ -e done ]; do sleep 0.1; done"
+    cluster = make_cluster(unpaired=["n003"], slurm=SLURM, conf=COMMANDS | {"ResetWaitTime": 0})
+    guard = cluster.spawn(
+        "sharedio", "guard", "n003", "--", "sh", "-c", script, stdout=subprocess.PIPE
+    )
+    assert "flashing\n" in iter(guard.stdout.readline, "")
+    power_down(cluster, "n003")
+    said = cluster.run("sharedio-suspend", "n003").stderr
+    assert "n003 is left as it is: n003 is guarded" in said
+    (cluster.root / "jobs/done").touch()
+    assert guard.wait() == 0
+    assert not cluster.hardware_log
+
+
 def test_a_host_that_was_left_on_resumes_without_a_boot(cluster):
     job = cluster.occupy("n001")
     power_down(cluster, "n002")
