@@ -66,6 +66,13 @@ void ClaimRunner::take_in(const NodeIndex& nodes) {
   }
 }
 
+bool ClaimRunner::is_shown(const NodeIndex& nodes) const {
+  return std::ranges::all_of(trays_, [&](const Tray& tray) {
+    const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);
+    return shown != nullptr && shown->n >= claim_.n;
+  });
+}
+
 void ClaimRunner::move_to(ClaimStage stage) {
   claim_ = moved(claim_, stage, now().wall);
   const bool lapses = stage == ClaimStage::waiting && claim_.kind == ClaimKind::guard;
@@ -100,6 +107,9 @@ Changes ClaimRunner::drain(const Node& node, const Claims& claims) const {
 Changes ClaimRunner::plan(const SlurmView& view) {
   const NodeIndex nodes = index_nodes(view);
   take_in(nodes);
+  for (const auto& tray : claim_.n == 0 ? trays_ : std::vector<Tray>()) {
+    for (const auto& claim : nodes.at(tray.host)->claims) older_.insert(claim.id);
+  }
   const WallTime time = now().wall;
   if (!claim_.live() || (claim_.until != WallTime{} && claim_.until < time + guard_lease / 2))
     move_to(ClaimStage::waiting);
@@ -167,18 +177,24 @@ bool ClaimRunner::seal(const SlurmView& view, bool empty) {
 }
 
 bool ClaimRunner::renew() {
-  if (claim_.n == 0) return true;  // `power off --force` has begun without Slurm.
+  // A service has none, nor has `power off --force` if it has begun without Slurm.
+  if (!claim_.has_pulse()) return true;
+  bool gets_through = false;
   try {
     const SlurmView view = read_slurm({.nodes = nodes_to_read()});
-    take_in(index_nodes(view));
+    const NodeIndex nodes = index_nodes(view);
+    take_in(nodes);
     if (!claim_.sealed()) return false;
+    const bool was_shown = is_shown(nodes);
     claim_ = moved(claim_, claim_.stage, now().wall);
     write_claim();
+    gets_through = was_shown;
   } catch (const std::exception&) {
-    // Others may reach Slurm, and would take us for dead. The hosts' daemons pass this on to it.
     claim_ = moved(claim_, claim_.stage, now().wall);
-    call_daemons(Call::status);
   }
+  // Slurm does not answer us, or another's writes overwrite ours, and others would take us for
+  // dead. The hosts' daemons pass this on.
+  if (!gets_through) call_daemons(Call::status);
   return true;
 }
 
@@ -221,9 +237,9 @@ std::set<std::string> ClaimRunner::supersede(const SlurmView& view) const {
   for (const auto& tray : trays_) {
     const Claim own = claim_on(tray);
     for (const auto& claim : nodes.at(tray.host)->claims) {
-      if (claim.id != own.id && claim.kind == own.kind && claim.kind != ClaimKind::guard &&
+      if (older_.contains(claim.id) && claim.kind == own.kind && claim.kind != ClaimKind::guard &&
           claim.live() && !claim.has_pulse() && (own.sealed() || !claim.sealed()) &&
-          (own.nodes.empty() || own.nodes == claim.nodes) && claim.at <= own.at) {
+          (own.nodes.empty() || own.nodes == claim.nodes)) {
         changes.push_back(put_claims(tray.host, {moved(claim, ClaimStage::ended, now().wall)}));
         std::ranges::copy(tray.nodes(), std::back_inserter(hosts));
         texts.insert(claim.text);

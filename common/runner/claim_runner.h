@@ -55,13 +55,14 @@ class ClaimRunner {
   void leave(std::string text);
   void fail(std::string text);
   void end();
-  // Ends the older claims that this one replaces, so that a repeated command adds none. Returns
-  // their texts.
+  // Ends the claims that this one replaces, so that a repeated command adds none. Returns their
+  // texts.
   std::set<std::string> supersede(const SlurmView& view) const;
 
  private:
   Claim claim_on(const Tray& tray) const;
   void take_in(const NodeIndex& nodes);
+  bool is_shown(const NodeIndex& nodes) const;
   void move_to(ClaimStage stage);
   void stay(std::string text);
   void write_claim();
@@ -76,6 +77,8 @@ class ClaimRunner {
   std::string text_;  // The claim's first.
   Claim claim_;
   Claim as_moved_;  // Without the pulses since.
+  // The claims that were there before ours, by id. Two commands cannot each have the other's here.
+  std::set<std::string> older_;
   SlurmView addresses_;
   Sealer sealer_;
   bool waits_ = false;
