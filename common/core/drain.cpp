@@ -107,6 +107,7 @@ Changes let_go(const Node& node, const Record& record, const Claims& claims, boo
   if (auto wanted = claimed_record(node, claims)) {
     wanted->earlier = record.earlier;
     wanted->off = record.off;
+    wanted->cycled = wanted->cycled || record.cycled;
     wanted->next = record.next;
     wanted->since = record.since;
     return show_record(node, *wanted);

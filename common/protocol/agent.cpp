@@ -98,13 +98,15 @@ void Agent::hear_boot(const std::optional<Peer>& host, Now now) {
 void Agent::note_resume(const Node& self, Now now) {
   const auto lifted = lifted_request(self);
   const Node* before = view_.find(rules_.node);
-  if (!lifted || self.down || before == nullptr) return;
+  // A first reading does not tell whether another request was resumed before ours came.
+  if (!lifted || self.down || (before == nullptr && lifted->claim != memory_.request.record.claim))
+    return;
   // The timeout of a reboot opens a node too, if ReturnToService is 2.
   const SlurmSettings& settings = settings_.value();
-  const bool may_be_timeout =
-      settings.return_to_service == 2 &&
-      (before->down || was_held_in_reboot(self) || (lifted->cycled && !settings.power_saving) ||
-       now.wall >= view_read_ + settings.resume_timeout / 2);
+  const bool may_be_timeout = settings.return_to_service == 2 &&
+                              (before == nullptr || before->down || was_held_in_reboot(self) ||
+                               (lifted->cycled && !settings.power_saving) ||
+                               now.wall >= view_read_ + settings.resume_timeout / 2);
   if (!may_be_timeout) note_end(memory_, lifted->claim, now.wall);
 }
 
@@ -138,6 +140,11 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
     return;
   }
   const Node* self = result.view ? result.view->find(rules_.node) : nullptr;
+  if (result.view && result.view->settings) {
+    settings_ = result.view->settings;
+    settings_->partitions.clear();
+    settings_read_ = now.uptime;
+  }
   if (self != nullptr) note_resume(*self, now);
   if (purpose_ == Purpose::probe) {
     woken_ = woken_ || (self != nullptr && self->reboot_requested);
@@ -156,11 +163,6 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
       if (host && is_committed(host->phase)) on_prepare(host->boot, {}, now);
     }
     return back_off(now);
-  }
-  if (result.view->settings) {
-    settings_ = result.view->settings;
-    settings_->partitions.clear();
-    settings_read_ = now.uptime;
   }
   if (result.view->jobs) note_obstacles(look, result, now);
   for (const auto& node : result.view->nodes) {
@@ -219,6 +221,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
       const Node& client = *view_.find(name);
       auto record = record_of(client).value_or(Record{});
       if (record.text.empty()) record = released(client, record);
+      record.since = now.wall;
       if (std::exchange(record.off, false)) queued_.push_back(put_record(client, record));
     }
   }

@@ -99,18 +99,18 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
     if (lifted->cycled && !settings.power_saving && settings.return_to_service == 2 &&
         now >= memory.gate_time + settings.resume_timeout)
       return false;
-    const bool has_timed_out = may_be_timeout && (was_held_in_reboot(self) || request.clock_runs);
-    if (lifted->claim == request.record.claim) return !has_timed_out;
-    if (!may_be_timeout && is_resumed_since(self, settings, memory.gate_time, now)) return true;
-    // A gate may have stored it anew, under another name. Or a crash of the controller has brought
-    // an earlier name back: one that had ended, or one whose reboot has then timed out.
-    const WallTime seen = std::max(request.stored, memory.gate_time);
-    const bool has_crashed = settings.controller_started >= seen;
+    // Each gate gives the request a name of its own, and a crash of the controller can bring an
+    // earlier one back. So any name counts that had not ended when we last saw ours.
+    const std::string& own = request.record.claim;
     const Claim* end = find_claim(memory.claims, lifted->claim);
-    if ((is_stored(request.phase) || (request.phase == Phase::handing_back && !has_crashed)) &&
-        (end == nullptr || end->at >= seen) && is_from_this_boot(*lifted, facts, memory)) {
-      return !(may_be_timeout && (was_held_in_reboot(self) ||
-                                  (has_crashed && now >= seen + settings.resume_timeout / 2)));
+    const WallTime seen = std::max(request.stored, memory.gate_time + 1s);
+    const bool was_live = (end == nullptr || end->at >= seen) && !self.powering_up &&
+                          is_from_this_boot(*lifted, facts, memory);
+    if (lifted->claim == own || was_live) {
+      const bool had_clock = was_held_in_reboot(self) ||
+                             (lifted->claim == own && request.clock_runs) ||
+                             (lifted->claim < own && now >= seen + settings.resume_timeout / 2);
+      return !(had_clock && may_be_timeout);
     }
   }
   // Nothing notes a request that has only just passed the gate, that 0.1.0 has stored, or that
@@ -210,6 +210,8 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
     return phase;
 
   const auto lifted = lifted_request(self);
+  if (lifted)
+    note_end(memory, lifted->claim, memory.gate_time);  // It was resumed before this call.
   const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
                      (erased || !lifted || lifted->claim != request.record.claim);
   if (!joins) {
@@ -244,7 +246,9 @@ Phase follow_request(const Facts& facts, Memory& memory) {
   request.for_job = request.for_job && !self.reboot_requested && self.next == NextState::none;
   if (!stored && is_taken_off(facts, memory)) return Phase::none;
   const bool is_timed = self.reboot_issued || reboot_timed_out(self);
-  if (stored) request.clock_runs = stored->claim == request.record.claim && is_timed;
+  if (stored)
+    request.clock_runs =
+        stored->claim == request.record.claim && is_timed && !was_held_in_reboot(self);
   if (self.boot_awaited()) return follow_issued(facts, memory, stored);
   request.is_power_up = false;
   if (!stored) return Phase::handing_back;

@@ -20,7 +20,7 @@ struct Request {
 
   WallTime stored{};        // When its record was last seen to wait, or its reservation was made.
   bool saved = false;       // Slurm has had the time to save that.
-  bool clock_runs = false;  // Slurm has issued its reboot since, and the timeout may erase it.
+  bool clock_runs = false;  // Slurm has issued a reboot that its note does not show.
 
   bool is_power_up = false;  // The gate was called for a job.
   bool for_job = false;      // A job alone has asked for it, and it lapses with that job.

@@ -79,6 +79,7 @@ Record request_from(const Node& node) {
     earlier = own->earlier;
     earlier.down = false;
     request.off = own->off;
+    if (repeats_request(node)) request.next = own->next;
     // What counts of an earlier request is what its reboot would have left.
     if (own->cause == Cause::request && own->next != NextState::none) earlier.drain = false;
   }

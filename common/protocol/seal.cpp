@@ -7,15 +7,24 @@
 namespace sharedio {
 namespace {
 
-// A flash must not be cut short, nor begin in a shutdown. Service and power are how an admin mends
-// a reboot that hangs, so nothing blocks them.
-bool blocks(const Claim& held, ClaimKind wanted) {
-  if (wanted == ClaimKind::service || wanted == ClaimKind::power) return false;
-  // The boot after a power-off serves the request.
-  if (held.kind == ClaimKind::power && wanted == ClaimKind::reboot) return held.nodes.empty();
-  const bool shuts_down = held.kind == ClaimKind::reboot || held.has_pulse();
-  return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown || held.busy ||
-         (shuts_down && (wanted == ClaimKind::guard || wanted == ClaimKind::roll));
+// It may be writing firmware, which no reset must cut short.
+bool may_flash(const Claim& held) {
+  return held.kind == ClaimKind::guard || held.kind == ClaimKind::unknown || held.busy;
+}
+
+bool blocks(const Claim& held, const Claim& wanted) {
+  switch (wanted.kind) {
+    case ClaimKind::reboot:
+      // The boot after a power-off serves a request. A host that is off has nothing to wait for.
+      return !wanted.is_start() &&
+             (may_flash(held) || (held.kind == ClaimKind::power && held.nodes.empty()));
+    case ClaimKind::guard:
+      return may_flash(held) || held.kind == ClaimKind::reboot || held.has_pulse();
+    case ClaimKind::roll:
+      return may_flash(held) || held.kind != ClaimKind::roll;
+    default:
+      return false;  // A service and a power-off are how an admin mends a reboot that hangs.
+  }
 }
 
 // Of two claims that were sealed at once and block each other, one steps back.
@@ -69,7 +78,7 @@ bool has_reboot_seal(const Claims& claims) {
 
 const Claim* blocker_of(const Claim& claim, const Claims& claims) {
   const auto found = std::ranges::find_if(claims, [&](const Claim& other) {
-    return !claim.is_start() && other.sealed() && other.id != claim.id && blocks(other, claim.kind);
+    return other.sealed() && other.id != claim.id && blocks(other, claim);
   });
   return found == claims.end() ? nullptr : &*found;
 }
@@ -85,7 +94,7 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
     case ClaimKind::service:
       return host + " is out for repair";
     case ClaimKind::power:
-      return host + (claim.left ? " is to stay off" : " is being switched off");
+      return host + " is out for a power-off";
     case ClaimKind::roll:
       return host + (claim.busy ? " is in a step of a roll"
                                 : " is in a roll, and has not passed its check");
@@ -95,10 +104,10 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
   return host + " is held by a later release of sharedio";
 }
 
-std::string obstacle_to_reboot(Claims claims, const std::string& host) {
-  std::erase_if(claims, [](const Claim& claim) { return claim.kind == ClaimKind::power; });
-  const Claim* blocker = blocker_of({.kind = ClaimKind::reboot}, claims);
-  return blocker != nullptr ? describe_claim(*blocker, host) : "";
+std::string obstacle_to_reboot(const Claims& claims, const std::string& host) {
+  const auto found = std::ranges::find_if(
+      claims, [](const Claim& claim) { return claim.sealed() && may_flash(claim); });
+  return found != claims.end() ? describe_claim(*found, host) : "";
 }
 
 void SaveWatch::observe(const Claim& claim, const Node& host, const SlurmSettings& settings,

@@ -29,7 +29,7 @@ const Claim* blocker_of(const Claim& claim, const Claims& claims);
 std::string describe_claim(const Claim& claim, const std::string& host);
 // What the reboot of a node that resets no other's adapter has to wait for: a guard or a step,
 // which may be at work on it. Empty if nothing.
-std::string obstacle_to_reboot(Claims claims, const std::string& host);
+std::string obstacle_to_reboot(const Claims& claims, const std::string& host);
 
 // Tells when Slurm has shown a claim for long enough that a crash of slurmctld cannot lose it.
 class SaveWatch {

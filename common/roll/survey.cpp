@@ -30,7 +30,9 @@ std::string why_taken(const NodeFacts& facts, const Claims& claims, bool wakes) 
     if (command && is_outage(command->cause) && !is_ended(claims, command->claim))
       return command->text.empty() ? node.name + " is claimed" : command->text;
   }
-  if (node.powered_down && !facts.rebooted && !wakes) return node.name + " is powered off";
+  // A reboot that has failed is a fault of its tray, also once power saving has suspended the node.
+  if (node.powered_down && !facts.rebooted && !wakes && !facts.has_request())
+    return node.name + " is powered off";
   return node.future ? node.name + " is a FUTURE node" : "";
 }
 

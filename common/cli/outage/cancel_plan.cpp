@@ -224,7 +224,9 @@ void CancelPlan::give_up_on(const Node& host, Changes& changes) const {
                   earlier.empty() ? "" : "; ", earlier);
   request.earlier.reason = reason;
   request.next = NextState::down;
-  append(changes, undo_record(host, request));
+  Node written = host;
+  if (!host.invalid) written.reason = changes.back().reason;
+  append(changes, undo_record(written, request));
 }
 
 void CancelPlan::withdraw(const Node& node, bool cancels_reboot, Changes& changes) const {

@@ -38,10 +38,11 @@ bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order
 Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const GiveBack& order) {
   auto own = record_of(node);
   if (!own) return {};
+  const bool stays_silent = daemon == nullptr && !order.booting && !own->off &&
+                            own->since + config().settings.host_boot_time <= now().wall;
   // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
   // link.
-  const bool sleeps = daemon == nullptr && node.powered_down && !order.booting && !node.allocated &&
-                      !own->off && own->since + config().settings.host_boot_time <= now().wall;
+  const bool sleeps = stays_silent && node.powered_down && !node.allocated;
   if (!is_left_over(*own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
@@ -50,7 +51,7 @@ Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const Giv
   // A daemon of 0.1.0 forgets a command's record only for another, or for `released`.
   if (daemon != nullptr && !daemon->claims) claims = outages_of(claims);
   if (order.booting) own->since = now().wall;
-  return let_go(node, *own, claims, !sleeps && !(order.untouched && daemon == nullptr));
+  return let_go(node, *own, claims, !sleeps && !(order.untouched && stays_silent));
 }
 
 // Adds the nodes that had a claim or a record to end to `given`.

@@ -43,6 +43,15 @@ TEST(Drain, UndoingReturnsTheNodeToWhatItWas) {
   }
 }
 
+TEST(Drain, TheDownAfterOurPowerCycleStaysOursUnderTheNextClaim) {
+  const Record power{.cause = Cause::power, .text = "t", .cycled = true};
+  const Claim roll{ClaimKind::roll, "a", 1, ClaimStage::waiting};
+  const Changes changes = let_go(drained_with(power), power, {roll}, true);
+  const Record shown = parse_record(changes.at(0).reason).value();
+  EXPECT_EQ(shown.cause, Cause::roll);
+  EXPECT_TRUE(is_down_by_us({.down = true}, shown));
+}
+
 TEST(Hold, AReasonThatIsNotOursIsADrainUnlessItCameWithARebootOrADown) {
   const struct {
     const char* story;

@@ -21,5 +21,19 @@ TEST(AResumedNode, CancelsOnlyACallThatCameBeforeItsRequestWasTaken) {
   EXPECT_FALSE(is_resumed_since(node, settings, taken, taken + 1h));
 }
 
+TEST(ARebootThatWeHaveAskedFor, KeepsItsDownIfItIsTakenForANewOne) {
+  Record request{.cause = Cause::request,
+                 .text = "t",
+                 .stage = Stage::asked,
+                 .next = NextState::down,
+                 .claim = "a"};
+  Node node{.drain = true, .reboot_requested = true, .reason = format_record(request)};
+  EXPECT_EQ(request_from(node).next, NextState::down);
+  // This one is an admin's.
+  request.stage = Stage::waiting;
+  node.reason = format_record(request);
+  EXPECT_EQ(request_from(node).next, NextState::none);
+}
+
 }  // namespace
 }  // namespace sharedio

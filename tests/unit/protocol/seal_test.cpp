@@ -89,6 +89,18 @@ TEST(Advance, WaitsForASilentHostUnlessSlurmHasLostItToo) {
   EXPECT_EQ(advance(service, {tray, {}, {}, host, true, true}).step, SealStep::act);
 }
 
+TEST(Advance, BeginsNoStepOfARollOnARepairThatOnlyTheHostsDaemonHas) {
+  const Claim roll{ClaimKind::roll, "c", 3, ClaimStage::sealed, WallTime(1000s)};
+  const Node host{.name = "n002", .claims = {roll}};
+  const auto next = [&](const Claims& stored) {
+    const Peer peer{.claims = stored, .informed = true};
+    return advance(roll, {tray, {{"n001", peer}, {"n002", peer}}, {}, host, true});
+  };
+  EXPECT_EQ(next({roll}).step, SealStep::act);
+  EXPECT_EQ(next({service, roll}).step, SealStep::wait);
+  EXPECT_EQ(next({service, roll}).why, "n002 is out for repair");
+}
+
 // The gate on the controller may have begun just as the host went down by itself.
 TEST(SealOfAReboot, IsStoredOnlyByTheBootThatItIsToEnd) {
   const Claim gates{ClaimKind::reboot, "a", 1, ClaimStage::sealed, WallTime(1000s)};

@@ -22,6 +22,21 @@ TEST(Roll, DrainsThenLooksThenRebootsBothNodes) {
   EXPECT_TRUE(roll_is_over(site.moves));
 }
 
+TEST(Roll, AClientThatCannotRebootFailsItsTrayThoughItIsSuspendedMeanwhile) {
+  Site site(1);
+  EXPECT_EQ(site.round(), "draining");
+  EXPECT_EQ(site.round(), "rebooting");
+  const Record request{.cause = Cause::request, .text = "c0 cannot reboot", .stage = Stage::failed};
+  Node& client = site.node("c0");
+  client.down = client.reboot_issued = false;
+  client.powered_down = true;
+  site.apply({put_record(client, request)});
+  site.boot(site.node("h0"));
+  EXPECT_NE(site.rounds(4), "done");
+  client.powered_down = false;
+  EXPECT_EQ(site.round(), "failed");
+}
+
 TEST(Roll, EachTrayIsReservedFromItsLastLimitAndOneWithoutALimitIsDrained) {
   Site site(3, {.max_trays = 2});
   site.start_job("c0", 0s);
