@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """Shows that the simulation can fail: removes each safeguard in turn from a copy of its source,
-and looks for a seed that breaks a guarantee. Exits 1 if one goes unnoticed."""
+and looks for a seed that breaks a guarantee, or else for a scenario that goes otherwise. Exits 1 if
+one goes unnoticed."""
 
 import argparse
 import json
@@ -14,6 +15,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 SIMULATION = "tests/sim/sharedio_sim"
+SCENARIOS = "tests/scenarios/sharedio_scenarios"
 
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [
@@ -53,7 +55,7 @@ SAFEGUARDS = [
      "return by_claims.ready ? may_open(now) : by_claims;",
      "return by_claims.ready && memory_.link.up ? may_open(now) : by_claims;"),
     ("Trust only a daemon that has heard every launch", "protocol/agent_jobs.cpp",
-     "if (!hears_launches_ ||", "if (false ||"),
+     "if (!hears_launches_ ||", "if (!has_read_ ||"),
     ("An admin's resume cancels", "protocol/follow_slurm.cpp",
      "if (!stored && is_taken_off(facts, memory)) return Phase::none;", ""),
     ("A lost state save is no cancel", "protocol/follow_slurm.cpp",
@@ -103,29 +105,40 @@ def new_failure(changed, shipped, schedules):
     return None
 
 
+def changed_story(program):
+    """A scenario that breaks a guarantee, or else goes otherwise than its script says. Or None."""
+    scripts = sorted(path.relative_to(PROJECT) for path in PROJECT.glob("tests/scenarios/*/*.txt"))
+    result = subprocess.run([program, *scripts], cwd=PROJECT, capture_output=True, text=True)
+    found = re.findall(r"^tests/scenarios/\S+ [^.\n]*", result.stdout, re.M)
+    return min(found, key=lambda line: "guarantee" not in line, default=None)
+
+
 def catch(safeguard, build, schedules):
-    """The last line of the simulation's failure, or None."""
+    """The line that names a failing seed, or else a scenario. Or None."""
     name, file, *edit = safeguard
     source = PROJECT / "common" / file
     commands = json.loads((build / "compile_commands.json").read_text())
     command = next((entry["command"] for entry in commands if entry["file"] == str(source)), None)
     if command is None:
         sys.exit(f"{build} must be built file by file, with -DCMAKE_UNITY_BUILD=OFF")
-    compiler = shlex.split(command.partition(" -o ")[0])
-    folders = ("tests/sim", "common/cli/CMakeFiles/sharedio_changes.dir")
-    objects = [path for folder in folders for path in sorted((build / folder).rglob("*.o"))]
-    # The libraries, in the order in which the build links them.
-    rule = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "-s", SIMULATION])
-    libraries = [build / word for word in rule.decode().split() if word.endswith(".a")]
+    compiler = [*shlex.split(command.partition(" -o ")[0]), "-w", "-Wno-invalid-pch", "-O0"]
     with tempfile.TemporaryDirectory() as scratch:
-        copy, program = Path(scratch) / source.name, Path(scratch) / "sim"
+        copy = Path(scratch) / source.name
         copy.write_text(without(name, source, *edit))
-        # The copy defines all that the library's own object does, so the linker leaves that out.
-        inputs = [copy, *objects, *libraries, "-lfmt"]
-        subprocess.run(
-            [*compiler, "-w", "-Wno-invalid-pch", "-O0", *inputs, "-o", program], check=True
-        )
-        return new_failure(program, build / SIMULATION, schedules)
+        subprocess.run([*compiler, "-c", copy, "-o", copy.with_suffix(".o")], check=True)
+
+        def link(target):
+            rule = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "-s", target])
+            inputs = [build / word for word in rule.decode().split() if word.endswith((".o", ".a"))]
+            program = Path(scratch) / Path(target).name
+            # The copy defines all that the library's object does, so the linker leaves that out.
+            subprocess.run(
+                [compiler[0], copy.with_suffix(".o"), *inputs, "-lfmt", "-o", program], check=True
+            )
+            return program
+
+        seed = new_failure(link(SIMULATION), build / SIMULATION, schedules)
+        return seed or changed_story(link(SCENARIOS))
 
 
 def main():

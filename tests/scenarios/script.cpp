@@ -113,6 +113,8 @@ class Player {
           {"", NextState::none}, {"down", NextState::down}, {"resume", NextState::resume}};
       accepted = world_.ask_reboot(node(line.last()), line.has("ASAP"),
                                    states.at(line.value("nextstate")), line.value("reason"));
+    } else if (line.after("scontrol suspend ")) {
+      world_.slurm.set_state(parse_number<JobId>(line.last()).value(), JobState::suspended);
     } else if (line.after("scontrol update ")) {
       const std::map<std::string, Kind> kinds{
           {"resume", Kind::resume}, {"drain", Kind::drain}, {"down", Kind::down}};
