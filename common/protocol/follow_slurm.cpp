@@ -186,10 +186,11 @@ bool is_cancelled(const Facts& facts, const Memory& memory) {
 bool is_from_this_boot(const Record& request, const Facts& facts, const Memory& memory) {
   const std::string boot = memory.heard_boot.value_or(memory.boot);
   if (!boot.empty() && !request.boot.empty()) return request.boot == boot;
-  // A gate on the controller has written it, and could not ask the host for its boot.
+  // A gate on the controller could not ask the host for its boot: this one, or the one that wrote.
   const Node& self = facts.self;
   const WallTime booted = facts.rules.on_controller ? self.boot_time : facts.now.booted();
   if (request.since != WallTime{}) return request.since >= booted;
+  if (const auto taken = taken_at(request.claim)) return *taken >= booted;
   return boot.empty() || (self.reason_time >= booted && !self.reason.ends_with("reboot complete"));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace sharedio {
 namespace {
@@ -43,17 +44,21 @@ std::string request_name(WallTime now, std::string_view taker) {
   return fmt::format("{:08x}{:04x}", now.time_since_epoch().count(), stable_hash(taker) & 0xffff);
 }
 
+std::optional<WallTime> taken_at(std::string_view name) {
+  if (name.size() != request_name({}, "").size()) return std::nullopt;
+  std::uint32_t seconds = 0;
+  std::from_chars(name.data(), name.data() + 8, seconds, 16);
+  return WallTime(std::chrono::seconds(seconds));
+}
+
 bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime called,
                       WallTime now) {
   const auto lifted = lifted_request(node);
-  const std::string earliest = request_name(called, "");
-  if (!lifted || lifted->claim.size() != earliest.size() || node.down || node.has_reboot() ||
-      node.powering_up)
-    return false;
-  const int order = lifted->claim.compare(0, 8, earliest, 0, 8);
+  if (!lifted || node.down || node.has_reboot() || node.powering_up) return false;
+  const auto taken = taken_at(lifted->claim);
   // In the second of the call, it may have been taken just before.
-  const bool had_clock = lifted->cycled || was_held_in_reboot(node) || order == 0;
-  return order >= 0 && !(had_clock && may_have_timed_out(settings, called, now));
+  const bool had_clock = lifted->cycled || was_held_in_reboot(node) || taken == called;
+  return taken >= called && !(had_clock && may_have_timed_out(settings, called, now));
 }
 
 bool repeats_request(const Node& node) {
