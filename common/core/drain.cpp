@@ -53,10 +53,7 @@ Record record_for(const Claim& claim, const std::string& node) {
 
 Changes converge(const Node& node, const Record& wanted) {
   const auto own = record_of(node);
-  // A drain now would requeue the job that the node boots for.
-  if (node.allocated ? node.powering_up || node.powered_down
-                     : node.powering_up && !is_commands(wanted.cause))
-    return {};
+  if (node.wakes_for_job() || (node.powering_up && !is_commands(wanted.cause))) return {};
   if (own && own->cause == Cause::request)
     return node.drained() ? Changes() : Changes{put_record(node, *own)};
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.

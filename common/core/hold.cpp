@@ -128,10 +128,13 @@ std::string format_hold(const Node& node, const Record& record, bool shown) {
 
 std::optional<Record> record_of(const Node& node) {
   // A reboot's end or timeout erases the drain, but leaves the node DOWN with a mark on our text.
-  const bool left_down = (is_set_down(node) && !node.reason.ends_with(']')) || is_timed_out(node);
+  // An UNDRAIN leaves a DOWN that lay beneath, whose reason only our record has.
+  auto record = parse_record(node.reason);
+  const bool left_down =
+      is_timed_out(node) ||
+      (record && is_set_down(node) && (!node.reason.ends_with(']') || record->earlier.down));
   // From 24.11 Slurm can leave the text on a node that was resumed.
-  auto record = node.drained() || left_down ? parse_record(node.reason) : std::nullopt;
-  if (!record) return from_comment(node);
+  if (!record || !(node.drained() || left_down)) return from_comment(node);
   // A reboot with a next state has erased the earlier drain along with ours.
   if (!node.drained() && !is_timed_out(node)) record->earlier.drain = false;
   return record;

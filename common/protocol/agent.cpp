@@ -29,6 +29,14 @@ bool opens_node(const Change& change) {
   return change.kind == Change::Kind::undrain || change.kind == Change::Kind::resume;
 }
 
+bool drains(const Decision& decision, const Node& node) {
+  const auto* write = decision ? std::get_if<Write>(&*decision) : nullptr;
+  return write != nullptr && std::ranges::any_of(write->changes, [&](const Change& change) {
+           return change.node == node.name &&
+                  (change.kind == Change::Kind::drain || change.kind == Change::Kind::fail);
+         });
+}
+
 }  // namespace
 
 Names Agent::partner_names() const {
@@ -103,10 +111,10 @@ void Agent::note_resume(const Node& self, Now now) {
     return;
   // The timeout of a reboot opens a node too, if ReturnToService is 2.
   const SlurmSettings& settings = settings_.value();
-  const bool may_be_timeout = settings.return_to_service == 2 &&
-                              (before == nullptr || before->down || was_held_in_reboot(self) ||
-                               (lifted->cycled && !settings.power_saving) ||
-                               now.wall >= view_read_ + settings.resume_timeout / 2);
+  const bool may_be_timeout =
+      settings.return_to_service == 2 && (before == nullptr || before->down || shows_clock(self) ||
+                                          (lifted->cycled && !settings.power_saving) ||
+                                          now.wall >= view_read_ + settings.resume_timeout / 2);
   if (!may_be_timeout) note_end(memory_, lifted->claim, now.wall);
 }
 
@@ -284,6 +292,11 @@ Decision Agent::decide(const Result& reading, Now now) {
   }
   if (!decision && !rules_.on_controller) decision = decide_aftermath(facts, memory_);
   if (!decision && !rules_.on_controller) decision = decide_hold(facts, memory_);
+  // After a crash of the controller, the job that such a drain requeues may be running. Only a
+  // request that is handed back looks at the jobs first.
+  if (memory_.request.phase != Phase::handing_back && self.wakes_for_job() &&
+      drains(decision, self))
+    decision.reset();
   if (memory_.request.phase != before) recheck_ = now.uptime + state_save_delay;
 
   if (rules_.borrows_adapter()) {

@@ -65,7 +65,9 @@ Look Agent::plan_round(Now now) {
     if (claim.sealed()) look.claims = {claim};
     hinted_phase_ = phase;
   } else if (rules_.on_controller && self != nullptr &&
-             (!memory_.heard_boot || retry_ != Duration{})) {
+             (!memory_.heard_boot || retry_ != Duration{} ||
+              !(self->boot_awaited() || owes_hint_))) {
+    // Slurm shows a boot only once slurmd runs, and the daemon settles the request before that.
     look.peers = {rules_.node};
   } else if (owes_hint_ && !memory_.gate_called && phase != Phase::looking) {
     look.peers = rules_.dependants();

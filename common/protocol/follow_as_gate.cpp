@@ -7,6 +7,10 @@
 namespace sharedio {
 namespace {
 
+bool sleeps(const Node& host) {
+  return host.powered_down && !host.allocated && !stored_request(host);
+}
+
 // Until Slurm has saved what we have stored, or the daemon has carried on.
 Phase see_saved(const Facts& facts, Request& request) {
   const Node& self = facts.self;
@@ -37,6 +41,12 @@ const Claim* rival_gate(const Facts& facts, const Memory& memory) {
   return facts.rules.on_controller && found != memory.claims.end() ? &*found : nullptr;
 }
 
+bool awaits_power_saving(const Facts& facts, const Memory& memory) {
+  return facts.rules.on_controller && sleeps(facts.self) &&
+         std::ranges::any_of(memory.claims,
+                             [](const Claim& claim) { return claim.is_start() && claim.sealed(); });
+}
+
 Phase follow_as_gate(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const Phase phase = request.phase;
@@ -44,13 +54,12 @@ Phase follow_as_gate(const Facts& facts, Memory& memory) {
   if (facts.self.boot_time > memory.gate_time ||
       is_withdrawn_since(facts.self, memory.claims, facts.settings, memory.gate_time))
     return Phase::none;
-  // Or when power saving switches the host off. Its next boot then serves the request.
-  const auto is_power_savings = [](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.local && (claim.sealed() || claim.left);
+  // Or when power saving has switched the host off. Its next boot then serves the request.
+  const auto is_off = [](const Claim& claim) {
+    return claim.kind == ClaimKind::reboot && claim.local &&
+           (claim.left || (claim.sealed() && !claim.is_start()));
   };
-  if (facts.self.powered_down && !facts.self.allocated && !stored_request(facts.self) &&
-      std::ranges::any_of(memory.claims, is_power_savings))
-    return Phase::none;
+  if (sleeps(facts.self) && std::ranges::any_of(memory.claims, is_off)) return Phase::none;
   if (phase == Phase::waiting || phase == Phase::failed)
     return request.saved ? phase : see_saved(facts, request);
   if (!is_at_gate(phase) && phase != Phase::handing_back) return phase;

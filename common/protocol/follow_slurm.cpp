@@ -45,6 +45,8 @@ Phase adopt(const Facts& facts, Memory& memory, const Stored& stored) {
   if (stored) {
     request = {.record = *stored, .began = self.reason_time, .stored = facts.read_from};
     request.started = stored->stage == Stage::resetting;
+    request.clock_runs = self.reboot_issued && !was_held_in_reboot(self);
+    if (self.reboot_issued) request.stored = std::min(request.stored, self.reason_time);
     return phase_of(stored->stage);
   }
   const bool fires_when_empty = self.reboot_requested && (self.drained() || facts.rules.backfill);
@@ -107,8 +109,7 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
     const bool was_live = (end == nullptr || end->at >= seen) && !self.powering_up &&
                           is_from_this_boot(*lifted, facts, memory);
     if (lifted->claim == own || was_live) {
-      const bool had_clock = was_held_in_reboot(self) ||
-                             (lifted->claim == own && request.clock_runs) ||
+      const bool had_clock = shows_clock(self) || (lifted->claim == own && request.clock_runs) ||
                              (lifted->claim < own && now >= seen + settings.resume_timeout / 2);
       return !(had_clock && may_be_timeout);
     }
@@ -169,8 +170,9 @@ Phase follow_as_daemon(const Facts& facts, Memory& memory) {
   }
 }
 
-// `sharedio cancel` ends a request's claim. That of 0.1.0 leaves a mark in the reason instead. Once
-// a host's reset has begun, only the end of its seal counts.
+// `sharedio cancel` ends a request's claim. That of 0.1.0 leaves a mark in the reason instead,
+// which says nothing of a reboot that Slurm has issued since. Once a host's reset has begun, only
+// the end of its seal counts.
 bool is_cancelled(const Facts& facts, const Memory& memory) {
   const Request& request = memory.request;
   if (request.phase == Phase::resetting && !facts.rules.dependants().empty()) return false;
@@ -178,7 +180,7 @@ bool is_cancelled(const Facts& facts, const Memory& memory) {
   return is_ended(memory.claims, request.record.claim) ||
          (own && own->cause == Cause::released && own->forget && own->port.empty() &&
           (!facts.self.boot_awaited() || facts.self.invalid) && !facts.self.reboot_requested &&
-          !facts.self.reason.ends_with("reboot issued"));
+          facts.self.reason == without_reboot_marks(facts.self.reason));
 }
 
 }  // namespace

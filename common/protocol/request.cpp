@@ -324,7 +324,8 @@ Decision decide_request(const Facts& facts, Memory& memory) {
     return Look{};
   follow_slurm(facts, memory);
   const bool is_daemons = is_stored(request.phase) || request.phase == Phase::pending;
-  if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons))
+  if (request.phase == Phase::none || (facts.rules.on_controller && is_daemons) ||
+      awaits_power_saving(facts, memory))
     return std::nullopt;
   // The same drain, if the request has already taken it in.
   if (request.record.earlier.reason == prolog_error && memory.refused >= memory.gate_time &&

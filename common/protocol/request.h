@@ -27,6 +27,8 @@ Phase follow_request(const Facts& facts, Memory& memory);
 Phase follow_as_gate(const Facts& facts, Memory& memory);
 // For a gate on the controller: the seal of another one, which may still be at work. Or null.
 const Claim* rival_gate(const Facts& facts, const Memory& memory);
+// For the same: power saving has sealed the host, and may switch it off or leave it after all.
+bool awaits_power_saving(const Facts& facts, const Memory& memory);
 
 // The claim for this host's reboot. It counts as ended until it is first sealed.
 Claim own_claim(const Memory& memory);

@@ -51,13 +51,17 @@ std::optional<WallTime> taken_at(std::string_view name) {
   return WallTime(std::chrono::seconds(seconds));
 }
 
+bool shows_clock(const Node& node) {
+  return was_held_in_reboot(node) || node.reason.ends_with("reboot timed out");
+}
+
 bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime called,
                       WallTime now) {
   const auto lifted = lifted_request(node);
   if (!lifted || node.down || node.has_reboot() || node.powering_up) return false;
   const auto taken = taken_at(lifted->claim);
   // In the second of the call, it may have been taken just before.
-  const bool had_clock = lifted->cycled || was_held_in_reboot(node) || taken == called;
+  const bool had_clock = lifted->cycled || shows_clock(node) || taken == called;
   return taken >= called && !(had_clock && may_have_timed_out(settings, called, now));
 }
 
@@ -144,8 +148,7 @@ bool may_be_erased(const Node& node, const std::optional<Record>& stored,
 }
 
 bool may_run_job(const Node& node, const SlurmSettings& settings, WallTime gate_time) {
-  return (node.powering_up || node.powered_down) && node.allocated &&
-         settings.controller_started >= gate_time;
+  return node.wakes_for_job() && settings.controller_started >= gate_time;
 }
 
 bool ends_power_up(const Node& node, const SlurmSettings& settings, bool on_controller) {

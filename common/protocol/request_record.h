@@ -16,6 +16,9 @@ bool is_withdrawn_since(const Node& node, const Claims& claims, const SlurmSetti
 // A request's name starts with the time at which it was taken from Slurm.
 std::string request_name(WallTime now, std::string_view taker);
 std::optional<WallTime> taken_at(std::string_view name);
+// ResumeTimeout was running, so it may be that which has opened the node. From 24.11 its mark
+// stays.
+bool shows_clock(const Node& node);
 // Somebody else has taken the reboot of that call from Slurm, and an admin has resumed the node
 // since.
 bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime called,

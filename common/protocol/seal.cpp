@@ -149,9 +149,12 @@ Next advance(const Claim& claim, const SealFacts& facts) {
   const auto stored = [&](const std::string& node) {
     return has_stored(answer_of(facts, node), claim);
   };
-  // A node without a copy has only Slurm to go by. So has whoever a guard is to block, for hours.
+  // A node without a copy has only Slurm to go by. So has whoever a guard is to block, for hours,
+  // and a host that reboots in a repair.
   const bool is_guard = claim.kind == ClaimKind::guard;
-  if (!facts.saved && (is_guard || !std::ranges::all_of(facts.tray.nodes(), stored))) return {tell};
+  const bool needs_slurm = is_guard || claim.kind == ClaimKind::service;
+  if (!facts.saved && (needs_slurm || !std::ranges::all_of(facts.tray.nodes(), stored)))
+    return {tell};
   if (is_guard && word == nullptr && !facts.settled &&
       !std::ranges::all_of(facts.tray.clients, stored)) {
     return {tell,

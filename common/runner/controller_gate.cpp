@@ -21,10 +21,9 @@ namespace sharedio {
 namespace {
 
 // Returns once the node's record holds the request.
-void refuse_reboot(const std::string& name, const std::string& cause, Stage stage,
+void refuse_reboot(const std::string& name, const std::string& cause, Stage stage, WallTime called,
                    const std::optional<LocalGate>& local) {
   const std::string boot = local ? local->boot : "";
-  const WallTime called = now().wall;
   const std::string id = request_name(called, new_claim_id());
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
@@ -70,7 +69,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
 }
 
 // Returns the others. The daemons of these ask Slurm again once the tray is free.
-Names defer_for_claims(const Config& config, Names nodes) {
+Names defer_for_claims(const Config& config, Names nodes, WallTime called) {
   const SlurmView view =
       with_patience([&] { return read_slurm({.nodes = nodes_of(config.trays_of(nodes))}); });
   const NodeIndex index = index_nodes(view);
@@ -83,26 +82,28 @@ Names defer_for_claims(const Config& config, Names nodes) {
     return waits;
   });
   if (deferred.empty()) return nodes;
-  refuse_reboots(deferred, "a command is at work on its tray", Stage::waiting);
+  refuse_reboots(deferred, "a command is at work on its tray", Stage::waiting, called);
   hint(config.settings, deferred, view);
   return nodes;
 }
 
 }  // namespace
 
-void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
+void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage, WallTime called,
                     const std::optional<LocalGate>& local) {
   log("not rebooting {}: {}", compress_hostlist(nodes), cause);
-  in_parallel(nodes.size(), [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, local); });
+  in_parallel(nodes.size(),
+              [&](std::size_t i) { refuse_reboot(nodes[i], cause, stage, called, local); });
 }
 
 bool gate_from_controller(const std::string& config_path, const Names& nodes, const Names& features,
                           RebootBy by) {
+  const WallTime called = now().wall;
   Config config;
   try {
     config = load_config(config_path);
   } catch (const std::exception& error) {
-    refuse_reboots(nodes, error.what(), Stage::failed);
+    refuse_reboots(nodes, error.what(), Stage::failed, called);
     return false;
   }
   const Settings& settings = config.settings;
@@ -128,13 +129,13 @@ bool gate_from_controller(const std::string& config_path, const Names& nodes, co
   const auto reboot_others = [&] {
     try {
       if (settings.mode == Mode::enforce && !others.empty()) {
-        others = defer_for_claims(config, others);
+        others = defer_for_claims(config, others, called);
         note_ports(others, settings);
       }
       reboot(others);
     } catch (const std::exception& error) {
       others_ok = false;
-      refuse_reboots(others, error.what(), Stage::failed);
+      refuse_reboots(others, error.what(), Stage::failed, called);
       hint(settings, others, with_patience([&] { return read_slurm({.nodes = others}); }));
     }
   };

@@ -26,7 +26,8 @@ struct LocalGate {
 
 // Takes the reboots that Slurm has issued for these nodes back, and stores them with the cause.
 // At Stage::waiting a node's daemon carries on by itself. At Stage::failed an admin must.
-void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage,
+// `called` is when Slurm ran the gate.
+void refuse_reboots(const Names& nodes, const std::string& cause, Stage stage, WallTime called,
                     const std::optional<LocalGate>& local = std::nullopt);
 
 }  // namespace sharedio

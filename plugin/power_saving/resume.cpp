@@ -65,6 +65,15 @@ bool seems_on(const Tray& tray, const NodeIndex& nodes, const std::map<std::stri
   });
 }
 
+std::unordered_set<std::string> nodes_to_reboot(const SlurmView& view) {
+  std::unordered_set<std::string> nodes;
+  for (const auto& job : view.jobs.value()) {
+    if (job.state == JobState::configuring && job.wants_reboot)
+      nodes.insert(job.nodes.begin(), job.nodes.end());
+  }
+  return nodes;
+}
+
 Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
                const SlurmView& view) {
   const std::unordered_set<std::string> wanted(named.begin(), named.end());
@@ -87,12 +96,7 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
     return running.contains(name) ||
            (presence.contains(name) && presence.at(name) == Presence::runs);
   };
-  std::unordered_set<std::string> to_reboot;
-  for (const auto& job : view.jobs.value()) {
-    if (job.state == JobState::configuring && job.wants_reboot)
-      to_reboot.insert(job.nodes.begin(), job.nodes.end());
-  }
-
+  const auto to_reboot = nodes_to_reboot(view);
   const auto wants_boot = [&](const std::string& name) {
     return !call.features.empty() || to_reboot.contains(name);
   };
@@ -131,9 +135,21 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
 
 // Slurm waits for a boot that will not come, so it is told to stop. The UNDRAIN of a node that is
 // not drained only makes Slurm ask slurmd to register at once.
-void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running, bool dry_run) {
+void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running,
+                  const SlurmView& planned, bool dry_run) {
   if (hosts.empty()) return;
-  for (const auto& host : read_slurm({.nodes = hosts}).nodes) {
+  SlurmView view = read_slurm({.nodes = hosts});
+  const NodeIndex before = index_nodes(planned);
+  const auto has_new_job = [&](const Node& node) {
+    return node.powering_up && node.allocated && !before.at(node.name)->allocated;
+  };
+  // It may have come up by itself, and be in the reboot for that job by now.
+  if (std::ranges::any_of(view.nodes, has_new_job)) {
+    view = read_slurm({.nodes = hosts, .jobs = true});
+    const auto to_reboot = nodes_to_reboot(view);
+    std::erase_if(view.nodes, [&](const Node& node) { return to_reboot.contains(node.name); });
+  }
+  for (const auto& host : view.nodes) {
     // A gate has been called for it too, and a second end of its power-up would power it down.
     if (!host.powering_up || host.reboot_issued) continue;
     log("{} was left running for its tray, and needs no boot", host.name);
@@ -160,7 +176,7 @@ void wake_once_registered(const Plan& plan, const SlurmView& view, const Setting
       const bool boots = is_dark || (running.contains(host) && !running.at(host).registered);
       if (!is_late || !is_dark) (boots && !is_late ? hosts : settled).push_back(host);
     }
-    with_patience([&] { wake_left_on(settled, running, dry_run); });
+    with_patience([&] { wake_left_on(settled, running, view, dry_run); });
     if (hosts.empty()) return;
   }
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <set>
+#include <utility>
 
 #include "common/core/drain.h"
 #include "common/os/machine.h"
@@ -15,6 +16,7 @@
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
+#include "plugin/power_saving/taken_back.h"
 
 namespace sharedio {
 namespace {
@@ -40,8 +42,15 @@ class Suspension {
     const Duration limit = run_command(others);
     if (!trays.empty()) see_off(clients, read(trays), limit);
     release(others);
-    if (trays.empty()) return status_;
+    if (!trays.empty()) switch_hosts_off(std::move(trays));
+    see_saved();
+    return status_;
+  }
 
+ private:
+  static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
+
+  void switch_hosts_off(std::vector<Tray> trays) {
     // A run that is still switching a client off comes to its host afterwards.
     std::erase_if(trays, [&](const Tray& tray) { return going_off_.any_marked(tray.clients); });
     for (const auto& tray : trays) going_off_.mark({tray.host});
@@ -68,11 +77,7 @@ class Suspension {
     hint(config_.settings, to_hint_, view);
     std::erase_if(untold, [&](const Tray& tray) { return seals_.at(tray.host).front().left; });
     keep_telling(config_.settings, untold, seals_, view);
-    return status_;
   }
-
- private:
-  static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
 
   // Slurm also suspends a drained node, on which a roll's task or a guarded update may run.
   // The roll wakes it again, and after a guard a client's daemon does.
@@ -114,10 +119,10 @@ class Suspension {
 
   // Their daemons would have undone our drain once the link was good, and Slurm wakes no drained
   // node. Its next boot serves a request, and it then takes no job without its link in any case.
-  void release(const Names& nodes) const {
+  void release(const Names& nodes) {
     if (nodes.empty() || call_.dry_run) return;
-    with_patience([&] {
-      const SlurmView view = read_slurm({.nodes = nodes_of(config_.trays_of(nodes))});
+    const SlurmView shown = with_patience([&] {
+      SlurmView view = read_slurm({.nodes = nodes_of(config_.trays_of(nodes))});
       const NodeIndex index = index_nodes(view);
       Changes changes;
       for (const auto& name : nodes) {
@@ -129,8 +134,28 @@ class Suspension {
           append(changes,
                  let_go(node, *record, without_lapsed(host->second->claims, now().wall), false));
       }
+      for (const auto& change : changes) released_.insert(change.node);
       if (!changes.empty()) change_slurm(based_on(view, std::move(changes)));
+      return view;
     });
+    Names off = nodes;
+    std::erase_if(off, [&](const std::string& name) { return still_on_.contains(name); });
+    try {
+      start_taken_back(config_, std::move(off), shown);
+    } catch (const std::exception& error) {
+      log_line(error.what());
+      status_ = exit_fault;
+    }
+  }
+
+  // A crash of slurmctld may bring those drains back, with no daemon awake to see that.
+  void see_saved() {
+    while (!released_.empty()) {
+      sleep_for(state_save_delay);
+      const SlurmView view = with_patience([] { return read_slurm({.settings = true}); });
+      const auto nodes = std::exchange(released_, {});
+      if (view.settings.value().controller_started >= began_) release({nodes.begin(), nodes.end()});
+    }
   }
 
   // Returns the trays whose host has not heard.
@@ -208,6 +233,7 @@ class Suspension {
   GoingOff going_off_;
   TrayClaims seals_;
   std::set<std::string> still_on_;
+  std::set<std::string> released_;
   // Hosts that have a sleeping client to free, or a reason that Slurm erases if they register.
   Names to_hint_;
   int status_ = exit_ok;

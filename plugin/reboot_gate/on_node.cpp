@@ -76,7 +76,7 @@ int refuse(const std::string& node, const std::string& cause, Stage stage) {
     return reply && !reply->contains("run");
   };
   refuse_reboots(
-      {node}, cause, stage,
+      {node}, cause, stage, now().wall,
       LocalGate{boot_tag(boot_id()),
                 [](const Record& request) { journal_request(journal_path, request); }, pass_on});
   try_to([] { return ask_daemon({{"op", "hint"}}, quick_deadline); }, ignored);

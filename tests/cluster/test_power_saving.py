@@ -110,6 +110,21 @@ def test_a_client_wakes_only_once_its_host_has_gone_off(cluster):
     assert plan.wait() == 0
 
 
+def test_a_client_whose_suspend_slurm_has_forgotten_is_switched_on_again(cluster):
+    told = cluster.root / "told"
+    cluster.write_conf(COMMANDS | {"SuspendCommand": f'"/usr/bin/mkdir -p {told}/{{node}}"'})
+    cluster.note_state()
+    cluster.update("n001", "power_down")
+    eventually(told.exists, "the client to be told")
+    cluster.crash_to_noted_state()
+    cluster.await_node("n001", without=["POWERING_DOWN", "POWERED_DOWN"])
+    cluster["n001"].power_off()
+    cluster.await_boot("n001")
+    await_rest(cluster)
+    assert cluster.submit("n001", seconds=1).await_end() == "COMPLETED"
+    assert actions(cluster) == ["on n001"]
+
+
 def test_a_resume_outlasts_an_absence_of_the_controller(make_cluster):
     cluster = make_cluster(unpaired=["n003"], conf=COMMANDS, slurm={"MessageTimeout": 2})
     cluster.stop_controller()

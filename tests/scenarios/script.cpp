@@ -43,6 +43,7 @@ Setup setup_from(const Line& line) {
                                                      {"reboot", ClientPolicy::reboot},
                                                      {"power-off", ClientPolicy::power_off}};
   return {.nodes = {"host", "client"},
+          .return_to_service = parse_number<int>(line.value("ReturnToService")).value_or(0),
           .policy = policies.at(line.value("ClientPolicy")),
           .backfill = line.has("Backfill=yes"),
           .reboot_from_controller = line.has("reboot_from_controller"),

@@ -193,7 +193,7 @@ Task World::run_gate(int node) {
     };
     const LocalGate local{own.cache.boot, [&](const Record& request) { own.journal = request; },
                           pass_on};
-    refuse_reboots({name(node)}, obstacle, Stage::waiting, local);
+    refuse_reboots({name(node)}, obstacle, Stage::waiting, clock.wall(), local);
     return exit_ok;
   });
   co_await await_exit(refusal);

@@ -19,6 +19,7 @@
 #include "common/os/machine.h"
 #include "common/roll/ledger.h"
 #include "common/runner/patience.h"
+#include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -80,6 +81,18 @@ Names outside_steps(Names nodes, const SlurmView& view) {
   return nodes;
 }
 
+// An idle daemon does not read Slurm, so a claim whose end it has missed stays in its Comment.
+void have_spent_claims_removed(const Names& members, const SlurmView& view) {
+  const std::unordered_set<std::string> named(members.begin(), members.end());
+  Names hosts;
+  for (const auto& node : view.nodes) {
+    if (!node.claims.empty() && named.contains(node.name) &&
+        std::ranges::none_of(without_lapsed(node.claims, now().wall), &Claim::live))
+      hosts.push_back(node.name);
+  }
+  hint(config().settings, hosts, view);
+}
+
 int cancel(const CancelOptions& options) {
   const Names items = split_selection(options.nodes);
   // As against those of ALL or of a partition.
@@ -136,6 +149,7 @@ int cancel(const CancelOptions& options) {
   }
   const CancelPlan& plan = planner.value();
   const int status = refusals.empty() ? exit_ok : exit_fault;
+  if (!options.dry_run) have_spent_claims_removed(members, plan.view());
   Names touched;
   for (const auto& tray : trays) {
     if (refusals.contains(tray.host)) {

@@ -52,6 +52,14 @@ TEST(Drain, TheDownAfterOurPowerCycleStaysOursUnderTheNextClaim) {
   EXPECT_TRUE(is_down_by_us({.down = true}, shown));
 }
 
+TEST(Hold, AnUndrainLeavesTheReasonOfTheDownBeneath) {
+  const Node down{.name = "n002", .down = true, .reason = "psu"};
+  Node undrained = drained_with(on_top_of(down, service));
+  undrained.down = true;
+  undrained.drain = false;
+  EXPECT_EQ(on_top_of(undrained, service).earlier, (Earlier{.reason = "psu", .down = true}));
+}
+
 TEST(Hold, AReasonThatIsNotOursIsADrainUnlessItCameWithARebootOrADown) {
   const struct {
     const char* story;

@@ -63,5 +63,31 @@ TEST(ACrashDuringAReading, IsNoCancel) {
   EXPECT_EQ(host.memory().request.phase, Phase::handing_back);
 }
 
+// Slurm requeues the job of a waking node at any drain, and a crash can make a node look so.
+TEST(AHostThatSeemsToWakeForItsJob, IsNotDrainedAgain) {
+  const Record request{.cause = Cause::request, .boot = "b", .claim = "a"};
+  const auto drains_host = [&](bool powering_up) {
+    Memory memory{.boot = "b", .registered = true};
+    memory.request = {.phase = Phase::waiting, .record = request};
+    Agent host({.node = "n002", .tray = {.host = "n002", .clients = {"n001"}}}, memory);
+    const SlurmView slurm{.nodes = {{.name = "n002",
+                                     .allocated = true,
+                                     .powering_up = powering_up,
+                                     .hold = format_hold({}, request, false)},
+                                    {.name = "n001", .allocated = true, .drain = true}},
+                          .jobs = {{{.id = 1, .nodes = {"n001"}}, {.id = 2, .nodes = {"n002"}}}},
+                          .settings = SlurmSettings{.power_saving = true}};
+    for (Uptime uptime = 1h; uptime < 1h + 10s; uptime += 100ms) {
+      const Step step = host.next({.uptime = uptime});
+      if (const auto* write = std::get_if<Write>(&step))
+        return write->changes.front().kind == Change::Kind::drain;
+      if (std::holds_alternative<Look>(step)) host.done({.view = slurm}, {.uptime = uptime});
+    }
+    return false;
+  };
+  EXPECT_TRUE(drains_host(false));
+  EXPECT_FALSE(drains_host(true));
+}
+
 }  // namespace
 }  // namespace sharedio

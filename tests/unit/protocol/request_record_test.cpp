@@ -15,7 +15,10 @@ TEST(AResumedNode, CancelsOnlyACallThatCameBeforeItsRequestWasTaken) {
   const SlurmSettings settings{.return_to_service = 2};
   EXPECT_TRUE(is_resumed_since(node, settings, taken - 5s, taken + 1h));
   EXPECT_FALSE(is_resumed_since(node, settings, taken + 1s, taken + 1h));
-  // The timeout of a reboot opens a node too.
+  // The timeout of a reboot opens a node too, and 24.11 keeps its mark.
+  node.reason = "reboot issued : reboot timed out";
+  EXPECT_FALSE(is_resumed_since(node, settings, taken - 5s, taken + 1h));
+  node.reason.clear();
   node.hold = format_hold({.reboot_requested = true}, request);
   EXPECT_TRUE(is_resumed_since(node, settings, taken, taken + 5s));
   EXPECT_FALSE(is_resumed_since(node, settings, taken, taken + 1h));
