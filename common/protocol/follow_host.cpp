@@ -53,18 +53,20 @@ void follow_host(const Facts& facts, Memory& memory) {
     memory.promise.reset();
   }
 
+  const bool drained_for_it = own && own->cause == Cause::host_reset;
   if (peer != nullptr) {
     if (is_committed(peer->phase) && !memory.promise) {
       memory.promise = {.host_boot = peer->boot, .given = facts.now.wall};
     }
     const bool drains_us = peer->phase != Phase::none && peer->phase != Phase::reserved;
     memory.host_going_down = host->reboot_issued && !host->invalid && !is_coming_up(*peer);
+    // With power saving, the gate on the controller alone knows of the reboot that a job wants.
+    const bool is_at_gate = drained_for_it && host->wakes_for_job() && !is_coming_up(*peer);
     memory.host_has_request =
-        drains_us || memory.host_going_down ||
+        drains_us || memory.host_going_down || is_at_gate ||
         (stored && (stored->boot == peer->boot || (stored->boot.empty() && !is_coming_up(*peer))));
     return;
   }
-  const bool drained_for_it = own && own->cause == Cause::host_reset;
   memory.host_going_down = is_rebooting(*host) || (stored && stored->stage == Stage::resetting) ||
                            has_reboot_seal(memory.claims);
   // A host that an admin resumes while it shuts down shows nothing else until it has booted.

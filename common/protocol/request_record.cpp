@@ -89,8 +89,10 @@ Record request_from(const Node& node) {
     earlier.down = false;
     request.off = own->off;
     if (repeats_request(node)) request.next = own->next;
-    // What counts of an earlier request is what its reboot would have left.
-    if (own->cause == Cause::request && own->next != NextState::none) earlier.drain = false;
+    // What counts of an earlier request is what its reboot would have left, unless it is cancelled.
+    if (own->cause == Cause::request && own->next != NextState::none &&
+        !is_ended(node.claims, own->claim))
+      earlier.drain = false;
   }
   earlier.reason = without_reboot_marks(earlier.reason);
   // `scontrol reconfigure` loses the next state of a pending reboot, but not this reason.

@@ -31,6 +31,13 @@ Next Sealer::next(const Claim& claim, const Tray& tray, const Reading& reading) 
   // 0.1.0 stores no seal, so it counts as silent, which gives it 7 s to read its record.
   if (!reading.needs_hosts_word || is_old(tray.host)) called.refused.push_back(tray.host);
   std::erase_if(called.peers, [](const auto& peer) { return !peer.second.claims; });
+  // A host may begin to reboot while a repair waits for Slurm's save. If it has the seal by then,
+  // it has nothing more to say, since no claim blocks a repair.
+  Claims& stored = stored_[tray.host];
+  if (called.peers.contains(tray.host)) stored = called.peers.at(tray.host).claims.value();
+  const Claim* copy = find_claim(stored, claim.id);
+  if (claim.kind == ClaimKind::service && copy != nullptr && copy->n == claim.n)
+    called.refused.push_back(tray.host);
   SaveWatch& watch = watches_[tray.host];
   watch.observe(claim, reading.host, settings, time.uptime);
   const bool settled = time.wall >= settings.controller_started + settings.resume_timeout;

@@ -30,6 +30,7 @@ class Sealer {
  private:
   std::map<std::string, Result> answers_;
   std::map<std::string, SaveWatch> watches_;
+  std::map<std::string, Claims> stored_;  // By host, as its daemon last said.
 };
 
 }  // namespace sharedio

@@ -64,7 +64,10 @@ class Judge {
   // A repair is out of our hands once its tray is empty.
   Trouble held_for(Cause cause, std::string what) const {
     if (free_at_ > facts_.now) return wait_for_jobs(std::move(what));
-    return {held, std::move(what), command(cause == Cause::power ? "power on" : "service end")};
+    if (cause == Cause::power) return {held, std::move(what), command("power on")};
+    const std::string first =
+        std::ranges::any_of(claims_, &Claim::left) ? command("power on") + "; then " : "";
+    return {held, std::move(what), first + command("service end")};
   }
 
   std::optional<Trouble> of_claim(const Claim& claim) const {
@@ -112,6 +115,9 @@ class Judge {
         own.text.empty() ? fmt::format("{}: {}", headline_of(own), node.name) : own.text;
     if (own.cause == Cause::roll && std::ranges::any_of(claims_, &Claim::is_in_steps))
       return std::nullopt;
+    // A second guard refuses, since the first one's command may still run.
+    if (own.stage == Stage::failed && own.cause == Cause::guard)
+      return Trouble{failed, what, "make sure that it has ended; then " + command("service end")};
     if (own.stage == Stage::failed || what.starts_with("failed") ||
         contains(what, "cannot reboot")) {
       return Trouble{failed, what,
@@ -133,7 +139,10 @@ class Judge {
     // A claim says more of itself. 0.1.0 has none.
     if (is_outage(own.cause) && !claims_.empty()) return std::nullopt;
     if (own.cause == Cause::service || own.cause == Cause::power) return held_for(own.cause, what);
-    return wait_or_stuck(what);
+    Trouble trouble = wait_or_stuck(what);
+    if (trouble.kind == stuck && own.cause == Cause::released)
+      trouble.next = "if it is off: " + command("power on") + "; else " + trouble.next;
+    return trouble;
   }
 
   std::optional<Trouble> of_node(const Node& node) const {

@@ -15,6 +15,7 @@
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
+#include "plugin/power_saving/keep_out.h"
 #include "plugin/power_saving/program.h"
 #include "plugin/power_saving/start_hosts.h"
 
@@ -28,6 +29,7 @@ struct Plan {
   Names after;    // The clients of both.
   Names gated;    // Running hosts that are to reboot.
   Names left_on;  // Those that Slurm took for off, and that may run already.
+  Names out;      // Those that a job wants, and that must get no power.
 };
 
 // Only a host's daemon removes the ended seal of sharedio-suspend, so this one has not run since.
@@ -76,7 +78,7 @@ std::unordered_set<std::string> nodes_to_reboot(const SlurmView& view) {
 
 Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
                const SlurmView& view) {
-  const std::unordered_set<std::string> wanted(named.begin(), named.end());
+  std::unordered_set<std::string> wanted(named.begin(), named.end());
   const auto trays = config.trays_of(named);
   const NodeIndex nodes = index_nodes(view);
   const auto running = hint(config.settings, nodes_of(trays), view);
@@ -100,8 +102,12 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   const auto wants_boot = [&](const std::string& name) {
     return !call.features.empty() || to_reboot.contains(name);
   };
-  Plan plan;
+  Plan plan{.out = woken_while_out(config, named, view)};
+  std::erase_if(plan.out, runs);
+  for (const auto& name : plan.out) wanted.erase(name);
   for (const auto& tray : trays) {
+    if (std::ranges::none_of(tray.nodes(), [&](auto& name) { return wanted.contains(name); }))
+      continue;
     const std::string& host = tray.host;
     const bool is_silent = nodes.contains(host) && !runs(host);
     const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
@@ -232,9 +238,13 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
     if (!ours.contains(tray.host)) marks.unmark({tray.host});
   }
 
+  if (!plan.out.empty())
+    log("not waking {}: it is out for a repair or a power-off", compress_hostlist(plan.out));
+
   // Each part has its own ResumeTimeout running, so none waits for another.
   bool ok = true;
-  together({[&] { resume_clients(plan.plain, call, settings); },
+  together({[&] { refuse_to_wake(config, call.dry_run ? Names() : plan.out); },
+            [&] { resume_clients(plan.plain, call, settings); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
             [&] {

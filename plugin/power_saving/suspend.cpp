@@ -14,6 +14,7 @@
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
+#include "plugin/power_saving/keep_out.h"
 #include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
 #include "plugin/power_saving/taken_back.h"
@@ -55,6 +56,7 @@ class Suspension {
     std::erase_if(trays, [&](const Tray& tray) { return going_off_.any_marked(tray.clients); });
     for (const auto& tray : trays) going_off_.mark({tray.host});
     SlurmView view = read(trays);
+    if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     Names hosts = unneeded_hosts(trays, view);
     if (!hosts.empty() && !call_.dry_run) {
       for (const auto& node : view.nodes) {
@@ -91,6 +93,7 @@ class Suspension {
     Sealer called;
     if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, read(shared));
     const SlurmView view = called.with_stored_claims(read(trays));
+    if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     const NodeIndex index = index_nodes(view);
     std::erase_if(nodes, [&](const std::string& node) {
       const auto host = index.find(config_.tray_of(node).adapter_host(node));

@@ -66,3 +66,14 @@ def test_force_keeps_the_order_without_the_controller(make_cluster):
     cluster.sharedio("power", "on", "n002", *force)
     expected = ["off n001", "off n002", "on n002", "on n001"]
     eventually(lambda: actions(cluster) == expected, "the client to start last")
+
+
+def test_a_tray_that_is_off_starts_whole_without_its_comments_and_service_end_names_it(cluster):
+    cluster.sharedio("power", "off", "n002", "--reason=cooling")
+    cluster.update("n001", "drain", "bad dimm")
+    cluster.scontrol("update", "nodename=n001,n002", "comment=ticket 99")
+    cluster.sharedio("power", "on", "n002")
+    cluster.await_boot("n001")
+    cluster.sharedio("power", "off", "n002", "--reason=cooling")
+    ended = cluster.sharedio("service", "end", "n002", "--no-wait")
+    assert "If it is off: sharedio power on n[001-002]" in ended.stdout

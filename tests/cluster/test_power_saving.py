@@ -61,6 +61,20 @@ def test_a_whole_tray_sleeps_through_a_service_and_wakes_in_order(cluster):
     assert actions(cluster) == ["off n001", "off n002", "resume n002", "resume n001"]
 
 
+def test_no_job_wakes_a_tray_that_is_powered_off(cluster):
+    cluster.sharedio("power", "off", "n002", "--reason=water leak")
+    power_down(cluster, "n001", "n002")  # Slurm takes the drains off.
+    for name in ("n001", "n002"):
+        cluster.await_node(name, "DRAIN", reason="water leak")
+    cluster.update("n001", "resume")
+    job = cluster.submit("n001", seconds=1)
+    cluster.await_node("n001", "DRAIN", without=["POWERING_UP"], reason="water leak")
+    assert job.state() != "RUNNING"
+    assert all(action.startswith("off") for action in actions(cluster))
+    cluster.sharedio("power", "on", "n002")
+    assert cluster.submit("n001,n002", seconds=1).await_end(timeout=150) == "COMPLETED"
+
+
 def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
     """Slurm has not asked for these boots, and erases each node's reason as it registers."""
     power_down(cluster, "n001", "n002")
@@ -219,9 +233,12 @@ def test_a_reboot_that_a_job_triggers_is_gated(cluster, wait):
     other = cluster.occupy("n001")
     job = cluster.submit("n002", "--reboot", seconds=1)
     cluster.await_node("n001", "DRAIN", reason="shares its adapter")
+    refusal = cluster.sharedio("cancel", "n002", check=False)
+    assert refusal.returncode == 1 and "Cancel the job first" in refusal.stderr
     if wait == "long":
         cluster.await_node("n002", "DRAIN", without=["POWERING_UP"], reason=f"job {job.id} asked")
     assert not cluster.hardware_log
+    assert "undrain" not in cluster["n001"].log()
     other.finish()
     assert job.await_end(timeout=200) == "COMPLETED"
     await_one_reboot(cluster)

@@ -49,6 +49,13 @@ Change marker(const Node& node, const Record& record, const std::string& lost_po
 
 }  // namespace
 
+bool CancelPlan::reboots_for_job(const Tray& tray, const Node& host) const {
+  return host.wakes_for_job() && std::ranges::any_of(tray.clients, [&](const std::string& name) {
+           const auto record = index_.contains(name) ? record_of(*index_.at(name)) : std::nullopt;
+           return record && record->cause == Cause::host_reset;
+         });
+}
+
 bool holds_only(const Reservation& reservation, const Tray& tray) {
   return is_our_reservation(reservation) && !is_ledger(reservation.name) &&
          !reservation.nodes.empty() && std::ranges::all_of(reservation.nodes, [&](auto& node) {
@@ -94,6 +101,12 @@ Changes CancelPlan::changes_for(const Tray& tray) const {
                       "sure that it will not: "
                       "sharedio cancel --force {0}. Jobs that then start on {1} die if it does.",
                       name, compress_hostlist(tray.clients)));
+    }
+    if (is_host && reboots_for_job(tray, node) && !force_) {
+      throw std::runtime_error(
+          fmt::format("{0} is to reboot for a job, and Slurm cannot take that back. Cancel the job "
+                      "first. This lists it: squeue -w {0} -t CONFIGURING",
+                      name));
     }
     if (is_host && node.reboot_issued) {
       give_up_on(node, changes);

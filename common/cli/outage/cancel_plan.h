@@ -34,6 +34,7 @@ class CancelPlan {
   Claims outages_on(const std::string& name) const;
   bool is_in_steps(const std::string& name) const;
   void spare_steps(const std::string& host) const;
+  bool reboots_for_job(const Tray& tray, const Node& host) const;
   bool reset_may_come(const Tray& tray, const Node& host) const;
   bool withdraws_reboot(const Tray& tray, const Node& node) const;
   Claims claims_to_end(const Tray& group) const;

@@ -54,8 +54,8 @@ Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const Giv
   return let_go(node, *own, claims, !sleeps && !(order.untouched && stays_silent));
 }
 
-// Adds the nodes that had a claim or a record to end to `given`.
-void end_claims(const GiveBack& order, NameSet& given) {
+// Adds the nodes that had a claim or a record to end to `given`. Returns those that seem to be off.
+Names end_claims(const GiveBack& order, NameSet& given) {
   const Settings& settings = config().settings;
   auto trays = adapter_groups(config().trays_of(order.nodes), order.nodes);
   const NameSet named(order.nodes.begin(), order.nodes.end());
@@ -95,6 +95,7 @@ void end_claims(const GiveBack& order, NameSet& given) {
   }
   const NodeIndex nodes = index_nodes(view);
   changes.clear();
+  Names dark;
   for (const auto& tray : trays) {
     for (const auto& name : tray.nodes()) {
       if (!named.contains(name) || !nodes.contains(name)) continue;
@@ -109,11 +110,14 @@ void end_claims(const GiveBack& order, NameSet& given) {
                                      daemons.contains(name) ? &daemons.at(name) : nullptr, order);
       if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))
         given.insert(name);
+      if (is_dark && !order.booting && !node.powered_down && given.contains(name))
+        dark.push_back(name);
       append(changes, rest);
     }
   }
   apply_changes(based_on(view, changes), order.dry_run);
   if (!changes.empty() && !order.dry_run) hint(settings, nodes_of(trays), view);
+  return dark;
 }
 
 // A node that we hold for another cause is passed over.
@@ -195,7 +199,10 @@ GivenBack give_back(GiveBack order) {
   for (bool again = true; again; order.ends = ends_earlier) {
     const WallTime began = now().wall;
     NameSet given;
-    until_written([&] { end_claims(order, given); });
+    if (const Names dark = until_written([&] { return end_claims(order, given); }); !dark.empty()) {
+      say(fmt::format("{0} does not answer. If it is off: sharedio power on {0}",
+                      compress_hostlist(dark)));
+    }
     result.nodes.insert(given.begin(), given.end());
     if (order.dry_run) break;
     if (order.wait) result.returned = await_return(given, *order.wait);

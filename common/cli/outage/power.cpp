@@ -81,7 +81,13 @@ class PowerCommand {
     catch_interrupts();
     Names to_start = named;
     if (options_.action != "on") to_start = power_off(with_dependants(named));
-    if (options_.action != "off" && !to_start.empty() && !interrupted()) power_on(to_start);
+    if (options_.action != "off" && !to_start.empty()) {
+      if (interrupted()) {
+        say(fmt::format("{0} stays off until: sharedio power on {0}", compress_hostlist(to_start)));
+      } else {
+        power_on(to_start);
+      }
+    }
     // Those that have failed have ended already.
     if (!interrupted()) book_->note(has_returned_ ? "done" : "switched on, but not back yet", true);
     return ok_ && !interrupted() ? exit_ok : exit_fault;

@@ -33,7 +33,9 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
     };
     const auto record = record_of(*index.at(client));
     const auto command = record ? command_in(*record) : std::nullopt;
+    // A host goes off only with its clients, and its reason outlasts a Comment that is replaced.
     return std::ranges::any_of(index.at(host)->claims, is_power) ||
+           record_of(*index.at(host)).value_or(Record()).cause == Cause::power ||
            (command && is_outage(command->cause)) ||
            (record && record->cause == Cause::released && record->cycled);
   };

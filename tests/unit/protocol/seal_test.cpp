@@ -77,9 +77,17 @@ TEST(SaveWatch, StartsAgainWhenSlurmMayHaveLostTheSeal) {
 }
 
 TEST(Advance, DoesNotWaitForAClientThatCanNeverStoreTheSeal) {
-  const std::map<std::string, Peer> peers{{"n002", {.claims = Claims{service}}}, {"n001", {}}};
+  const std::map<std::string, Peer> peers{{"n002", {.claims = Claims{reboot}}}, {"n001", {}}};
+  const Node host{.name = "n002", .claims = {reboot}};
+  EXPECT_EQ(advance(reboot, {tray, peers, {}, host, true}).step, SealStep::act);
+}
+
+TEST(Advance, CallsNoTraySafeToPullBeforeSlurmHasSavedThat) {
+  const Peer peer{.claims = Claims{service}};
+  const std::map<std::string, Peer> peers{{"n002", peer}, {"n001", peer}};
   const Node host{.name = "n002", .claims = {service}};
-  EXPECT_EQ(advance(service, {tray, peers, {}, host, true}).step, SealStep::act);
+  EXPECT_EQ(advance(service, {tray, peers, {}, host, true}).step, SealStep::tell);
+  EXPECT_EQ(advance(service, {tray, peers, {}, host, true, true}).step, SealStep::act);
 }
 
 TEST(Advance, WaitsForASilentHostUnlessSlurmHasLostItToo) {

@@ -79,6 +79,22 @@ TEST(Trouble, APersonIsNeededOnlyWhereWaitingWillNotDo) {
   }
 }
 
+TEST(Trouble, TheNextStepIsOneThatWorks) {
+  const auto next = [](const Node& host) {
+    const SlurmView view{.nodes = {{.name = "n1"}, host}};
+    return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+        .value()
+        .next;
+  };
+  Node off = claimed({.kind = ClaimKind::service, .stage = ClaimStage::sealed});
+  off.claims.push_back({.kind = ClaimKind::power, .stage = ClaimStage::sealed, .left = true});
+  EXPECT_EQ(next(off), "sharedio power on n2; then sharedio service end n2");
+  EXPECT_EQ(next(drained_for("n2", Cause::guard, today, Stage::failed)),
+            "make sure that it has ended; then sharedio service end n2");
+  EXPECT_TRUE(next(drained_for("n2", Cause::released, long_ago))
+                  .starts_with("if it is off: sharedio power on n2; else"));
+}
+
 TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
   const Claim off{.kind = ClaimKind::power,
                   .stage = ClaimStage::sealed,

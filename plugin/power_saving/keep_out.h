@@ -1,0 +1,19 @@
+// A node that is out for a repair or a power-off may have no daemon to put its drain back. Slurm
+// takes that drain off at `state=power_down`, and at every suspend with idle_on_node_suspend.
+#pragma once
+
+#include "common/config/config.h"
+#include "common/core/slurm_facts.h"
+
+namespace sharedio {
+
+// Drains those of the nodes again that are out, and that Slurm shows as open and asleep. `view` has
+// their trays, here and below.
+void keep_drained(const Config& config, Names nodes, const SlurmView& view);
+
+// Those of the nodes that are out, and that Slurm wakes for a job.
+Names woken_while_out(const Config& config, Names nodes, const SlurmView& view);
+// Has Slurm requeue the job of each, and stop waiting for its boot.
+void refuse_to_wake(const Config& config, const Names& nodes);
+
+}  // namespace sharedio
