@@ -161,8 +161,13 @@ class ClusterReading {
     if (!record || record->text.empty()) return {};
     Json out{
         {"cause", name_of(record->cause)}, {"text", record->text}, {"since", node.reason_time}};
-    if (command_in(*record) || claimed_record(node, claims_on(tray, node)))
-      out["jobs"] = jobs_on(tray.nodes());
+    const Claims& claims = claims_on(tray, node);
+    if (command_in(*record) || claimed_record(node, claims)) {
+      // A client may be switched off alone.
+      const Claim* own = find_claim(claims, record->claim);
+      const bool is_part = own != nullptr && !own->covers(tray.host) && tray.shares_adapter();
+      out["jobs"] = jobs_on(is_part ? own->nodes : tray.nodes());
+    }
     if (record->cause == Cause::service)
       out["safe_to_pull"] = out["jobs"].empty() && is_sealed_for_repair(tray);
     return out;

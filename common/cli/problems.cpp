@@ -53,10 +53,14 @@ std::vector<Concern> in_slurm(const SlurmView& view, const Names& nodes) {
   return concerns;
 }
 
-// Only its own daemon carries a waiting reboot on.
+// Only its own daemon carries a waiting reboot on. sharedioctld may not have noticed yet.
 void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, const Names& nodes) {
   const Names members = nodes_of(config().trays_of(nodes));
-  const std::unordered_set<std::string> wanted(members.begin(), members.end());
+  std::unordered_set<std::string> wanted(members.begin(), members.end());
+  for (const auto& concern : concerns) {
+    if (concern.code != "daemon-down") continue;
+    for (const auto& name : concern.nodes) wanted.erase(name);
+  }
   Names waiting;
   for (const auto& node : view.nodes) {
     if (wanted.contains(node.name) && stored_request(node) && !node.has_reboot())
@@ -145,9 +149,8 @@ int show_problems(const Names& words, bool json) {
   const auto view = read_if_slurm_answers({.all_nodes = true, .settings = true}, slurm_error);
   const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
   auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
-  // sharedioctld finds those itself.
-  if (view && config().settings.controller.host.empty()) add_dead_daemons(concerns, *view, nodes);
   const std::string unknown = add_controllers(concerns, nodes);
+  if (view) add_dead_daemons(concerns, *view, nodes);
   if (!unknown.empty()) {
     concerns.push_back({{},
                         "not-watched",

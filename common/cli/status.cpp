@@ -109,8 +109,9 @@ void explain_node(const Json& entry) {
   }
   if (const Json seal = entry.value("seal", Json());
       !seal.is_null() && text_at(entry, "role") != "client") {
+    const std::string kind = text_at(seal, "kind");
     say(fmt::format("The tray of {} is sealed for a {}, so no job starts on it.", node,
-                    text_at(seal, "kind")));
+                    kind == "power" ? "power-off" : kind));
   }
   if (const auto reason = text_at(entry, "reason"); reason.starts_with("sharedio: host lost")) {
     say(

@@ -62,6 +62,12 @@ const Claim* seal_on(const Claims& claims, std::string_view node) {
   return found == claims.end() ? nullptr : &*found;
 }
 
+bool is_left_off(const Claims& claims, std::string_view node) {
+  return std::ranges::any_of(claims, [&](const Claim& claim) {
+    return claim.left && claim.sealed() && claim.covers(node);
+  });
+}
+
 Claims merged(Claims claims, const Claims& more) {
   for (const auto& claim : more) {
     const auto place = std::ranges::lower_bound(claims, claim.id, {}, &Claim::id);

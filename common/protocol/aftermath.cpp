@@ -90,7 +90,7 @@ Decision power_clients_on(const Facts& facts, Memory& memory) {
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
-    if (!record || !record->off) continue;
+    if (!record || !record->off || is_left_off(memory.claims, name)) continue;
     // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
     if (client->powered_down) {
       Record asleep = record->text.empty() ? released(*client, *record) : *record;

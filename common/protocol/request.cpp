@@ -92,6 +92,17 @@ Step ask_slurm(const Facts& facts, Memory& memory) {
   return Write{reboot_under(facts.self, restate(facts, memory, Stage::asked), is_stranded(facts))};
 }
 
+// Such a client is not ours to switch on. A silent daemon alone proves nothing.
+bool is_off_already(const Node& client, const Facts& facts, const Memory& memory) {
+  if (client.powered_down || client.powering_up || client.future) return true;
+  if (facts.peer(client.name) != nullptr || client.reboot_issued) return false;
+  const bool is_in_repair = std::ranges::any_of(memory.claims, [](const Claim& claim) {
+    return claim.kind == ClaimKind::service && claim.sealed();
+  });
+  return is_left_off(memory.claims, client.name) ||
+         (client.not_responding && (client.down || is_in_repair));
+}
+
 // Whether the claim has had to change. It comes first, so that after our reboot we know whom we owe
 // power, whatever has become of the clients' reasons.
 bool note_clients_to_switch(const Facts& facts, Memory& memory) {
@@ -101,10 +112,7 @@ bool note_clients_to_switch(const Facts& facts, Memory& memory) {
   for (std::uint32_t bit = 1; const auto& name : facts.rules.dependants()) {
     const Node& client = *facts.view.find(name);
     const auto present = record_of(client);
-    const bool is_dead = client.down && client.not_responding && facts.peer(name) == nullptr &&
-                         !client.reboot_issued;
-    const bool runs = !client.powered_down && !client.powering_up && !client.future && !is_dead;
-    if (runs || (present && present->off)) claim.off |= bit;
+    if (!is_off_already(client, facts, memory) || (present && present->off)) claim.off |= bit;
     bit <<= 1;
   }
   if (claim.off == before) return false;

@@ -88,8 +88,11 @@ std::optional<Move> await_boots(const TrayRound& at, const Names& due) {
     if (!at.holds(facts) || facts.is_taken) continue;
     const std::string& name = facts.node->name;
     const bool is_due = !facts.rebooted && contains(due, name);
-    // Slurm ignores the reboot of a node that it takes for powered down.
-    if (facts.node->powered_down && (is_due || !at.round.rules.steps.empty())) {
+    // Slurm ignores the reboot of a node that it takes for powered down, and the check needs it
+    // too.
+    if (facts.node->powered_down && memory.state == TrayState::failed && !is_due) {
+      if (fault.empty()) fault = memory.detail;
+    } else if (facts.node->powered_down) {
       move.detail = name + " to wake";
       move.to_wake.push_back(name);
     } else if (facts.reboots()) {

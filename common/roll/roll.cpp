@@ -24,8 +24,9 @@ bool is_served(const TrayRound& at) {
 
 Move follow_return(const TrayRound& at) {
   const bool held = at.tray.any([&](const NodeFacts& node) {
-    // An undrained node takes no job until slurmd has reported again.
-    if (at.memory.state == returning && node.node->not_responding && !node.node->down) return true;
+    // An undrained node takes no job until slurmd has reported again, if it has one that runs.
+    const bool runs = !node.node->down && !node.node->powered_down && !node.is_taken;
+    if (at.memory.state == returning && node.node->not_responding && runs) return true;
     return node.top && ((node.top->cause == Cause::roll && !at.rival) ||
                         (node.top->cause == Cause::released &&
                          at.round.now < node.node->reason_time + return_patience));

@@ -17,8 +17,11 @@ std::optional<Record> record_while_out(const Config& config, const NodeIndex& in
                                        const std::string& name) {
   const auto host = index.find(config.tray_of(name).adapter_host(name));
   if (!index.contains(name) || host == index.end()) return std::nullopt;
-  Claims claims = outages_of(host->second->claims);
-  std::erase_if(claims, [](const Claim& claim) { return claim.kind == ClaimKind::guard; });
+  Claims claims = host->second->claims;
+  std::erase_if(claims, [](const Claim& claim) {
+    if (claim.kind == ClaimKind::roll) return claim.stage != ClaimStage::failed;
+    return claim.kind == ClaimKind::guard || !is_outage(cause_of(claim.kind));
+  });
   return claimed_record(*index.at(name), claims);
 }
 

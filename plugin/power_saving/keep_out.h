@@ -1,5 +1,6 @@
-// A node that is out for a repair or a power-off may have no daemon to put its drain back. Slurm
-// takes that drain off at `state=power_down`, and at every suspend with idle_on_node_suspend.
+// A node is out while it is in a repair or a power-off, or its tray has failed in a roll. It may
+// then have no daemon to put its drain back. Slurm takes that drain off at `state=power_down`, and
+// at every suspend with idle_on_node_suspend.
 #pragma once
 
 #include "common/config/config.h"

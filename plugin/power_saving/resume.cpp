@@ -239,7 +239,8 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   }
 
   if (!plan.out.empty())
-    log("not waking {}: it is out for a repair or a power-off", compress_hostlist(plan.out));
+    log("not waking {}: it is out for a repair, a power-off or a failed roll",
+        compress_hostlist(plan.out));
 
   // Each part has its own ResumeTimeout running, so none waits for another.
   bool ok = true;

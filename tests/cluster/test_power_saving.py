@@ -7,6 +7,7 @@ import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest, needs_sbatch_reboot
 from rig.cluster import slurm_release
+from rig.rolls import Roll, script
 
 COMMANDS = {
     "SuspendCommand": '"{root}/bin/hardware off"',
@@ -199,6 +200,27 @@ def test_a_host_reboots_while_its_client_sleeps(cluster):
     cluster.scontrol("reboot", "n002")
     await_one_reboot(cluster, at_work=["n002"])
     assert cluster.submit("n001", seconds=1).await_end(timeout=150) == "COMPLETED"
+
+
+def test_a_roll_ends_although_its_client_is_asleep(cluster):
+    power_down(cluster, "n001")
+    eventually(lambda: not cluster["n001"].running, "the client to be off")
+    end = Roll(cluster, "n002").finish(1)
+    assert (end["nodes"], end["left_out"]) == ({"done": "n[001-002]"}, ["n001 is powered off"])
+    # Since our undrain, Slurm waits for it to report.
+    cluster.await_node("n001", "POWERED_DOWN", "NOT_RESPONDING", without=["DRAIN"])
+    assert actions(cluster) == ["off n001", "reboot n002"]
+
+
+def test_a_tray_that_has_failed_in_a_roll_stays_out_while_it_sleeps(make_cluster):
+    cluster = make_cluster(slurm=SLURM, conf=COMMANDS | {"CheckCommand": "{root}/bin/check"})
+    script(cluster, "check", "echo wrong kernel >&2; exit 1")
+    Roll(cluster, "n002").finish(1)
+    power_down(cluster, "n001")  # Slurm takes the drain off.
+    cluster.await_node("n001", "DRAIN", "POWERED_DOWN", reason="wrong kernel")
+    script(cluster, "check", "true")
+    Roll(cluster, "n002").finish()
+    cluster.await_at_work("n001", "n002")
 
 
 def test_a_host_that_shuts_down_cleanly_leaves_its_sleeping_client_open(cluster):

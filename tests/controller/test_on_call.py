@@ -4,6 +4,7 @@ import json
 import subprocess
 import tarfile
 
+import pytest
 from controller.tools import QUICK, await_rounds, page
 from health.adapter import Adapter
 from rig import eventually
@@ -36,6 +37,20 @@ def test_each_tray_that_is_not_at_work_has_one_line(make_cluster):
     assert "fan" in lines[0] and lines[0].endswith("Next: sharedio service end n004")
     assert lines[1].startswith("u1: u1 is drained: dimm")
     assert problems(cluster, "n001") == (0, [line])
+
+
+@pytest.mark.parametrize("watch", [False, QUICK, {"WatchTime": 600}], ids=["alone", "seen", "late"])
+def test_the_dead_daemon_of_a_waiting_reboot_is_named_once(make_cluster, watch):
+    cluster = make_cluster(watch=watch)
+    job = cluster.occupy("n001")
+    cluster.scontrol("reboot", "n002")
+    await_waiting(cluster, job)
+    cluster["n002"].stop_daemon()
+    if watch == QUICK:
+        eventually(cluster.notices, "sharedioctld to notice")
+    status, lines = problems(cluster)
+    [line] = [line for line in lines if "systemctl start sharediod" in line]
+    assert status == 1 and line.startswith("n002: ")
 
 
 def test_status_asks_the_daemons_while_slurmctld_is_down(make_cluster):
