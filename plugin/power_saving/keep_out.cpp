@@ -25,18 +25,23 @@ std::optional<Record> record_while_out(const Config& config, const NodeIndex& in
   return claimed_record(*index.at(name), claims);
 }
 
-void write_those_out(const Config& config, const Names& nodes,
-                     const std::function<Changes(const Node&, const Record&)>& changes_for) {
-  if (nodes.empty()) return;
-  with_patience([&] {
+// Returns those that a fresh reading shows to be out.
+Names write_those_out(const Config& config, const Names& nodes,
+                      const std::function<Changes(const Node&, const Record&)>& changes_for) {
+  if (nodes.empty()) return {};
+  return with_patience([&] {
     const SlurmView view = read_slurm({.nodes = nodes_of(config.trays_of(nodes))});
     const NodeIndex index = index_nodes(view);
     Changes changes;
+    Names out;
     for (const auto& name : nodes) {
-      if (const auto record = record_while_out(config, index, name))
-        append(changes, changes_for(*index.at(name), *record));
+      const auto record = record_while_out(config, index, name);
+      if (!record) continue;
+      out.push_back(name);
+      append(changes, changes_for(*index.at(name), *record));
     }
     change_slurm(based_on(view, std::move(changes)));
+    return out;
   });
 }
 
@@ -60,8 +65,8 @@ Names woken_while_out(const Config& config, Names nodes, const SlurmView& view) 
   return nodes;
 }
 
-void refuse_to_wake(const Config& config, const Names& nodes) {
-  write_those_out(config, nodes, [](const Node& node, const Record& record) {
+Names refuse_to_wake(const Config& config, const Names& nodes) {
+  return write_those_out(config, nodes, [](const Node& node, const Record& record) {
     if (!node.powering_up) return Changes();
     return hand_back(node, stored_request(node).value_or(on_top_of(node, record)), true);
   });

@@ -14,7 +14,8 @@ void keep_drained(const Config& config, Names nodes, const SlurmView& view);
 
 // Those of the nodes that are out, and that Slurm wakes for a job.
 Names woken_while_out(const Config& config, Names nodes, const SlurmView& view);
-// Has Slurm requeue the job of each, and stop waiting for its boot.
-void refuse_to_wake(const Config& config, const Names& nodes);
+// Has Slurm requeue the job of each that is still out, and stop waiting for its boot. Returns
+// those.
+Names refuse_to_wake(const Config& config, const Names& nodes);
 
 }  // namespace sharedio

@@ -29,7 +29,6 @@ struct Plan {
   Names after;    // The clients of both.
   Names gated;    // Running hosts that are to reboot.
   Names left_on;  // Those that Slurm took for off, and that may run already.
-  Names out;      // Those that a job wants, and that must get no power.
 };
 
 // Only a host's daemon removes the ended seal of sharedio-suspend, so this one has not run since.
@@ -102,9 +101,14 @@ Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
   const auto wants_boot = [&](const std::string& name) {
     return !call.features.empty() || to_reboot.contains(name);
   };
-  Plan plan{.out = woken_while_out(config, named, view)};
-  std::erase_if(plan.out, runs);
-  for (const auto& name : plan.out) wanted.erase(name);
+  Names out = woken_while_out(config, named, view);
+  std::erase_if(out, runs);
+  // Here, since one whose repair has just ended belongs in the plan.
+  for (const auto& name : call.dry_run ? out : refuse_to_wake(config, out)) {
+    log("not waking {}: it is out for a repair, a power-off or a failed roll", name);
+    wanted.erase(name);
+  }
+  Plan plan;
   for (const auto& tray : trays) {
     if (std::ranges::none_of(tray.nodes(), [&](auto& name) { return wanted.contains(name); }))
       continue;
@@ -238,14 +242,9 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
     if (!ours.contains(tray.host)) marks.unmark({tray.host});
   }
 
-  if (!plan.out.empty())
-    log("not waking {}: it is out for a repair, a power-off or a failed roll",
-        compress_hostlist(plan.out));
-
   // Each part has its own ResumeTimeout running, so none waits for another.
   bool ok = true;
-  together({[&] { refuse_to_wake(config, call.dry_run ? Names() : plan.out); },
-            [&] { resume_clients(plan.plain, call, settings); },
+  together({[&] { resume_clients(plan.plain, call, settings); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
             [&] {
