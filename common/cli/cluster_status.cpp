@@ -31,7 +31,8 @@ std::string slurm_state(const Node& node) {
                                                 {node.reboot_issued, "+reboot_issued"},
                                                 {node.powering_up, "+powering_up"},
                                                 {node.powered_down, "+powered_down"},
-                                                {node.not_responding, "+not_responding"}};
+                                                {node.not_responding, "+not_responding"},
+                                                {node.invalid, "+invalid"}};
   for (const auto& [set, name] : flags) state += set ? name : "";
   return state;
 }
@@ -120,7 +121,9 @@ class ClusterReading {
 
   Phase phase(const Node& node) const {
     const auto stored = stored_request(node);
-    if (node.reboot_issued || (reboot_timed_out(node) && stored)) return Phase::resetting;
+    // Slurm goes on showing the reboot of a node that has come back INVAL.
+    const bool goes_down = node.reboot_issued && (!node.invalid || has_reboot_seal(node.claims));
+    if (goes_down || (reboot_timed_out(node) && stored)) return Phase::resetting;
     if (stored && stored->stage == Stage::failed) return Phase::failed;
     if (stored) return stored->stage == Stage::waiting ? Phase::waiting : Phase::asked;
     if (reserved_.contains(node.name)) return Phase::reserved;

@@ -119,6 +119,10 @@ void explain_node(const Json& entry) {
                     "nodename={0} state=resume",
                     node));
   }
+  if (contains(text_at(entry, "slurm_state"), "+invalid"))
+    say(fmt::format(
+        "{} is INVAL. See what it lacks in slurmctld's log, mend that, and restart its slurmd.",
+        node));
   if (entry.value("node_confirmed", Json()) == false && text_at(entry, "role") == "none") {
     say(node +
         " has not found itself in Slurm yet. If Slurm has another name for it, add this to "

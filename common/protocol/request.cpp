@@ -92,15 +92,31 @@ Step ask_slurm(const Facts& facts, Memory& memory) {
   return Write{reboot_under(facts.self, restate(facts, memory, Stage::asked), is_stranded(facts))};
 }
 
-// Such a client is not ours to switch on. A silent daemon alone proves nothing.
-bool is_off_already(const Node& client, const Facts& facts, const Memory& memory) {
-  if (client.powered_down || client.powering_up || client.future) return true;
-  if (facts.peer(client.name) != nullptr || client.reboot_issued) return false;
+enum class Supply { on, off, unknown };
+
+// A client that is off is not ours to switch on. Silence alone proves nothing, but an admin may
+// have cut the power of one that is DOWN or in a repair. Slurm's next ping then tells.
+Supply supply_of(const Node& client, const Facts& facts, const Memory& memory) {
+  if (client.powered_down || client.powering_up || client.future) return Supply::off;
+  if (facts.peer(client.name) != nullptr || client.reboot_issued) return Supply::on;
+  if (is_left_off(memory.claims, client.name)) return Supply::off;
   const bool is_in_repair = std::ranges::any_of(memory.claims, [](const Claim& claim) {
     return claim.kind == ClaimKind::service && claim.sealed();
   });
-  return is_left_off(memory.claims, client.name) ||
-         (client.not_responding && (client.down || is_in_repair));
+  if (!client.down && !is_in_repair) return Supply::on;
+  if (client.not_responding) return Supply::off;
+  return contains(facts.refused, client.name) ? Supply::on : Supply::unknown;
+}
+
+std::string doubt_about_power(const Facts& facts, const Memory& memory) {
+  if (facts.rules.tray.policy != ClientPolicy::power_off) return "";
+  const Names ours = switched_off(own_claim(memory), facts.rules);
+  for (const auto& name : facts.rules.dependants()) {
+    if (!contains(ours, name) &&
+        supply_of(*facts.view.find(name), facts, memory) == Supply::unknown)
+      return name + " is silent, and Slurm has yet to tell whether it is off";
+  }
+  return "";
 }
 
 // Whether the claim has had to change. It comes first, so that after our reboot we know whom we owe
@@ -112,7 +128,8 @@ bool note_clients_to_switch(const Facts& facts, Memory& memory) {
   for (std::uint32_t bit = 1; const auto& name : facts.rules.dependants()) {
     const Node& client = *facts.view.find(name);
     const auto present = record_of(client);
-    if (!is_off_already(client, facts, memory) || (present && present->off)) claim.off |= bit;
+    if (supply_of(client, facts, memory) == Supply::on || (present && present->off))
+      claim.off |= bit;
     bit <<= 1;
   }
   if (claim.off == before) return false;
@@ -155,9 +172,10 @@ bool seal_holds(const Facts& facts, Memory& memory) {
                                     .host = facts.self,
                                     .empty = true,
                                     .saved = saved});
-  request.obstacle = next.why;
+  const std::string doubt = doubt_about_power(facts, memory);
+  request.obstacle = doubt.empty() ? next.why : doubt;
   // After any boot of ours, only Slurm will know which clients we have switched off.
-  request.seal_unheard = next.step != SealStep::act || (claim.off != 0 && !saved);
+  request.seal_unheard = next.step != SealStep::act || (claim.off != 0 && !saved) || !doubt.empty();
   return !request.seal_unheard;
 }
 

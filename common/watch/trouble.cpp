@@ -164,6 +164,10 @@ class Judge {
                      node.reason_time + facts_.resume_timeout};
     if (own) return of_record(node, *own);
     if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
+    if (node.invalid) {
+      return Trouble{other, node.name + " is INVAL",
+                     "see what it lacks in slurmctld's log, mend that, and restart its slurmd"};
+    }
     if (node.drained() || node.down) {
       return Trouble{
           other,

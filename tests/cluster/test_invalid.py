@@ -35,6 +35,22 @@ def test_an_invalid_host_waits_for_its_client_and_is_mended_by_the_reboot(cluste
     assert "Invalid node state" not in cluster["n002"].log()
 
 
+def test_status_says_how_to_bring_back_a_host_that_has_returned_invalid(cluster):
+    host = cluster["n002"]
+    (host.home / "disk").rmdir()
+    cluster.scontrol("reboot", "nextstate=RESUME", "n002")
+    cluster.await_node("n002", "INVALID_REG")
+    cluster.await_at_work("n001")
+    status = cluster.sharedio("status", "n002").stdout
+    assert "n002 is INVAL" in status and "rebooting" not in status
+    problems = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "n002 is INVAL" in problems and "restart its slurmd" in problems
+    (host.home / "disk").mkdir()
+    restart = "p=$(cat /run/slurmd.pid); kill $p; tail --pid=$p -f /dev/null; slurmd -N n002"
+    host.run("sh", "-c", restart + " </dev/null >/dev/null 2>&1")
+    cluster.await_at_work("n002")
+
+
 def test_a_host_that_returns_invalid_frees_its_client(cluster):
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", "n002")

@@ -303,6 +303,17 @@ def test_a_client_is_powered_off_around_the_reset(make_cluster, admins_drain):
         assert cluster.await_node("n001", "DRAIN", without=["DOWN"]).reason == "bad dimm"
 
 
+def test_a_client_that_is_down_and_off_by_hand_gets_no_power(make_cluster):
+    cluster = make_cluster(tray_options="ClientPolicy=power-off", slurm={"SlurmdTimeout": 90})
+    cluster.update("n001", "down", "water leak")
+    cluster["n001"].power_off()
+    cluster.scontrol("reboot", "nextstate=RESUME", "n002")
+    eventually(lambda: cluster["n002"].reboot_commands, "Slurm to miss n001, and the reboot", 200)
+    cluster.await_at_work("n002")
+    assert actions(cluster) == ["reboot n002"]
+    assert cluster.await_node("n001", "DOWN", "NOT_RESPONDING").reason == "water leak"
+
+
 def test_a_client_that_cannot_be_powered_off_stops_the_reset(make_cluster):
     cluster = make_cluster(tray_options="ClientPolicy=power-off")
     cluster.break_hardware("off")
