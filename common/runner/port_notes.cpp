@@ -1,6 +1,10 @@
 #include "common/runner/port_notes.h"
 
+#include <atomic>
+
+#include "common/core/node_index.h"
 #include "common/os/log.h"
+#include "common/os/machine.h"
 #include "common/os/parallel.h"
 #include "common/runner/perform.h"
 
@@ -8,16 +12,44 @@ namespace sharedio {
 namespace {
 
 constexpr std::size_t max_note_writers = 16;
+constexpr int max_note_tries = 3;
+// Far longer than another writer takes from its last reading of a Comment to its write.
+constexpr Duration overwrite_time = 200ms;
 
-void write_notes(const Changes& notes) {
-  if (const auto error = perform(Write{notes}).error; !error.empty())
+bool write_notes(const Changes& notes) {
+  std::vector<Changes> batches(std::min(max_note_writers, notes.size()));
+  for (std::size_t i = 0; i < notes.size(); ++i) batches[i % batches.size()].push_back(notes[i]);
+  std::atomic<bool> ok = true;
+  in_parallel(batches.size(), [&](std::size_t i) {
+    const auto error = perform(Write{batches[i]}).error;
+    if (error.empty()) return;
     log("cannot note which ports are in use: {}", error);
+    ok = false;
+  });
+  return ok;
+}
+
+// When both nodes of a tray reboot, the host drains its client at this very moment. That writes the
+// same Comment, and nobody but the gate could put the note back.
+void keep_notes(Changes notes) {
+  for (int tries = 1; !notes.empty() && write_notes(notes) && tries < max_note_tries; ++tries) {
+    sleep_for(overwrite_time);
+    SlurmQuery query;
+    for (const auto& note : notes) query.nodes.push_back(note.node);
+    const SlurmView view = perform(Look{.query = query}, {}).view.value_or(SlurmView());
+    const NodeIndex index = index_nodes(view);
+    std::erase_if(notes, [&](const Change& note) {
+      return !index.contains(note.node) || index.at(note.node)->ports == note.ports;
+    });
+    for (const auto& note : notes)
+      log("{} has lost its note of the ports, and gets it again", note.node);
+  }
 }
 
 }  // namespace
 
 void note_ports(const std::string& node, const std::vector<UsedPort>& ports) {
-  if (!ports.empty()) write_notes({put_ports(node, format_used_ports(ports))});
+  if (!ports.empty()) keep_notes({put_ports(node, format_used_ports(ports))});
 }
 
 void note_ports(const Names& nodes, const Settings& settings) {
@@ -25,12 +57,11 @@ void note_ports(const Names& nodes, const Settings& settings) {
   if (!reading.view) return;
   const Result called =
       perform(Look{.peers = nodes}, {.settings = settings, .addresses = *reading.view});
-  std::vector<Changes> batches(std::min(max_note_writers, called.peers.size()));
-  for (std::size_t turn = 0; const auto& [node, peer] : called.peers) {
-    if (!peer.ports.empty())
-      batches[turn++ % max_note_writers].push_back(put_ports(node, peer.ports));
+  Changes notes;
+  for (const auto& [node, peer] : called.peers) {
+    if (!peer.ports.empty()) notes.push_back(put_ports(node, peer.ports));
   }
-  in_parallel(batches.size(), [&](std::size_t i) { write_notes(batches[i]); });
+  keep_notes(std::move(notes));
 }
 
 }  // namespace sharedio

@@ -151,6 +151,8 @@ class Player {
       world_.set_memory(node(line.last()), mends);
     } else if (line.has("cable")) {
       world_.set_cable(node(line.last()), mends);
+    } else if (line.after("overwrite the next note of ports")) {
+      world_.overwrites_ports = true;
     } else if (line.has("check")) {
       world_.check_fails = !mends;
     } else {

@@ -48,6 +48,7 @@ bool World::apply(const Writer& writer, const Change& change, const Node& fresh)
   if (change.changes_comment()) {
     const Comment before{.hold = fresh.hold, .claims = fresh.claims, .ports = fresh.ports};
     Comment after = comment_after(change, before);
+    if (change.ports && std::exchange(overwrites_ports, false)) after.ports = before.ports;
     NodeRecord& node = slurm.find(change.node);
     if (after.hold != before.hold || after.claims != before.claims || after.ports != before.ports) {
       node.ports = std::move(after.ports);
