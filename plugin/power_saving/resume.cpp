@@ -18,129 +18,36 @@
 #include "plugin/power_saving/keep_out.h"
 #include "plugin/power_saving/program.h"
 #include "plugin/power_saving/start_hosts.h"
+#include "plugin/power_saving/wake_plan.h"
 
 namespace sharedio {
 namespace {
 
-struct Plan {
-  Names plain;    // Nothing stands in the way.
-  Names cold;     // Hosts that are off, and get ResumeCommand.
-  Names dark;     // Those that may have power, and get PowerOnCommand, which resets none.
-  Names after;    // The clients of both.
-  Names gated;    // Running hosts that are to reboot.
-  Names left_on;  // Those that Slurm took for off, and that may run already.
-};
-
-// Only a host's daemon removes the ended seal of sharedio-suspend, so this one has not run since.
-bool was_switched_off(const Node& host) {
-  return std::ranges::any_of(host.claims, [](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.left;
-  });
-}
-
-bool is_in_our_reboot(const Node& host) {
-  return std::ranges::any_of(host.claims, [](const Claim& claim) {
-    return claim.kind == ClaimKind::reboot && claim.sealed() && !claim.local;
-  });
-}
-
-// Nothing shows that a host boots, but one of our commands may just have switched this one on.
-bool was_out(const Node& host) {
-  return record_of(host).value_or(Record()).cycled || is_in_our_reboot(host) ||
-         std::ranges::any_of(host.claims, [](const Claim& claim) {
-           return claim.is_start() || (claim.live() && claim.kind != ClaimKind::reboot);
-         });
-}
-
-// Whether anything shows that the host has power, though it is silent.
-bool seems_on(const Tray& tray, const NodeIndex& nodes, const std::map<std::string, Peer>& running,
-              const std::unordered_set<std::string>& wanted) {
-  return std::ranges::any_of(tray.nodes(), [&](const auto& name) {
-    if (!nodes.contains(name) || nodes.at(name)->runs_jobs()) return true;
-    // A client's link proves it.
-    if (running.contains(name)) return running.at(name).link_up_for.has_value();
-    const Node& node = *nodes.at(name);
-    // Another call reboots it, so it is dark for a moment only.
-    if (node.boot_awaited() && !wanted.contains(name) && has_reboot_seal(node.claims)) return true;
-    return !node.powered_down && !node.powering_up && !node.not_responding;
-  });
-}
-
-std::unordered_set<std::string> nodes_to_reboot(const SlurmView& view) {
-  std::unordered_set<std::string> nodes;
-  for (const auto& job : view.jobs.value()) {
-    if (job.state == JobState::configuring && job.wants_reboot)
-      nodes.insert(job.nodes.begin(), job.nodes.end());
-  }
-  return nodes;
-}
-
-Plan make_plan(const Config& config, const Names& named, const PowerCall& call,
-               const SlurmView& view) {
-  std::unordered_set<std::string> wanted(named.begin(), named.end());
+Sighting look_for_life(const Config& config, const Names& named, const SlurmView& view) {
   const auto trays = config.trays_of(named);
   const NodeIndex nodes = index_nodes(view);
-  const auto running = hint(config.settings, nodes_of(trays), view);
-  const auto is_in_steps = [&](const Tray& tray) {
-    return nodes.contains(tray.host) &&
-           std::ranges::any_of(nodes.at(tray.host)->claims, &Claim::is_in_steps);
-  };
+  Sighting seen{.running = hint(config.settings, nodes_of(trays), view)};
   // A task outlives its node's daemon.
   Names silent;
   for (const auto& tray : trays) {
-    std::ranges::copy_if(is_in_steps(tray) ? tray.nodes() : Names{tray.host},
+    std::ranges::copy_if(is_in_steps(tray, nodes) ? tray.nodes() : Names{tray.host},
                          std::back_inserter(silent),
-                         [&](const auto& name) { return !running.contains(name); });
+                         [&](const auto& name) { return !seen.running.contains(name); });
   }
-  const auto presence = presence_of(config.settings, silent, view);
-  const auto runs = [&](const std::string& name) {
-    return running.contains(name) ||
-           (presence.contains(name) && presence.at(name) == Presence::runs);
-  };
-  const auto to_reboot = nodes_to_reboot(view);
-  const auto wants_boot = [&](const std::string& name) {
-    return !call.features.empty() || to_reboot.contains(name);
-  };
+  seen.presence = presence_of(config.settings, silent, view);
+  return seen;
+}
+
+// One whose repair has ended since `view` stays in the list.
+Names without_those_out(const Config& config, Names named, const SlurmView& view,
+                        const Sighting& seen, bool dry_run) {
   Names out = woken_while_out(config, named, view);
-  std::erase_if(out, runs);
-  // Here, since one whose repair has just ended belongs in the plan.
-  for (const auto& name : call.dry_run ? out : refuse_to_wake(config, out)) {
+  std::erase_if(out, [&](const std::string& name) { return seen.runs(name); });
+  for (const auto& name : dry_run ? out : refuse_to_wake(config, out)) {
     log("not waking {}: it is out for a repair, a power-off or a failed roll", name);
-    wanted.erase(name);
+    std::erase(named, name);
   }
-  Plan plan;
-  for (const auto& tray : trays) {
-    if (std::ranges::none_of(tray.nodes(), [&](auto& name) { return wanted.contains(name); }))
-      continue;
-    const std::string& host = tray.host;
-    const bool is_silent = nodes.contains(host) && !runs(host);
-    const bool is_served = is_silent && is_in_our_reboot(*nodes.at(host));
-    const bool reboots = wanted.contains(host) &&
-                         (!call.features.empty() || (to_reboot.contains(host) && !is_served));
-    const bool is_off = is_silent && !seems_on(tray, nodes, running, wanted);
-    const bool may_boot =
-        is_off && (presence.at(host) == Presence::refuses || was_out(*nodes.at(host)) ||
-                   (!wanted.contains(host) && !was_switched_off(*nodes.at(host))));
-    const bool can_switch = !config.settings.power_on_command.empty();
-    const bool is_starting = may_boot && !wanted.contains(host) && nodes.at(host)->powering_up;
-    const bool cold = is_off && (reboots || (can_switch ? !may_boot : !is_starting));
-    const bool dark = is_silent && !cold && !reboots && can_switch;
-    if (cold || dark) (cold ? plan.cold : plan.dark).push_back(host);
-    for (const auto& name : tray.nodes()) {
-      if (!wanted.contains(name)) continue;
-      // While we waited, Slurm has given up on this call. ResumeCommand may reboot the node.
-      if (nodes.contains(name) && nodes.at(name)->runs_jobs()) {
-        log("{} runs a job by now, and is left alone", name);
-      } else if (name != host && runs(name) && (is_in_steps(tray) || !(cold || wants_boot(name)))) {
-        plan.left_on.push_back(name);
-      } else if (name != host) {
-        (cold || dark ? plan.after : plan.plain).push_back(name);
-      } else if (!cold) {
-        (reboots ? plan.gated : plan.left_on).push_back(name);
-      }
-    }
-  }
-  return plan;
+  return named;
 }
 
 // Slurm waits for a boot that will not come, so it is told to stop. The UNDRAIN of a node that is
@@ -174,7 +81,7 @@ void wake_left_on(const Names& hosts, const std::map<std::string, Peer>& running
 
 // One that is still booting may register in a way that Slurm accepts. Telling Slurm to stop waiting
 // just after that would have it power the host down.
-void wake_once_registered(const Plan& plan, const SlurmView& view, const Settings& settings,
+void wake_once_registered(const WakePlan& plan, const SlurmView& view, const Settings& settings,
                           bool dry_run) {
   Names hosts = plan.left_on;
   for (const Uptime give_up = now().uptime + settings.host_boot_time;; sleep_for(1s)) {
@@ -206,7 +113,7 @@ void resume_clients(Names names, const PowerCall& call, const Settings& settings
   call.run("ResumeCommand", settings.resume_command, names, settings);
 }
 
-void cold_start(const Plan& plan, const Config& config, const PowerCall& call,
+void cold_start(const WakePlan& plan, const Config& config, const PowerCall& call,
                 const SlurmView& view, GoingOff& marks) {
   const Settings& settings = config.settings;
   if (call.dry_run) {
@@ -234,7 +141,10 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
   const Settings& settings = config.settings;
   const SlurmQuery query{.nodes = nodes_of(config.trays_of(named)), .jobs = true, .settings = true};
   const SlurmView view = with_patience([&] { return read_slurm(query); });
-  const Plan plan = make_plan(config, named, call, view);
+  const Sighting seen = look_for_life(config, named, view);
+  const Names wanted = without_those_out(config, named, view, seen, call.dry_run);
+  const WakePlan plan = plan_waking(config, wanted, !call.features.empty(), view, seen);
+  for (const auto& name : plan.busy) log("{} runs a job by now, and is left alone", name);
   std::unordered_set<std::string> ours(plan.cold.begin(), plan.cold.end());
   ours.insert(plan.dark.begin(), plan.dark.end());
   ours.insert(plan.left_on.begin(), plan.left_on.end());
