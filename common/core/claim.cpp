@@ -62,6 +62,12 @@ const Claim* seal_on(const Claims& claims, std::string_view node) {
   return found == claims.end() ? nullptr : &*found;
 }
 
+bool is_in_repair(const Claims& claims, std::string_view node) {
+  return std::ranges::any_of(claims, [&](const Claim& claim) {
+    return claim.kind == ClaimKind::service && claim.live() && claim.covers(node);
+  });
+}
+
 bool is_left_off(const Claims& claims, std::string_view node) {
   return std::ranges::any_of(claims, [&](const Claim& claim) {
     return claim.left && claim.sealed() && claim.covers(node);

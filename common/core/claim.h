@@ -85,6 +85,8 @@ inline bool is_requests_end(const Claim& claim) {
 }
 // The first sealed claim on this node, or null.
 const Claim* seal_on(const Claims& claims, std::string_view node);
+// From `service start` on, sealed or not.
+bool is_in_repair(const Claims& claims, std::string_view node);
 // `power off` has switched it off, and it stays so until `power on`.
 bool is_left_off(const Claims& claims, std::string_view node);
 

@@ -25,9 +25,7 @@ void follow_old_outage(const Facts& facts, Memory& memory, const std::optional<R
   if (memory.outage && has_lapsed(memory.outage->until, facts.now.wall)) memory.outage.reset();
   const bool closed_and_empty = own && !facts.self.allocated && !facts.self.completing;
   // It does that for any service, since `--no-wait` leaves no command to seal the tray.
-  const bool in_repair = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
-    return claim.kind == ClaimKind::service && claim.live() && claim.covers(facts.self.name);
-  });
+  const bool in_repair = is_in_repair(memory.claims, facts.self.name);
   memory.sealed = (memory.outage || in_repair) && (memory.sealed || closed_and_empty);
 }
 
@@ -125,10 +123,26 @@ Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own)
   return reboot_under(self, own);
 }
 
+// Slurm takes the drain off a node that returns from a reboot with nextstate=RESUME, and a job
+// would land at once. So we end that reboot ourselves, before slurmd registers.
+Changes keep_through_boot(const Facts& facts, const Memory& memory, const Record& wanted) {
+  const Node& self = facts.self;
+  const bool has_rebooted = self.reboot_issued && !memory.registered && !self.invalid &&
+                            self.reason_time < facts.now.booted();
+  const bool host_waits = memory.host_has_request && !memory.host_going_down && !memory.promise;
+  if (!has_rebooted || self.next != NextState::resume || !(is_commands(wanted.cause) || host_waits))
+    return {};
+  Record record = on_top_of(self, wanted);
+  if (!record.earlier.fail) record.earlier = {};
+  record.cycled = true;
+  return resume_under(self, record);
+}
+
 Changes keep(const Facts& facts, const Memory& memory, const Record& wanted,
              const std::optional<Record>& own) {
   const Node& self = facts.self;
   if (wanted.cause == Cause::link && !facts.link_may_write) return {};
+  if (Changes changes = keep_through_boot(facts, memory, wanted); !changes.empty()) return changes;
   // Only a command's record goes on top of somebody else's drain.
   if (!is_commands(wanted.cause)) {
     if (!own && is_held(self, facts.settings)) return {};

@@ -100,10 +100,7 @@ Supply supply_of(const Node& client, const Facts& facts, const Memory& memory) {
   if (client.powered_down || client.powering_up || client.future) return Supply::off;
   if (facts.peer(client.name) != nullptr || client.reboot_issued) return Supply::on;
   if (is_left_off(memory.claims, client.name)) return Supply::off;
-  const bool is_in_repair = std::ranges::any_of(memory.claims, [](const Claim& claim) {
-    return claim.kind == ClaimKind::service && claim.sealed();
-  });
-  if (!client.down && !is_in_repair) return Supply::on;
+  if (!client.down && !is_in_repair(memory.claims, client.name)) return Supply::on;
   if (client.not_responding) return Supply::off;
   return contains(facts.refused, client.name) ? Supply::on : Supply::unknown;
 }

@@ -60,6 +60,20 @@ def test_service_takes_out_the_whole_tray(make_cluster, adapter):
     await_rest(cluster)
 
 
+@pytest.mark.parametrize("name", ["n001", "n002"])
+def test_no_job_lands_on_a_node_that_returns_from_a_reboot_in_a_service(make_cluster, name):
+    cluster = make_cluster(slurm={"ReturnToService": 0})
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    job = cluster.submit(name, seconds=1)
+    cluster.scontrol("reboot", "ASAP", "nextstate=RESUME", name)
+    cluster.await_boot(name)
+    cluster.await_node(name, "DRAIN", without=["DOWN", "NOT_RESPONDING"], reason="out for repair")
+    assert f"JobId={job.id} NodeList" not in (cluster.root / "ctl/slurmctld.log").read_text()
+    cluster.sharedio("service", "end", "n002")
+    assert job.await_end() == "COMPLETED"
+    await_rest(cluster)
+
+
 def test_service_outlasts_a_reboot_and_keeps_an_admins_drain(cluster):
     cluster.update("n001", "drain", "bad dimm")
     cluster.sharedio("service", "start", "n002", "--reason=fan")
@@ -301,6 +315,17 @@ def test_a_client_is_powered_off_around_the_reset(make_cluster, admins_drain):
     assert actions(cluster) == ["off n001", "reboot n002", "on n001"]
     if admins_drain:
         assert cluster.await_node("n001", "DRAIN", without=["DOWN"]).reason == "bad dimm"
+
+
+def test_a_client_that_is_off_by_hand_in_an_unsealed_repair_gets_no_power(make_cluster):
+    cluster = make_cluster(tray_options="ClientPolicy=power-off", slurm={"SlurmdTimeout": 90})
+    cluster.sharedio("service", "start", "n001", "--reason=leak", "--no-wait")
+    cluster["n001"].power_off()
+    cluster.scontrol("reboot", "n002")
+    eventually(lambda: cluster["n002"].reboot_commands, "Slurm to miss n001, and the reboot", 200)
+    cluster.await_boot("n002")
+    cluster.await_node("n002", "DRAIN", without=["DOWN"], reason="out for repair")
+    assert actions(cluster) == ["reboot n002"]
 
 
 def test_a_client_that_is_down_and_off_by_hand_gets_no_power(make_cluster):
