@@ -98,8 +98,19 @@ class StepFollower {
     return next.step == SealStep::act ? "" : next.why.empty() ? place() : next.why;
   }
 
+  // A node that crashes loses its copy of the seal, so the first step waits for Slurm's save too.
+  bool is_saved() {
+    if (progress_.starts > 0) return true;
+    const auto& last = at_.memory.claim;
+    const Claim* shown = last ? find_claim(at_.tray.nodes.front().node->claims, last->id) : nullptr;
+    const bool is_shown = shown != nullptr && shown->is_in_steps();
+    if (!is_shown || progress_.since == WallTime{}) progress_.since = is_shown ? now_ : WallTime{};
+    return is_shown && now_ >= progress_.since + state_save_delay;
+  }
+
   Move prepare() {
     if (at_.round.pace == Pace::stopping) return hold(is_off_, place());
+    if (!is_saved()) return hold(false, "Slurm to save its seal");
     // Since its Power=off the mark has never been off, and no daemon is there to ask.
     const std::string why = is_off_ ? "" : obstacle();
     if (why.empty()) return start();

@@ -48,9 +48,9 @@ struct StepResult {
 // How far a tray is in the roll's steps. It is stored before a step starts.
 struct StepProgress {
   std::size_t done = 0;
-  std::uint32_t starts = 0;      // Repeats included.
-  bool begun = false;            // The step after those that are done.
-  WallTime since{};              // When that one began, or else when the last ended.
+  std::uint32_t starts = 0;  // Repeats included.
+  bool begun = false;        // The step after those that are done.
+  WallTime since{};  // When that one began, or else the last ended, or else Slurm showed the seal.
   WallTime mark = unknown_time;  // A later boot is one that a step has asked for.
   WallTime quiet_at{};           // Until then, a reset that a step has set off may still come.
   std::optional<StepResult> result;
