@@ -215,10 +215,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const auto lifted = lifted_request(self);
   if (lifted)
     note_end(memory, lifted->claim, memory.gate_time);  // It was resumed before this call.
-  // A reserved request has no record, and no outcome that a DOWN would leave standing.
-  const bool is_replaced =
-      phase == Phase::offering || (phase == Phase::reserved && self.next == NextState::down);
-  const bool joins = !is_replaced && !request.record.claim.empty() &&
+  const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
                      (erased || !lifted || lifted->claim != request.record.claim);
   if (!joins) {
     request = {

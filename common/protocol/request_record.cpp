@@ -125,7 +125,11 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
       record.next = NextState::none;
     }
   }
-  // A second request joins the first, and DOWN is the outcome that must not be missed.
+  // A second request joins the first. Its reason replaces the first's, as it does in a record.
+  if (const auto reason = !stored && self.has_reboot() ? request_from(self).earlier.reason : "";
+      !reason.empty() && reason != "resumed")
+    record.earlier.reason = reason;
+  // DOWN is the outcome that must not be missed.
   if ((ends_down || (self.has_reboot() && self.next == NextState::down)) && !command_in(record))
     record.next = NextState::down;
   const bool we_asked = stored && stored->stage == Stage::asked;
