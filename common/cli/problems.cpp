@@ -11,6 +11,7 @@
 #include "common/controller/client.h"
 #include "common/controller/known_rolls.h"
 #include "common/controller/messages.h"
+#include "common/core/backfill.h"
 #include "common/core/hostlist.h"
 #include "common/ipc/socket.h"
 #include "common/os/log.h"
@@ -61,10 +62,16 @@ void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, con
     if (concern.code != "daemon-down") continue;
     for (const auto& name : concern.nodes) wanted.erase(name);
   }
+  std::unordered_set<std::string> reserved;
+  for (const auto& reservation : view.reservations.value()) {
+    for (const auto& name : reservation.nodes) {
+      if (is_for_request(reservation, name, boot_tag_length)) reserved.insert(name);
+    }
+  }
   Names waiting;
   for (const auto& node : view.nodes) {
-    if (wanted.contains(node.name) && stored_request(node) && !node.has_reboot())
-      waiting.push_back(node.name);
+    const bool waits = stored_request(node) || reserved.contains(node.name);
+    if (waits && wanted.contains(node.name) && !node.has_reboot()) waiting.push_back(node.name);
   }
   for (const auto& [name, answer] : knock(config().settings.port, waiting, view, 1s)) {
     if (!answer.refused) continue;
@@ -146,7 +153,8 @@ void print_concern(const Concern& concern) {
 int show_problems(const Names& words, bool json) {
   split_selection(words);
   std::string slurm_error;
-  const auto view = read_if_slurm_answers({.all_nodes = true, .settings = true}, slurm_error);
+  const auto view = read_if_slurm_answers(
+      {.all_nodes = true, .reservations = true, .settings = true}, slurm_error);
   const Names nodes = view ? select_nodes(words, *view) : select_without_slurm(words);
   auto concerns = view ? in_slurm(*view, nodes) : by_daemons(nodes, slurm_error);
   const std::string unknown = add_controllers(concerns, nodes);

@@ -16,6 +16,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/runner/peer_json.h"
+#include "common/watch/trouble.h"
 
 namespace sharedio {
 namespace {
@@ -81,11 +82,12 @@ void explain_jobs(const Json& jobs) {
   for (const auto& job : jobs) say("  In the way: " + describe(job.get<Job>()));
 }
 
-void explain_request(const Json& request) {
+void explain_request(const Json& request, bool observes) {
   const std::string host = text_at(request, "host");
   const auto phase = request.at("phase").get<Phase>();
   say(fmt::format("{} {}{}.", host, phase_sentence(phase), since(request)));
   explain_jobs(request.at("jobs"));
+  if (observes) return;  // `cancel` would refuse.
   say(phase == Phase::resetting
           ? "  If it does not come back, switch it off and give up on it: sharedio cancel " + host
           : "  To withdraw the request: sharedio cancel " + host);
@@ -120,9 +122,7 @@ void explain_node(const Json& entry) {
                     node));
   }
   if (contains(text_at(entry, "slurm_state"), "+invalid"))
-    say(fmt::format(
-        "{} is INVAL. See what it lacks in slurmctld's log, mend that, and restart its slurmd.",
-        node));
+    say(fmt::format("{} is INVAL: {}.", node, advice_on_invalid));
   if (entry.value("node_confirmed", Json()) == false && text_at(entry, "role") == "none") {
     say(node +
         " has not found itself in Slurm yet. If Slurm has another name for it, add this to "
@@ -179,10 +179,12 @@ void print_status(const Json& entries, bool from_slurm) {
   }
   print_table(rows);
   std::set<std::string> explained;
+  const bool observes = from_slurm ? config().settings.mode == Mode::observe
+                                   : !entries.empty() && text_at(entries[0], "mode") == "observe";
   for (const auto& entry : entries) {
     const Json& request = entry.at("request");
     if (!request.is_null() && explained.insert(text_at(request, "host")).second)
-      explain_request(request);
+      explain_request(request, observes);
     explain_node(entry);
   }
   explain_rolls(entries);

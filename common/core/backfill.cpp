@@ -19,6 +19,13 @@ std::string reservation_name(std::string_view host, std::string_view tag) {
   return fmt::format("{}{}_{}", name_prefix, host, tag);
 }
 
+bool is_for_request(const Reservation& reservation, const std::string& host,
+                    std::size_t tag_length) {
+  const std::string prefix = reservation_name(host, "");
+  return reservation.name.starts_with(prefix) &&
+         reservation.name.size() == prefix.size() + tag_length && contains(reservation.nodes, host);
+}
+
 bool is_our_reservation(const Reservation& reservation) {
   return reservation.name.starts_with(name_prefix);
 }

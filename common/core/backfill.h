@@ -20,6 +20,9 @@ inline constexpr std::chrono::seconds reservation_length = 10min;
 // sharedio_HOST_TAG, where the tag says whose it is.
 std::string reservation_name(std::string_view host, std::string_view tag);
 bool is_our_reservation(const Reservation& reservation);
+// The daemon of this host has made it for a reboot, in any boot.
+bool is_for_request(const Reservation& reservation, const std::string& host,
+                    std::size_t tag_length);
 
 // One of ours that holds nothing back, and only lists the nodes of a roll.
 inline constexpr std::string_view ledger_prefix = "sharedio_roll-list_";

@@ -161,9 +161,7 @@ Record on_top_of(const Node& node, Record wanted) {
 }
 
 Change put_record(const Node& node, Record record) {
-  // The Comment's copy of a record lacks the text.
-  if (record.text.empty())
-    record.text = fmt::format("{}: {} is claimed", headline_of(record), node.name);
+  record.text = text_of(node, record);
   return {.kind = record.earlier.fail ? Kind::fail : Kind::drain,
           .node = node.name,
           .reason = format_record(record),

@@ -140,6 +140,11 @@ std::optional<Record> record_of(const Node& node) {
   return record;
 }
 
+std::string text_of(const Node& node, const Record& record) {
+  return record.text.empty() ? fmt::format("{}: {} is claimed", headline_of(record), node.name)
+                             : record.text;
+}
+
 std::optional<Record> lifted_record(const Node& node) {
   const auto hold = parse_hold(node.hold);
   return hold && !record_of(node) ? std::optional(hold->record) : std::nullopt;

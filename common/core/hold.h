@@ -24,6 +24,9 @@ std::string format_hold(const Node& node, const Record& record, bool shown = tru
 // beneath it. Its text is empty unless the reason shows it.
 std::optional<Record> record_of(const Node& node);
 
+// Its text, or what little the Comment's copy tells.
+std::string text_of(const Node& node, const Record& record);
+
 // The record whose drain somebody else has lifted.
 std::optional<Record> lifted_record(const Node& node);
 

@@ -213,8 +213,7 @@ std::string boot_tag(std::string_view boot_id) {
   for (const char c : boot_id) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0) tag += c;
   }
-  constexpr std::size_t length = 8;
-  if (tag.size() <= length) return tag;
+  if (tag.size() <= boot_tag_length) return tag;
   return fmt::format("{:08x}", stable_hash(tag));
 }
 

@@ -93,6 +93,7 @@ std::string with_reboot_marks(const std::string& reason, std::string_view words)
 std::string without_slurms_marks(std::string text);
 // ResumeTimeout passed before the node booted.
 bool reboot_timed_out(const Node& node);
+inline constexpr std::size_t boot_tag_length = 8;
 std::string boot_tag(std::string_view boot_id);
 
 }  // namespace sharedio

@@ -52,14 +52,11 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
 
 Decision drop_reservations(const Facts& facts, const Memory& memory) {
   if (!facts.view.reservations) return std::nullopt;
-  const std::string prefix = reservation_name(facts.rules.node, "");
   const Reservation* in_use =
       memory.request.reserved_from != WallTime{} ? own_reservation(facts, memory) : nullptr;
   for (const auto& reservation : *facts.view.reservations) {
-    const bool from_a_boot = reservation.name.starts_with(prefix) &&
-                             reservation.name.size() == prefix.size() + memory.boot.size() &&
-                             contains(reservation.nodes, facts.rules.node);
-    if (from_a_boot && &reservation != in_use) {
+    if (is_for_request(reservation, facts.rules.node, memory.boot.size()) &&
+        &reservation != in_use) {
       return Write{{{.kind = Kind::unreserve, .reservation = reservation.name}}};
     }
   }

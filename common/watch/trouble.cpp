@@ -56,6 +56,11 @@ class Judge {
     return fmt::format("sharedio {} {}", words, tray_.host);
   }
 
+  // A client may be switched off alone.
+  std::string subject_of(const Claim& claim) const {
+    return claim.covers(tray_.host) ? tray_.host : compress_hostlist(claim.nodes);
+  }
+
   Trouble wait_for_jobs(std::string what) const {
     return {waits, std::move(what), "", free_at_ == WallTime::max() ? WallTime{} : free_at_};
   }
@@ -65,15 +70,15 @@ class Judge {
   Trouble held_for(Cause cause, std::string what) const {
     if (free_at_ > facts_.now) return wait_for_jobs(std::move(what));
     if (cause == Cause::power) return {held, std::move(what), command("power on")};
+    const auto off = std::ranges::find_if(claims_, &Claim::left);
     const std::string first =
-        std::ranges::any_of(claims_, &Claim::left) ? command("power on") + "; then " : "";
+        off != claims_.end() ? "sharedio power on " + subject_of(*off) + "; then " : "";
     return {held, std::move(what), first + command("service end")};
   }
 
   std::optional<Trouble> of_claim(const Claim& claim) const {
-    // A client may be switched off alone, and the node that needs the repair may be any.
-    const std::string subject =
-        claim.covers(tray_.host) ? tray_.host : compress_hostlist(claim.nodes);
+    // The node that needs the repair may be any.
+    const std::string subject = subject_of(claim);
     const std::string what = fmt::format("{}: {} {}", name_of(claim.kind),
                                          claim.kind == ClaimKind::service ? "the tray is" : subject,
                                          claim.text.empty() ? "is sealed" : claim.text);
@@ -111,8 +116,7 @@ class Judge {
   }
 
   std::optional<Trouble> of_record(const Node& node, const Record& own) const {
-    const std::string what =
-        own.text.empty() ? fmt::format("{}: {}", headline_of(own), node.name) : own.text;
+    const std::string what = text_of(node, own);
     if (own.cause == Cause::roll && std::ranges::any_of(claims_, &Claim::is_in_steps))
       return std::nullopt;
     // A second guard refuses, since the first one's command may still run.
@@ -141,7 +145,8 @@ class Judge {
     if (own.cause == Cause::service || own.cause == Cause::power) return held_for(own.cause, what);
     Trouble trouble = wait_or_stuck(what);
     if (trouble.kind == stuck && own.cause == Cause::released)
-      trouble.next = "if it is off: " + command("power on") + "; else " + trouble.next;
+      trouble.next =
+          fmt::format("if it is off: sharedio power on {}; else {}", node.name, trouble.next);
     return trouble;
   }
 
@@ -164,10 +169,7 @@ class Judge {
                      node.reason_time + facts_.resume_timeout};
     if (own) return of_record(node, *own);
     if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
-    if (node.invalid) {
-      return Trouble{other, node.name + " is INVAL",
-                     "see what it lacks in slurmctld's log, mend that, and restart its slurmd"};
-    }
+    if (node.invalid) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
     if (node.drained() || node.down) {
       return Trouble{
           other,

@@ -34,6 +34,9 @@ struct TroubleFacts {
   WallTime now;
 };
 
+inline constexpr const char* advice_on_invalid =
+    "see what it lacks in slurmctld's log, mend that, and restart its slurmd";
+
 std::optional<Trouble> trouble_of(const Tray& tray, const TroubleFacts& facts);
 const char* name_of(TroubleKind kind);
 

@@ -51,6 +51,17 @@ def test_short_jobs_run_until_the_reboot(backfilling):
     assert long.events("start")[0][1] > cluster["n002"].reboot_commands[0]
 
 
+def test_problems_names_the_dead_daemon_of_a_reservation(make_cluster):
+    cluster = make_cluster(conf={"Backfill": "yes"}, watch=False)
+    job = cluster.occupy("n001", "-t20")
+    cluster.scontrol("reboot", "n002")
+    await_reservation(cluster, job)
+    cluster.await_at_work("n001", "n002")
+    cluster["n002"].stop_daemon()
+    problems = cluster.sharedio("status", "--problems", check=False)
+    assert problems.returncode == 1 and "n002: its reboot cannot go on" in problems.stdout
+
+
 def test_the_drain_takes_over_before_the_reservation_starts(backfilling):
     cluster = backfilling
     job = cluster.occupy("n001", "-t1")

@@ -265,6 +265,8 @@ def test_cancel_changes_nothing_in_observe_mode(cluster):
     cluster.write_conf({"Mode": "observe"})
     result = cluster.sharedio("cancel", "n002", check=False)
     assert result.returncode == 1 and "Mode=observe" in result.stderr
+    status = cluster.sharedio("status").stdout
+    assert "n002 is waiting to reboot" in status and "sharedio cancel" not in status
     await_waiting(cluster, job)
 
 

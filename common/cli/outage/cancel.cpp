@@ -49,7 +49,7 @@ void report_remaining(const Names& nodes) {
       }
       if (!record) continue;
       settled = settled && record->cause != Cause::released && record->cause != Cause::host_reset;
-      lines.push_back(fmt::format("{} stays drained: {}", node.name, record->text));
+      lines.push_back(fmt::format("{} stays drained: {}", node.name, text_of(node, *record)));
     }
     if (settled) break;
   }

@@ -144,9 +144,9 @@ bool await_return(NameSet awaited, Duration limit) {
                                  : nullptr;
         if (own->cause == Cause::released || own->cause == Cause::link ||
             (is_commands(own->cause) && claim != nullptr && !claim->live())) {
-          late[name] = own->text;
+          late[name] = text_of(*nodes.at(name), *own);
         } else {
-          say(fmt::format("{} stays drained: {}", name, own->text));
+          say(fmt::format("{} stays drained: {}", name, text_of(*nodes.at(name), *own)));
           awaited.erase(name);
         }
       }

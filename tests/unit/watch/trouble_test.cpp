@@ -111,5 +111,20 @@ TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
   EXPECT_EQ(trouble.next, "sharedio power on n1");
 }
 
+TEST(Trouble, OnlyTheClientIsToBeSwitchedOnIfOnlyItIsOff) {
+  const auto next = [](const SlurmView& view) {
+    return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+        .value()
+        .next;
+  };
+  Node host = claimed({.kind = ClaimKind::service, .stage = ClaimStage::sealed});
+  host.claims.push_back(
+      {.kind = ClaimKind::power, .stage = ClaimStage::sealed, .left = true, .nodes = {"n1"}});
+  EXPECT_EQ(next({.nodes = {{.name = "n1"}, host}}),
+            "sharedio power on n1; then sharedio service end n2");
+  EXPECT_TRUE(next({.nodes = {drained_for("n1", Cause::released, long_ago), {.name = "n2"}}})
+                  .starts_with("if it is off: sharedio power on n1; else"));
+}
+
 }  // namespace
 }  // namespace sharedio
