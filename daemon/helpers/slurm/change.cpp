@@ -52,7 +52,13 @@ void update_node(const Change& change, std::uint32_t state) {
   message.reason = c_text(change.reason);
   if (change.changes_comment() && comment != fresh.comment)
     message.comment = comment.data();  // An empty one clears it.
-  if (slurm_update_node(&message) != SLURM_SUCCESS) throw_slurm_error("update node " + change.node);
+  if (slurm_update_node(&message) == SLURM_SUCCESS) return;
+  const int error = errno;
+  // Slurm undrains a node that has not reported since its restart, and then calls that invalid.
+  const bool opens = state == NODE_STATE_UNDRAIN || state == NODE_RESUME;
+  if (opens && fresh.node.drain && !read_fresh(change.node).node.drain) return;
+  errno = error;
+  throw_slurm_error("update node " + change.node);
 }
 
 void ask_for_reboot(const Change& change) {
