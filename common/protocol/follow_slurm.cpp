@@ -103,22 +103,25 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
       return false;
     // Each gate gives the request a name of its own, and a crash of the controller can bring an
     // earlier one back. So any name counts that had not ended when we last saw ours.
-    const std::string& own = request.record.claim;
+    const std::string& name = request.record.claim;
     const Claim* end = find_claim(memory.claims, lifted->claim);
     const WallTime seen = std::max(request.stored, memory.gate_time + 1s);
     const bool was_live = (end == nullptr || end->at >= seen) && !self.powering_up &&
                           is_from_this_boot(*lifted, facts, memory);
-    if (lifted->claim == own || was_live) {
-      const bool had_clock = shows_clock(self) || (lifted->claim == own && request.clock_runs) ||
-                             (lifted->claim < own && now >= seen + settings.resume_timeout / 2);
+    if (lifted->claim == name || was_live) {
+      const bool had_clock = shows_clock(self) || (lifted->claim == name && request.clock_runs) ||
+                             (lifted->claim < name && now >= seen + settings.resume_timeout / 2);
       return !(had_clock && may_be_timeout);
     }
   }
+  // A command leaves a request on top, so it has found the node open, and has replaced our note.
+  const auto own = record_of(self);
+  const bool was_open = !self.drained() || (own && is_commands(own->cause) && !own->claim.empty() &&
+                                            is_stored(request.phase) && !may_be_timeout);
   // Nothing notes a request that has only just passed the gate, that 0.1.0 has stored, or that
   // `purge` has removed.
-  return request.phase != Phase::handing_back && !self.drained() && !self.down &&
-         !self.reboot_requested && !self.powering_up &&
-         facts.settings.controller_started < request.stored &&
+  return request.phase != Phase::handing_back && was_open && !self.down && !self.reboot_requested &&
+         !self.powering_up && facts.settings.controller_started < request.stored &&
          !(is_at_gate(request.phase) && may_be_timeout) &&
          !self.reason.ends_with("reboot timed out");
 }
