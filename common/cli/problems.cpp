@@ -129,12 +129,13 @@ std::string add_controllers(std::vector<Concern>& concerns, const Names& nodes) 
 void add_rolls(std::vector<Concern>& concerns) {
   std::string ignored;
   for (const auto& roll : known_rolls(config().settings, ignored)) {
-    if (roll.at("needs").empty()) continue;
     const auto name = roll.at("name").get<std::string>();
-    const auto need = roll.at("needs").front().get<std::string>();
+    Names needs = roll.at("needs").get<Names>();
+    if (needs.empty()) continue;
+    for (auto& need : needs) need = need.substr(0, need.find(". "));
     concerns.push_back({{},
                         "roll",
-                        fmt::format("the roll {}: {}", name, need.substr(0, need.find(". "))),
+                        fmt::format("the roll {}: {}", name, join(needs, "; ")),
                         "sharedio roll show " + name});
   }
 }

@@ -101,10 +101,10 @@ void explain_node(const Json& entry) {
     if (drain.value("safe_to_pull", false)) {
       say("  No job is left on its tray: it is safe to pull.");
     } else if (drain.contains("safe_to_pull") && drain["jobs"].empty()) {
-      say(
-          fmt::format("  No job is left on its tray. Before you pull it, seal it: sharedio service "
-                      "start {} --reason TEXT",
-                      node));
+      say(fmt::format(
+          "  No job is left on its tray. Before you pull it, wait for: sharedio service "
+          "start {} --reason TEXT",
+          node));
     }
   } else if (const auto why_not = text_at(entry, "why_not"); !why_not.empty()) {
     say(fmt::format("{} takes no jobs: {}", node, why_not));
@@ -214,6 +214,13 @@ int show_status(const StatusOptions& options) {
   if (!slurm_error.empty()) log("{}. This is what the daemons say.", slurm_error);
   std::string ignored;
   Json rolls = known_rolls(config().settings, ignored);
+  // Slurm goes on showing a roll as driven for a while after its command was killed.
+  for (auto& entry : entries) {
+    if (!entry.contains("roll")) continue;
+    for (const auto& roll : rolls) {
+      if (roll.at("name") == entry["roll"].at("name")) entry["roll"]["driven"] = roll.at("driven");
+    }
+  }
   if (options.json) {
     print_json({{"version", message_version},
                 {"rolls", std::move(rolls)},

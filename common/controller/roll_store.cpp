@@ -71,15 +71,12 @@ Json tray_report(const StoredTray& tray) {
 // What a person has to do, if anything.
 Names needs_of(const std::string& name, const std::string& word, const RollState& state,
                bool is_detached) {
-  Names needs;
-  if (word == "cancelled" && !state.nodes.contains("failed")) return needs;
-  if (!state.cut_off.empty()) needs.push_back(advice_on_cut_off(state.cut_off, name));
-  if (state.nodes.contains("failed") && state.nodes.at("failed") != state.cut_off) {
-    needs.push_back(fmt::format(
-        "{} has failed, and stays drained. Mend it, and: sharedio roll retry {}. To give up on it: "
-        "sharedio cancel {}",
-        state.nodes.at("failed"), name, state.nodes.at("failed")));
-  }
+  const auto nodes_in = [](const std::string& list) {
+    return list.empty() ? Names() : expand_hostlist(list);
+  };
+  Names needs =
+      advice_on_failed(nodes_in(state.nodes.contains("failed") ? state.nodes.at("failed") : ""),
+                       nodes_in(state.cut_off), word == "cancelled" ? "" : name);
   if (state.nodes.contains("skipped") && word != "cancelled") {
     needs.push_back(fmt::format("{} was skipped. Mend the cause, and: sharedio roll retry {}",
                                 state.nodes.at("skipped"), name));

@@ -7,16 +7,11 @@
 #include "common/core/text.h"
 
 namespace sharedio {
-namespace {
 
-constexpr const char* variable = "SHAREDIO_CLAIM";
-
-}  // namespace
-
-void mark_offspring(const std::string& mark) { ::setenv(variable, mark.c_str(), 1); }
+void mark_offspring(const std::string& mark) { ::setenv(mark_variable, mark.c_str(), 1); }
 
 std::optional<int> find_offspring(const std::string& mark) {
-  const std::string wanted = variable + ("=" + mark);
+  const std::string wanted = mark_variable + ("=" + mark);
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto process = parse_number<int>(entry.path().filename().string());
     // One that has ended, or is not ours to read, gives nothing.

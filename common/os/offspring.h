@@ -7,6 +7,8 @@
 
 namespace sharedio {
 
+inline constexpr const char* mark_variable = "SHAREDIO_CLAIM";
+
 // Every program that this process starts from now on bears the mark, and passes it on.
 void mark_offspring(const std::string& mark);
 // The id of a process that bears it, among those of this machine that we may look into.

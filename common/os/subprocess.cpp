@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "common/os/file.h"
+#include "common/os/offspring.h"
 
 namespace sharedio {
 namespace {
@@ -70,7 +71,8 @@ struct SpawnSetup {
 
 }  // namespace
 
-Child::Child(const Names& argv, Streams streams, std::string_view input, const std::string& log)
+Child::Child(const Names& argv, Streams streams, std::string_view input, const std::string& log,
+             const std::string& mark)
     : streams_(streams) {
   SpawnSetup setup(streams != Streams::inherited);
   Descriptor input_file;
@@ -88,8 +90,12 @@ Child::Child(const Names& argv, Streams streams, std::string_view input, const s
   std::vector<char*> words;
   for (const auto& word : argv) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
+  std::string marking = mark_variable + ("=" + mark);
+  std::vector<char*> variables(mark.empty() ? 0 : 1, marking.data());
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.push_back(*variable);
+  variables.push_back(nullptr);
   if (const int error = ::posix_spawnp(&pid_, argv.at(0).c_str(), &setup.actions, &setup.attributes,
-                                       words.data(), environ)) {
+                                       words.data(), variables.data())) {
     throw std::system_error(error, std::generic_category(), "run " + printable(argv.front()));
   }
 }

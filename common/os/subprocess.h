@@ -39,9 +39,10 @@ class Child {
   };
 
   // Throws if the program cannot be started. Destroying a Child leaves the process running.
-  // `log` is the file to append to, or empty for one that is not kept.
+  // `log` is the file to append to, or empty for one that is not kept. For `mark`, see offspring.h.
   explicit Child(const Names& argv, Streams streams = Streams::captured,
-                 std::string_view input = {}, const std::string& log = {});
+                 std::string_view input = {}, const std::string& log = {},
+                 const std::string& mark = {});
 
   // Kills it when the time is up.
   Outcome finish(Duration limit);
@@ -59,8 +60,9 @@ inline Outcome run(const Names& argv, Duration limit, std::string_view input = {
   return Child(argv, Child::Streams::captured, input).finish(limit);
 }
 
-inline Outcome run_logged(const Names& argv, Duration limit, const std::string& log) {
-  return Child(argv, Child::Streams::logged, {}, log).finish(limit);
+inline Outcome run_logged(const Names& argv, Duration limit, const std::string& log,
+                          const std::string& mark = {}) {
+  return Child(argv, Child::Streams::logged, {}, log, mark).finish(limit);
 }
 
 // Why it cannot be run, or nothing.

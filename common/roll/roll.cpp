@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
+#include "common/core/hostlist.h"
 #include "common/roll/tray_moves.h"
 
 namespace sharedio {
@@ -152,11 +154,23 @@ void try_again(TrayMemory& memory) {
             .steps = memory.steps};
 }
 
-std::string advice_on_cut_off(const std::string& nodes, const std::string& roll) {
-  return fmt::format(
-      "A step was cut off on {0}, and may still run. Make sure that it has ended, and: sharedio "
-      "roll retry {1}. To give up on it: sharedio service end {0}",
-      nodes, roll);
+Names advice_on_failed(Names failed, const Names& cut_off, const std::string& roll) {
+  const std::unordered_set<std::string> unsure(cut_off.begin(), cut_off.end());
+  std::erase_if(failed, [&](const std::string& node) { return unsure.contains(node); });
+  const std::string retry = roll.empty() ? "" : " To try again: sharedio roll retry " + roll + ".";
+  Names lines;
+  if (!cut_off.empty()) {
+    lines.push_back(fmt::format(
+        "A step was cut off on {0}, and may still run. First make sure that it has ended.{1} To "
+        "give up on it: sharedio service end {0}",
+        compress_hostlist(cut_off), retry));
+  }
+  if (!failed.empty()) {
+    lines.push_back(
+        fmt::format("{0} has failed, and stays drained.{1} To give up on it: sharedio cancel {0}",
+                    compress_hostlist(failed), retry));
+  }
+  return lines;
 }
 
 bool roll_is_over(const std::vector<Move>& moves) {

@@ -132,7 +132,12 @@ void try_again(TrayMemory& memory);
 inline bool is_cut_off(TrayState state, const std::optional<Claim>& claim) {
   return state == TrayState::failed && claim && claim->busy;
 }
-std::string advice_on_cut_off(const std::string& nodes, const std::string& roll);
+// What the processes of the tray's step bear, where that runs on the roll's own machine.
+inline std::string step_mark(const Claim& claim, const std::string& host) {
+  return claim.id + "@" + host;
+}
+// What to do about these nodes, which have failed. `roll` is empty if it cannot be tried again.
+Names advice_on_failed(Names failed, const Names& cut_off, const std::string& roll);
 
 // Nothing is under way, and nothing more can start.
 bool roll_is_over(const std::vector<Move>& moves);

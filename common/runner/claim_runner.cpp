@@ -66,6 +66,17 @@ void ClaimRunner::take_in(const NodeIndex& nodes) {
   }
 }
 
+Names ClaimRunner::withdrawn(const SlurmView& view) const {
+  Names hosts;
+  for (const auto& node : view.nodes) {
+    // A second `service start` ends it too, and leaves its own.
+    if (claim_.kind == ClaimKind::service && is_ended(node.claims, claim_.id) &&
+        !is_in_repair(node.claims, node.name))
+      hosts.push_back(node.name);
+  }
+  return hosts;
+}
+
 bool ClaimRunner::is_shown(const NodeIndex& nodes) const {
   return std::ranges::all_of(trays_, [&](const Tray& tray) {
     const Claim* shown = find_claim(nodes.at(tray.host)->claims, claim_.id);

@@ -33,6 +33,8 @@ class ClaimRunner {
   // The claimed nodes, and the hosts that store their claims.
   Names nodes_to_read() const { return nodes_of(trays_); }
 
+  // The hosts on which `service end` has ended this repair. Any other claim carries on after that.
+  Names withdrawn(const SlurmView& view) const;
   // The writes that store the claim and drain its nodes, by a reading of those nodes.
   Changes plan(const SlurmView& view);
   // Makes them, and tells the daemons. True if every node was drained already.

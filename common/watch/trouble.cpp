@@ -38,6 +38,11 @@ class Judge {
     };
     for (const Node* node : nodes_) weigh(of_node(*node));
     for (const auto& claim : claims_) weigh(of_claim(claim));
+    // The repair may be a colleague's, who has been told that the tray is safe to pull.
+    const auto repair = std::ranges::find(claims_, ClaimKind::service, &Claim::kind);
+    if (repair != claims_.end() && worst && worst->kind > held &&
+        contains(worst->next, "service end"))
+      worst->next += ", which also ends this: " + repair->text;
     return worst;
   }
 
@@ -69,6 +74,7 @@ class Judge {
   // A repair is out of our hands once its tray is empty.
   Trouble held_for(Cause cause, std::string what) const {
     if (free_at_ > facts_.now) return wait_for_jobs(std::move(what));
+    if (std::ranges::any_of(claims_, &Claim::has_pulse)) return {waits, std::move(what)};
     if (cause == Cause::power) return {held, std::move(what), command("power on")};
     const auto off = std::ranges::find_if(claims_, &Claim::left);
     const std::string first =

@@ -77,3 +77,22 @@ def test_a_tray_that_is_off_starts_whole_without_its_comments_and_service_end_na
     cluster.sharedio("power", "off", "n002", "--reason=cooling")
     ended = cluster.sharedio("service", "end", "n002", "--no-wait")
     assert "If it is off: sharedio power on n[001-002]" in ended.stdout
+
+
+def test_force_does_not_wait_for_the_job_of_a_dead_node(make_cluster):
+    cluster = make_cluster(TWO_TRAYS)
+    job = cluster.occupy("n001")
+    cluster["n001"].power_off()
+    result = cluster.sharedio("power", "off", "ALL", "--force", "--reason=water leak")
+    assert f"Not waiting any longer for job {job.id}" in result.stdout
+    assert not any(machine.running for machine in cluster.machines.values())
+
+
+def test_nodes_that_have_not_reported_since_a_restart_are_given_back(cluster):
+    cluster.stop_controller()
+    for machine in cluster.machines.values():
+        machine.power_off()
+    cluster.start_controller()
+    result = cluster.sharedio("power", "off", "n002", "--timeout=1", check=False)
+    assert "Nothing was powered off" in result.stdout, result.stderr
+    assert not any("DRAIN" in node.flags for node in cluster.nodes().values())

@@ -166,9 +166,13 @@ def test_a_step_that_was_cut_off_runs_again_only_on_a_retry(site, step):
     assert await_roll(cluster, "fw", "finished")["n002"]["state"] == "failed"
     assert len(lines_of(cluster, "ran")) == 1
     assert "roll retry fw" in cluster.sharedio("status").stdout
+    if step.startswith("Run"):
+        for command in (["roll", "retry", "fw"], ["service", "end", "n002"]):
+            refusal = cluster.sharedio(*command, check=False)
+            assert refusal.returncode == 1 and ", as process" in refusal.stderr
 
     go(cluster)
-    cluster.sharedio("roll", "retry", "fw")
+    eventually(lambda: not cluster.sharedio("roll", "retry", "fw", check=False).returncode, "retry")
     assert await_roll(cluster, "fw", "finished")["n002"]["state"] == "done"
     assert len(lines_of(cluster, "ran")) == 2
     await_clean(cluster, 0, 0)
@@ -187,6 +191,7 @@ def test_a_failure_shows_its_last_lines_and_a_timeout_keeps_the_tray_busy(site):
     name = json.loads(cluster.sharedio("roll", "list", "--json").stdout)["rolls"][0]["name"]
     text = cluster.sharedio("roll", "show", name).stdout
     assert "    giving up" in text and "cut off on n[003-004], and may still run" in text
+    assert "To give up on it: sharedio cancel n[001-002]" in text
 
     refusal = cluster.sharedio("cancel", "ALL", check=False)
     assert refusal.returncode == 1 and "sharedio service end n004" in refusal.stderr

@@ -191,8 +191,10 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 
 // --- The site's commands
 
-Child::Child(const Names& argv, Streams streams, std::string_view, const std::string&)
+Child::Child(const Names& argv, Streams streams, std::string_view, const std::string&,
+             const std::string& mark)
     : pid_(this_world().start_site_command(argv)), streams_(streams) {
+  if (!mark.empty()) mark_offspring(mark);  // There is one tray.
   this_program().children.push_back(pid_);
 }
 
@@ -200,7 +202,7 @@ void mark_offspring(const std::string& mark) { this_program().offspring_mark = m
 
 std::optional<int> find_offspring(const std::string& mark) {
   for (const auto& program : this_world().programs) {
-    if (program.offspring_mark == mark) return program.running_child();
+    if (program.offspring_mark == mark && program.running_child()) return program.running_child();
   }
   return std::nullopt;
 }

@@ -13,6 +13,7 @@
 #include "common/os/interrupt.h"
 #include "common/os/log.h"
 #include "common/os/machine.h"
+#include "common/protocol/seal.h"
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
@@ -205,8 +206,13 @@ GivenBack give_back(GiveBack order) {
     }
     result.nodes.insert(given.begin(), given.end());
     if (order.dry_run) break;
+    const Uptime saved_at = now().uptime + state_save_delay;
     if (order.wait) result.returned = await_return(given, *order.wait);
-    again = !interrupted() && may_be_undone(order.nodes, ends_earlier, began);
+    // If the tray then reboots or goes off, only Slurm knows of the end.
+    if (order.wait && !order.untouched && !given.empty())
+      pause_for(std::max<Duration>(saved_at - now().uptime, 0s));
+    again = !interrupted() &&
+            with_patience([&] { return may_be_undone(order.nodes, ends_earlier, began); });
   }
   return result;
 }

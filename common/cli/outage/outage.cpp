@@ -23,6 +23,9 @@ namespace {
 
 constexpr Duration first_pause = 100ms;
 constexpr Duration longest_pause = 2s;
+// For the epilogs of the jobs that --force has killed. On a dead node a job is COMPLETING for
+// minutes.
+constexpr Duration epilog_patience = 10s;
 
 // Throws unless the claim may begin. A guard admits only a service.
 void check_trays(const ClaimRunner& runner, const SlurmView& view) {
@@ -123,6 +126,10 @@ class Wait {
                                        .job_ids = watched_,
                                        .settings = true});
     if (runner_.claim().n == 0) check_trays(runner_, view);
+    if (const Names ended = runner_.withdrawn(view); !ended.empty()) {
+      say("Somebody has ended the repair of " + compress_hostlist(whole_trays(ended)) + ".");
+      return false;
+    }
     if (options_.dry_run) apply_changes(runner_.plan(view), true);
     // Jobs count only as read after the drain.
     const bool drained = !options_.dry_run && runner_.hold(view);
@@ -133,7 +140,8 @@ class Wait {
 
     const bool empty =
         drained && !has_jobs && std::ranges::none_of(view.nodes, [&](const Node& node) {
-          return runner_.holds(node.name) && (node.allocated || node.completing);
+          return runner_.holds(node.name) &&
+                 (node.allocated || (node.completing && awaits_epilogs()));
         });
     const bool acts = runner_.seal(view, empty);
     for (const auto& obstacle : runner_.obstacles()) say_once("Waiting: " + obstacle);
@@ -152,17 +160,27 @@ class Wait {
     return std::nullopt;
   }
 
+  bool awaits_epilogs() const {
+    return !options_.force || now().uptime < last_kill_ + epilog_patience;
+  }
+
   // Names or kills the jobs in the way. While the one that may run longest is there, no other need
   // be read.
   bool note_jobs(std::vector<Job> jobs) {
     std::erase_if(jobs, [&](const Job& job) {
       return std::ranges::none_of(job.nodes, [&](auto& node) { return runner_.holds(node); });
     });
+    std::erase_if(jobs, [&](const Job& job) {
+      const bool is_dead = job.state == JobState::completing && !awaits_epilogs();
+      if (is_dead) say_once("Not waiting any longer for " + describe(job));
+      return is_dead;
+    });
     watched_.reset();
     if (jobs.empty()) return false;
     if (!options_.force) watched_ = std::vector{std::ranges::min(jobs, ends_later).id};
     std::erase_if(jobs, [&](const Job& job) { return !reported_.insert(job.id).second; });
     if (options_.force) kill_jobs(jobs, options_.dry_run);
+    if (!jobs.empty()) last_kill_ = now().uptime;
     for (const auto& job : jobs)
       book_.note_job(job, options_.force && job.state != JobState::completing);
     book_.send();
@@ -198,6 +216,7 @@ class Wait {
   const OutageOptions& options_;
   Logbook& book_;
   Uptime start_ = now().uptime;
+  Uptime last_kill_ = start_;
   Duration pause_ = first_pause;
   std::optional<std::vector<JobId>> watched_;
   std::set<JobId> reported_;

@@ -7,6 +7,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/offspring.h"
+#include "common/roll/roll.h"
 #include "common/runner/background.h"
 #include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
@@ -61,7 +62,14 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
     for (const auto& node : view.nodes) {
       for (const auto& claim : merged(node.claims, (*stored)[node.name])) {
         if (claim.left || claim.stage == ClaimStage::failed) pulses.dead[claim.id] = claim.n;
-        if (!claim.has_pulse() || !kinds.contains(claim.kind)) continue;
+        if (!kinds.contains(claim.kind)) continue;
+        const bool is_cut_off = claim.busy && claim.stage == ClaimStage::failed;
+        if (const auto orphan =
+                is_cut_off ? find_offspring(step_mark(claim, node.name)) : std::nullopt) {
+          pulses.live.push_back(node.name);
+          pulses.orphan = orphan;
+        }
+        if (!claim.has_pulse()) continue;
         const auto first = first_seen.try_emplace(claim.id, Sighting{claim.n, time}).first->second;
         const WallTime since = std::max(first.time, view.settings.value().controller_started);
         if (pulses.is_idle(claim)) continue;

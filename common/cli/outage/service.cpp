@@ -42,7 +42,7 @@ int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbo
   }
   if (options.dry_run) return exit_ok;
   book.note("drained, but not yet safe to pull", true);
-  say("Do not pull " + list + " yet. It stays drained until: sharedio service end " + list);
+  say("Do not pull " + list + " yet. What is drained stays so until: sharedio service end " + list);
   return exit_fault;
 }
 
@@ -84,17 +84,21 @@ int end_service(const ServiceOptions& options) {
   if (!options.dry_run) require_enforce_mode();
   Names nodes = whole_trays(select_nodes(options.nodes));
   const Pulses pulses =
-      options.force ? Pulses() : take_pulses(nodes, {ClaimKind::guard, ClaimKind::power});
+      options.force ? Pulses()
+                    : take_pulses(nodes, {ClaimKind::guard, ClaimKind::power, ClaimKind::roll});
   if (!pulses.live.empty()) {
     throw std::runtime_error(fmt::format(
-        "a guard's command or a power-off still runs on {}, and may reset the adapter. Let it end, "
-        "or stop it. With --force, jobs start all the same, and die in that reset.",
+        "a guard's command, a roll's step or a power-off still runs on {}, and may reset the "
+        "adapter. Let it end, or stop it. With --force, jobs start all the same, and die in that "
+        "reset.",
         pulses.where()));
   }
   bool spares = false;
+  std::set<std::string> repairs;  // They may be a colleague's, hidden by a guard that has failed.
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
+    if (claim.kind == ClaimKind::service) repairs.insert(claim.text);
     if (claim.kind == ClaimKind::roll) return claim.busy && claim.stage == ClaimStage::failed;
     return claim.kind != ClaimKind::reboot && is_idle;
   };
@@ -113,6 +117,8 @@ int end_service(const ServiceOptions& options) {
     log_deed({given.nodes.begin(), given.nodes.end()}, "service end", "",
              given.returned ? "released" : "released, but not back yet");
   }
+  for (const auto& text : options.dry_run ? std::set<std::string>() : repairs)
+    say("This ends: " + printable(text));
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
   if (given.nodes.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
   return given.returned && has_passed ? exit_ok : exit_fault;

@@ -167,16 +167,13 @@ void Progress::conclude(const std::vector<Move>& moves, const std::string& outco
   if (!why.empty()) say("  It has stopped, since " + why + ".");
   for (const auto& cause : left_out) say("  No reboot for a client: " + cause);
   if (nodes.contains(skipped)) say("  Not rebooted: " + compress_hostlist(nodes[skipped]));
-  if (!cut_off.empty()) say("  " + advice_on_cut_off(compress_hostlist(cut_off), name_));
-  if (nodes.contains(failed) && nodes[failed] != cut_off) {
-    say(fmt::format("  Failed, and drained: {0}. To give up on them: sharedio cancel {0}",
-                    compress_hostlist(nodes[failed])));
-  }
+  for (const auto& line : advice_on_failed(nodes[failed], cut_off, "")) say("  " + line);
+  const bool has_failed = !nodes[failed].empty();
   if (!name_.empty() && outcome != "cancelled") {
     if (outcome == "interrupted") say("  To carry on: sharedio roll resume " + name_);
-    if (nodes.contains(failed) || nodes.contains(skipped))
+    if (has_failed || nodes.contains(skipped))
       say("  To try those again: sharedio roll retry " + name_);
-  } else if (name_.empty() && (outcome == "interrupted" || nodes.contains(failed))) {
+  } else if (name_.empty() && (outcome == "interrupted" || has_failed)) {
     say("  The same command carries on, and checks failed trays again.");
   }
 }

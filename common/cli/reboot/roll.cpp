@@ -12,6 +12,7 @@
 #include "common/core/error.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
+#include "common/os/offspring.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -70,6 +71,18 @@ void refuse_if_cancelled(const RollStore& store) {
     throw std::runtime_error("the roll " + store.name() + " has been cancelled");
 }
 
+// Two flashes of one adapter must not overlap.
+void refuse_if_a_step_runs(const RollStore& store) {
+  for (const auto& [nodes, memory, turn] : store.trays()) {
+    if (!is_cut_off(memory.state, memory.claim)) continue;
+    if (const auto orphan = find_offspring(step_mark(memory.claim.value(), nodes.at(0)))) {
+      throw std::runtime_error(fmt::format(
+          "the step that was cut off on {} still runs, as process {}. Let it end, or stop it",
+          nodes.front(), *orphan));
+    }
+  }
+}
+
 int pause_roll(const RollOptions& options) {
   const RollStore store = open_store(options);
   refuse_if_cancelled(store);
@@ -86,6 +99,7 @@ int pause_roll(const RollOptions& options) {
 int carry_on(const RollOptions& options, bool retries) {
   RollStore store = open_store(options);
   refuse_if_cancelled(store);
+  if (retries) refuse_if_a_step_runs(store);
   const auto nodes = store.state().nodes;
   Names again;
   for (const char* word : {"failed", "skipped"}) {

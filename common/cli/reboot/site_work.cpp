@@ -18,8 +18,9 @@ constexpr std::size_t lines_kept = 10;
 // A reason has little room.
 constexpr std::size_t max_quoted_output = 180;
 
-WorkResult run_program(const Names& command, Duration limit, const std::string& output) {
-  const Outcome outcome = run_logged(command, limit, output);
+WorkResult run_program(const Names& command, Duration limit, const std::string& output,
+                       const std::string& mark = {}) {
+  const Outcome outcome = run_logged(command, limit, output, mark);
   return work_result(outcome.ok() ? "" : outcome.describe(), outcome.was_cut_short(), output,
                      outcome.output);
 }
@@ -123,10 +124,11 @@ void SiteWork::start(const std::vector<Move>& moves, const std::vector<TrayMemor
     if (const RollStep* step = local_step(memories[i])) {
       launch(i, Purpose::step,
              [this, step, nodes = setup_.trays[i].nodes(),
+              mark = step_mark(memories[i].claim.value(), host),
               output = output_path(output_name(host, memories[i], *step))] {
                if (step->command.empty())
                  return switch_tray(nodes, step->kind == RollStep::Kind::power_on);
-               return run_program(command_for(*step, nodes), step->timeout, output);
+               return run_program(command_for(*step, nodes), step->timeout, output, mark);
              });
     } else if (may_ask && !moves[i].to_check.empty()) {
       ++questions;

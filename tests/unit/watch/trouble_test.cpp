@@ -111,6 +111,20 @@ TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
   EXPECT_EQ(trouble.next, "sharedio power on n1");
 }
 
+TEST(Trouble, AGuardInARepairIsWaitedForAndHidesNoRepairOnceItHasFailed) {
+  const auto with_guard = [](ClaimStage stage) {
+    Node host =
+        claimed({.kind = ClaimKind::service, .stage = ClaimStage::sealed, .text = "by bob"});
+    host.claims.push_back({.kind = ClaimKind::guard, .stage = stage, .at = today});
+    const SlurmView view{.nodes = {{.name = "n1"}, host}};
+    return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+        .value();
+  };
+  EXPECT_EQ(with_guard(ClaimStage::sealed).kind, TroubleKind::waits);
+  EXPECT_EQ(with_guard(ClaimStage::failed).next,
+            "sharedio service end n2, which also ends this: by bob");
+}
+
 TEST(Trouble, OnlyTheClientIsToBeSwitchedOnIfOnlyItIsOff) {
   const auto next = [](const SlurmView& view) {
     return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
