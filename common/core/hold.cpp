@@ -107,9 +107,11 @@ std::optional<Record> from_comment(const Node& node) {
       without_reboot_marks(record.earlier.reason) == without_reboot_marks(node.reason) &&
       !node.down)
     return std::nullopt;
-  // ASAP drains only a node that is open.
-  if (!is_out || (hold->shown && node.asap_drain && node.has_reboot() && !hold->had_reboot))
-    return std::nullopt;
+  // ASAP drains only a node that is open, and gives a reason only to one that has none.
+  const bool is_new_asap =
+      node.asap_drain && node.has_reboot() &&
+      (!hold->had_reboot || without_reboot_marks(node.reason) == "Reboot ASAP");
+  if (!is_out || (hold->shown && is_new_asap)) return std::nullopt;
   return under_other_reason(node, std::move(*hold));
 }
 

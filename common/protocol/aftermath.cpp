@@ -33,7 +33,11 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
   Record outcome =
       released(request, self.name + " has rebooted, and returns once its link is good");
   outcome.earlier.drain = ends_drained && !request.earlier.fail;
-  outcome.earlier.reason = ends_down ? with_reboot_marks(issued, "reboot complete") : issued;
+  // Slurm would replace a reason that has its mark already, as it issues the reboot that it holds.
+  outcome.earlier.reason = ends_down ? with_reboot_marks(issued, "reboot complete")
+                           : self.reboot_requested && !repeats_request(self)
+                               ? request.earlier.reason
+                               : issued;
   outcome.next = ends_down ? NextState::down : NextState::none;
   outcome.cycled = true;
   // A boot later than ResumeTimeout leaves the node DOWN, as Slurm alone would.
