@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "common/core/error.h"
+#include "common/protocol/seal.h"
 #include "common/protocol/task.h"
 #include "tests/unit/roll/site.h"
 
@@ -65,7 +66,7 @@ struct SteppedSite : Site {
   StepProgress& progress() { return memories[0].steps; }
 
   void await_start(std::uint32_t starts) {
-    for (int i = 0; i < 10 && progress().starts < starts; ++i) rounds(2);
+    for (int i = 0; i < 20 && progress().starts < starts; ++i) rounds(2);
     ASSERT_EQ(progress().starts, starts);
   }
 };
@@ -87,9 +88,12 @@ TEST(Steps, ATaskIsPermittedOnlyOnItsNodeAndInThatBoot) {
   EXPECT_EQ(site.reboots, (std::map<std::string, int>{{"c0", 1}}));
 }
 
-TEST(Steps, NoneBeginsWhileAJobIsThereOrADaemonIsSilent) {
+TEST(Steps, NoneBeginsBeforeSlurmsSaveOrWhileAJobIsThereOrADaemonIsSilent) {
   SteppedSite site("Run=/flash");
-  site.rounds(2);
+  site.rounds(4);
+  ASSERT_TRUE(site.claim().sealed() && !site.claim().busy);
+  site.now += state_save_delay;
+  site.round();
   ASSERT_TRUE(site.claim().busy);
   site.start_job("c0", 0s);
   EXPECT_EQ(site.rounds(3), "draining");
