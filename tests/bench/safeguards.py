@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Shows that the simulation can fail: removes each safeguard in turn from a copy of its source,
 and looks for a seed that breaks a guarantee, or else for a scenario that goes otherwise. Exits 1 if
-one goes unnoticed."""
+one goes unnoticed. With --states, it asks the search over a tray's states instead."""
 
 import argparse
 import json
@@ -16,6 +16,9 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[2]
 SIMULATION = "tests/sim/sharedio_sim"
 SCENARIOS = "tests/scenarios/sharedio_scenarios"
+STATES = "tests/model/sharedio_states"
+SEARCHES = ["0 1 reboot-down,guard", "1 0 guard,service", "1 0 reboot-down,reboot-down",
+            "1 0 reboot,reboot-asap", "1 0 reboot,guard"]  # fmt: skip
 
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [
@@ -113,7 +116,16 @@ def changed_story(program):
     return min(found, key=lambda line: "guarantee" not in line, default=None)
 
 
-def catch(safeguard, build, schedules):
+def broken_state(program):
+    """The first of the searches that gives a trace, and what that ends in. Or None."""
+    for search in SEARCHES:
+        result = subprocess.run([program, *search.split()], capture_output=True, text=True)
+        if result.returncode != 0:
+            return f"{search}: {(result.stdout + result.stderr).splitlines()[-1]}"
+    return None
+
+
+def catch(safeguard, build, options):
     """The line that names a failing seed, or else a scenario. Or None."""
     name, file, *edit = safeguard
     source = PROJECT / "common" / file
@@ -137,7 +149,9 @@ def catch(safeguard, build, schedules):
             )
             return program
 
-        seed = new_failure(link(SIMULATION), build / SIMULATION, schedules)
+        if options.states:
+            return broken_state(link(STATES))
+        seed = new_failure(link(SIMULATION), build / SIMULATION, options.schedules)
         return seed or changed_story(link(SCENARIOS))
 
 
@@ -147,12 +161,13 @@ def main():
     parser.add_argument("--schedules", type=int, default=200_000, help="at most, for each")
     parser.add_argument("--jobs", type=int, default=2, help="how many at a time")
     parser.add_argument("--only", default="", help="a part of a safeguard's name")
+    parser.add_argument("--states", action="store_true", help="use sharedio_states")
     options = parser.parse_args()
     build = options.build.resolve()
     chosen = [safeguard for safeguard in SAFEGUARDS if options.only in safeguard[0]]
     missed = 0
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = pool.map(lambda one: catch(one, build, options.schedules), chosen)
+        results = pool.map(lambda one: catch(one, build, options), chosen)
         for (name, *_), result in zip(chosen, results, strict=True):
             print(f"{name}: {result or 'NOT CAUGHT'}", flush=True)
             missed += result is None

@@ -11,3 +11,12 @@ sharedio_compile(sharedio_search sharedio_headers)
 # The counts are pinned, as the simulation's are.
 add_test(NAME search COMMAND sh -c "$0 | diff $1 -"
          $<TARGET_FILE:sharedio_search> ${CMAKE_CURRENT_SOURCE_DIR}/counts.txt)
+
+file(GLOB sources CONFIGURE_DEPENDS tray/*.cpp)
+add_executable(sharedio_states ${sources} ../sim/controller.cpp)
+target_link_libraries(sharedio_states PRIVATE sharedio_roll)
+sharedio_compile(sharedio_states sharedio_headers)
+
+add_test(NAME states_with_a_stall COMMAND sharedio_states 0 1)
+add_test(NAME states_with_a_fault
+         COMMAND sharedio_states 1 0 reboot,reboot-asap reboot,guard reboot,power guard,service)

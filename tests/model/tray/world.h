@@ -1,0 +1,72 @@
+// What can be done to a state. moves.cpp says when.
+#pragma once
+
+#include <functional>
+
+#include "common/protocol/agent.h"
+#include "tests/model/tray/state.h"
+
+namespace sharedio::model {
+
+struct Site {
+  int return_to_service = 0;
+  bool keeps_reasons = false;
+};
+
+struct Bounds {
+  std::uint8_t faults = 0;
+  std::uint8_t stalls = 0;
+};
+
+class World {
+ public:
+  explicit World(const Site& site);
+  State first_state(std::array<Kind, 2> kinds, const Bounds& bounds);
+
+  // world.cpp: Slurm and the hardware.
+
+  // Whether `action` has changed anything, by its own word. If not, the state is untouched.
+  bool in_slurm(State& state, const std::function<bool(sim::Controller&)>& action);
+  SlurmView read(const State& state, const SlurmQuery& query);
+  // The first of them, unless the node has changed since it was read, which drops them all.
+  void write_next(State& state, Pooled<Changes>& writes);
+  void power_off(State& state, int node);
+  void boot(State& state, int node);
+
+  // daemons.cpp. A daemon is its stored memory, as if it were restarted before each round.
+
+  void tell(State& state, int node, const std::function<void(Agent&, Now)>& event);
+  std::optional<Peer> ask(const State& state, int node);
+  // `from` is a node, or neither for a command.
+  void call(State& state, std::optional<int> from, int to, const Look& look,
+            const std::optional<Peer>& caller, Result& result);
+  // It reads and decides until it has something to do. True if it has not, and slurmd may start.
+  bool run_daemon(State& state, int node);
+  bool may_start_job(const State& state);
+
+  // commands.cpp
+
+  // One reading, and what follows from it.
+  void run_command(State& state, int place);
+  void end_claim(State& state, int place);
+
+ private:
+  void load(const State& state);
+  Agent agent_of(const State& state, int node) const;
+  bool run_round(State& state, int node);
+  void hold_tray(State& state, Owner& owner);
+  void roll_tray(State& state, Owner& owner, int place);
+  Result deliver(State& state, const Claim& claim);
+
+  struct Round {
+    std::array<Machine, 2> machines;
+    bool may_open = false;
+  };
+
+  std::array<std::unordered_map<std::string, Round>, 2> rounds_;  // By what the daemon sees.
+  sim::Clock clock_;
+  sim::Controller slurm_;
+  std::array<Rules, 2> rules_;
+};
+
+}  // namespace sharedio::model
