@@ -218,7 +218,8 @@ int show_status(const StatusOptions& options) {
   for (auto& entry : entries) {
     if (!entry.contains("roll")) continue;
     for (const auto& roll : rolls) {
-      if (roll.at("name") == entry["roll"].at("name")) entry["roll"]["driven"] = roll.at("driven");
+      if (roll.at("name") == entry["roll"].at("name") && roll.at("state") == "stopped")
+        entry["roll"]["driven"] = false;
     }
   }
   if (options.json) {

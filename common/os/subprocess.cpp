@@ -92,7 +92,10 @@ Child::Child(const Names& argv, Streams streams, std::string_view input, const s
   words.push_back(nullptr);
   std::string marking = mark_variable + ("=" + mark);
   std::vector<char*> variables(mark.empty() ? 0 : 1, marking.data());
-  for (char** variable = environ; *variable != nullptr; ++variable) variables.push_back(*variable);
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (mark.empty() || split(*variable, '=').front() != mark_variable)
+      variables.push_back(*variable);
+  }
   variables.push_back(nullptr);
   if (const int error = ::posix_spawnp(&pid_, argv.at(0).c_str(), &setup.actions, &setup.attributes,
                                        words.data(), variables.data())) {

@@ -127,7 +127,7 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
   }
   // A second request joins the first. Its reason replaces the first's, as it does in a record.
   if (const auto reason = !stored && self.has_reboot() ? request_from(self).earlier.reason : "";
-      !reason.empty() && reason != "resumed")
+      !reason.empty() && reason != "resumed" && !has_slurms_drain(self) && !command_in(record))
     record.earlier.reason = reason;
   // DOWN is the outcome that must not be missed.
   if ((ends_down || (self.has_reboot() && self.next == NextState::down)) && !command_in(record))

@@ -209,10 +209,12 @@ GivenBack give_back(GiveBack order) {
     const Uptime saved_at = now().uptime + state_save_delay;
     if (order.wait) result.returned = await_return(given, *order.wait);
     // If the tray then reboots or goes off, only Slurm knows of the end.
-    if (order.wait && !order.untouched && !given.empty())
-      pause_for(std::max<Duration>(saved_at - now().uptime, 0s));
-    again = !interrupted() &&
-            with_patience([&] { return may_be_undone(order.nodes, ends_earlier, began); });
+    const bool sees_saved = order.wait && !order.untouched && !given.empty();
+    if (sees_saved) pause_for(std::max<Duration>(saved_at - now().uptime, 0s));
+    const auto look = [&] {
+      again = !interrupted() && may_be_undone(order.nodes, ends_earlier, began);
+    };
+    sees_saved ? despite_absence(look) : look();
   }
   return result;
 }

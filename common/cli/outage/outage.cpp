@@ -23,9 +23,9 @@ namespace {
 
 constexpr Duration first_pause = 100ms;
 constexpr Duration longest_pause = 2s;
-// For the epilogs of the jobs that --force has killed. On a dead node a job is COMPLETING for
-// minutes.
-constexpr Duration epilog_patience = 10s;
+// For the jobs that --force has killed: the default of KillWait, and 10 s for their epilogs. On a
+// dead node a job is COMPLETING for minutes.
+constexpr Duration epilog_patience = 40s;
 
 // Throws unless the claim may begin. A guard admits only a service.
 void check_trays(const ClaimRunner& runner, const SlurmView& view) {

@@ -138,7 +138,8 @@ const Registration service_command(
       options.add_to(start);
       end.add("--timeout", options.timeout,
               "Seconds to wait for the links (default: HostBootTime)");
-      end.add("--force", options.force, "Even if a guard's command or a power-off still runs");
+      end.add("--force", options.force,
+              "Even if a guard's command, a step or a power-off still runs");
       end.add("--check", options.checks, "Return only the trays that pass a roll's check");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
