@@ -120,8 +120,9 @@ def broken_state(program):
     """The first of the searches that gives a trace, and what that ends in. Or None."""
     for search in SEARCHES:
         result = subprocess.run([program, *search.split()], capture_output=True, text=True)
-        if result.returncode != 0:
-            return f"{search}: {(result.stdout + result.stderr).splitlines()[-1]}"
+        last = result.stdout.rstrip().rpartition("\n")[2]
+        if last.startswith("guarantee"):
+            return f"{search}: {last}"
     return None
 
 
@@ -165,6 +166,8 @@ def main():
     options = parser.parse_args()
     build = options.build.resolve()
     chosen = [safeguard for safeguard in SAFEGUARDS if options.only in safeguard[0]]
+    if options.states and (found := broken_state(build / STATES)):
+        sys.exit(f"with every safeguard in place: {found}")
     missed = 0
     with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(lambda one: catch(one, build, options), chosen)

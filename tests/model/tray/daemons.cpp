@@ -87,8 +87,7 @@ bool World::run_round(State& state, int node) {
 }
 
 // By the seal and the link alone, as when the node's daemon is dead.
-bool World::may_start_job(const State& state) {
-  const int node = state.job_node;
+bool World::may_start_job(const State& state, int node) {
   const auto word = state.is_cut_off && node != host ? std::nullopt : ask(state, host);
   return state.has_link(node) &&
          may_launch(state.machines.at(node).memory->claims, word ? &*word : nullptr,

@@ -27,7 +27,7 @@ bool is_being_written(const State& state, int node) {
     const auto next = std::ranges::find_if(*writer.writes, [&](const Change& change) {
       return change.node == name_of(node) && change.claims.empty() && !change.ports;
     });
-    return next != writer.writes->end() && !next->basis;
+    return next != writer.writes->end() && !next->basis && next->kind != Change::Kind::clear_reason;
   };
   return std::ranges::any_of(state.machines, is_unchecked) ||
          std::ranges::any_of(state.owners, is_unchecked);
@@ -83,12 +83,26 @@ void on_request(State& state, int return_to_service) {
   note_overwriting(state, host);
 }
 
-// A daemon only asks again for what an admin has asked for.
-void on_our_request(State& state, const Change& change) {
-  if (parse_record(change.reason).value().cause != Cause::roll) return;
-  Account& account = state.accounts.at(change.node == tray.host ? host : client);
-  account.allowed = true;
-  account.is_cancelled = false;
+void on_write(State& state, const Change& change, const State& before) {
+  const int node = change.node == tray.host ? host : client;
+  Account& account = state.accounts.at(node);
+  const Node& was = *before.nodes.at(node);
+  const Node& now = *state.nodes.at(node);
+  if (before.job == JobRun::running && state.job == JobRun::none)
+    throw Violation("guarantee 1: our write kills a job");
+  const auto shows_drain = [](const Node& n) {
+    return n.drain && contains(n.reason, admins_drain);
+  };
+  // Only a resume takes a reboot back. What it erases must be back in the end.
+  if (account.drained && shows_drain(was) && !shows_drain(now) &&
+      change.kind != Change::Kind::resume)
+    throw Violation("guarantee 3: we erase an admin's drain or reason");
+  // A daemon only asks again for what an admin has asked for.
+  if (change.kind == Change::Kind::reboot && now.reboot_requested &&
+      parse_record(change.reason).value().cause == Cause::roll) {
+    account.allowed = true;
+    account.is_cancelled = false;
+  }
 }
 
 void on_drain(State& state, int node, const Node& before) {
@@ -99,7 +113,7 @@ void on_drain(State& state, int node, const Node& before) {
   if (before.down && !before.reboot_issued && !std::exchange(account.may_stay_down, true))
     excuse(state, Race::lost_by_slurm);
   // Slurm alone would end it too.
-  account.drained = before.next == NextState::none && !std::exchange(account.ends_down, false) &&
+  account.drained = before.next == NextState::none && !account.ends_down &&
                     !(request && request->next == NextState::down);
   account.ends_down = false;
   note_replaced_reason(state, node);
@@ -144,10 +158,13 @@ void on_crash(State& state, const std::array<Pooled<sim::NodeRecord>, 2>& lost) 
 }
 
 void on_lost_reboot(State& state, int node) {
+  state.is_troubled = true;
   if (std::exchange(state.accounts.at(node).owed, false)) excuse(state, Race::lost_by_slurm);
 }
 
 void on_timeout(State& state, int node) {
+  if (!state.is_troubled)
+    throw Violation("guarantee 4: ResumeTimeout passes with no fault to explain it");
   state.accounts.at(node).may_stay_down = true;
   drop_wishes(state, node, Race::lost_by_slurm);
 }
@@ -173,7 +190,6 @@ void on_power_off(State& state, int node) {
 }
 
 void check(const State& state) {
-  if (state.job == JobRun::killed) throw Violation("guarantee 1: a DOWN kills a job");
   if (state.job == JobRun::running && (acts(state, Kind::guard) || acts(state, Kind::service)))
     throw Violation("guarantee 1: a job runs in a flash, or on a tray that is safe to pull");
   for (const auto& owner : state.owners) {

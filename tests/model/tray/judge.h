@@ -22,7 +22,7 @@ inline constexpr const char* admins_down = "bios";
 namespace judge {
 
 void on_request(State& state, int return_to_service);
-void on_our_request(State& state, const Change& change);
+void on_write(State& state, const Change& change, const State& before);
 void on_drain(State& state, int node, const Node& before);
 void on_resume(State& state, int node, const Node& before);
 void on_crash(State& state, const std::array<Pooled<sim::NodeRecord>, 2>& lost);

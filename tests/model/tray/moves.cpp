@@ -13,40 +13,36 @@ constexpr Seconds boot_time = 10;
 constexpr int max_long_waits = 8;
 constexpr int longest_turn = 100;
 
-// `who` is a daemon's node, or the place of a command's claim.
-struct Program {
-  const char* works;
-  const char* stalls;
-  const char* is_cut_off;
-  Pooled<Changes>& (*writes_of)(State&, int who);
-  void (*read)(World&, State&, int who);
-  bool (*cut_off)(State&, int who);  // False if that changes nothing.
+// The two kinds of program. `cut_off` says whether it has changed anything.
+struct Daemon {
+  static constexpr const char* works = "{0} takes a turn";
+  static constexpr const char* stalls = "{0} STALLS in its turn";
+  static constexpr const char* is_cut_off = "THE DAEMON of {0} dies";
+
+  static Pooled<Changes>& writes_of(State& s, int node) { return s.machines.at(node).writes; }
+  static void read(World& world, State& s, int node) {
+    s.machines.at(node).has_daemon = true;
+    if (!s.machines.at(node).resets) world.run_daemon(s, node);
+  }
+  static bool cut_off(State& s, int node) {
+    Machine& machine = s.machines.at(node);
+    machine.writes = {};
+    machine.resets = false;
+    return std::exchange(machine.has_daemon, false);
+  }
 };
 
-constexpr Program daemon{"{0} takes a turn", "{0} STALLS in its turn", "THE DAEMON of {0} dies",
-                         [](State& s, int node) -> auto& {return s.machines.at(node).writes;
-}  // namespace
-,
-    [](World& world, State& s, int node) {
-      s.machines.at(node).has_daemon = true;
-      if (!s.machines.at(node).resets) world.run_daemon(s, node);
-    },
-    [](State& s, int node) {
-      Machine& machine = s.machines.at(node);
-      machine.writes = {};
-      machine.resets = false;
-      return std::exchange(machine.has_daemon, false);
-    }
-};  // namespace sharedio::model
+struct Claimant {
+  static constexpr const char* works = "claim {1} takes a turn";
+  static constexpr const char* stalls = "claim {1} STALLS in its turn";
+  static constexpr const char* is_cut_off = "A WRITE of claim {1} is lost";
 
-constexpr Program command{"claim {1} takes a turn", "claim {1} STALLS in its turn",
-                          "A WRITE of claim {1} is lost",
-                          [](State& s, int place) -> auto& {return s.owners.at(place).writes;
-}
-, [](World& world, State& s, int place) { world.run_command(s, place); },
-    [](State& s, int place) { return !std::exchange(s.owners.at(place).writes, {})->empty(); }
-}
-;
+  static Pooled<Changes>& writes_of(State& s, int place) { return s.owners.at(place).writes; }
+  static void read(World& world, State& s, int place) { world.run_command(s, place); }
+  static bool cut_off(State& s, int place) {
+    return !std::exchange(writes_of(s, place), {})->empty();
+  }
+};
 
 class Mover {
  public:
@@ -96,6 +92,7 @@ class Mover {
     add(name, who, false, [&](State& s) {
       const bool happens = change(s);
       --s.faults;
+      s.is_troubled = true;
       return happens;
     });
   }
@@ -114,37 +111,40 @@ class Mover {
 
   // A program reads and writes until it has nothing left to do, before anything else happens. Or it
   // stalls before one of those steps, or is cut off there. True if the turn changes anything.
-  bool take_turn(const Program& program, int who) {
-    State state = from_;
-    for (int steps = 0; steps < longest_turn; ++steps) {
-      State next = state;
-      Pooled<Changes>& writes = program.writes_of(next, who);
-      writes->empty() ? program.read(world_, next, who) : world_.write_next(next, writes);
-      if (next.bytes() == state.bytes()) break;
-      if (steps > 0 && from_.stalls > 0) {
-        add(program.stalls, who, false, [&](State& s) {
+  template <typename Program>
+  bool take_turn(int who) {
+    const std::size_t known = found_.size();
+    does(Program::works, who, [&](State& state) {
+      for (int steps = 0; steps < longest_turn; ++steps) {
+        State next = state;
+        Pooled<Changes>& writes = Program::writes_of(next, who);
+        writes->empty() ? Program::read(world_, next, who) : world_.write_next(next, writes);
+        if (next.bytes() == state.bytes()) return;
+        if (steps > 0 && from_.stalls > 0) {
+          add(Program::stalls, who, false, [&](State& s) {
+            s = state;
+            return s.stalls-- > 0;
+          });
+        }
+        fault(Program::is_cut_off, who, [&](State& s) {
           s = state;
-          return s.stalls-- > 0;
+          return Program::cut_off(s, who);
         });
+        state = next;
       }
-      fault(program.is_cut_off, who, [&](State& s) {
-        s = state;
-        return program.cut_off(s, who);
-      });
-      state = next;
-    }
-    does(program.works, who, [&](State& s) { s = state; });
-    return state.bytes() != from_.bytes();
+      throw Violation("guarantee 4: a program writes for ever");
+    });
+    return found_.size() > known && found_.back().is_fair;
   }
 
   void move_daemon(int node) {
     const Machine& machine = from_.machines.at(node);
     if (machine.run == Run::off) return;
-    fault(daemon.is_cut_off, node, [&](State& s) { return daemon.cut_off(s, node); });
+    fault(Daemon::is_cut_off, node, [&](State& s) { return Daemon::cut_off(s, node); });
     // One that is cut off gets no hint, and need not look.
     const bool is_awake = machine.run == Run::booting ||
                           (machine.has_daemon && (!from_.is_cut_off || !machine.writes->empty()));
-    if ((take_turn(daemon, node) && is_awake) || machine.resets) is_at_work_ = true;
+    if ((take_turn<Daemon>(node) && is_awake) || machine.resets) is_at_work_ = true;
     if (!machine.resets) return;
     does("{0} runs RebootCommand", node, [&](State& s) {
       Memory memory = *machine.memory;
@@ -268,7 +268,7 @@ class Mover {
     const auto end = [&] {
       step("claim {1} ends", Turn::ending, [&](State& s) { world_.end_claim(s, place); });
     };
-    if (take_turn(command, place)) {
+    if (take_turn<Claimant>(place)) {
       is_at_work_ = true;
       return;
     }
@@ -293,7 +293,7 @@ class Mover {
   }
 
   void move_job() {
-    if (from_.job == JobRun::in_prolog && world_.may_start_job(from_))
+    if (from_.job == JobRun::in_prolog && world_.may_start_job(from_, from_.job_node))
       does("the job starts", 0, [](State& s) { s.job = JobRun::running; });
     if (from_.job == JobRun::running) {
       may("the job ends", 0, [&](State& s) {
@@ -305,13 +305,14 @@ class Mover {
     const bool is_over =
         std::ranges::all_of(from_.owners,
                             [](const Owner& owner) { return owner.turn >= Turn::ending; }) &&
-        std::ranges::none_of(from_.accounts, [](const Account& account) {
-          return account.allowed || account.may_stay_down;
-        });
+        std::ranges::none_of(
+            from_.accounts,
+            [](const Account& account) { return account.allowed || account.may_stay_down; }) &&
+        from_.machines[host].run != Run::stopping;
     const bool is_claimed = std::ranges::any_of(from_.nodes[host]->claims, &Claim::live);
     if (is_over || (is_claimed && from_.has_slipped)) return;
     for (const int node : both) {
-      if (from_.job != JobRun::none || from_.machines.at(node).run != Run::up) continue;
+      if (from_.job != JobRun::none || !from_.has_slurmd(node)) continue;
       add("a job lands on {0}", node, false, [&](State& s) {
         return world_.in_slurm(s, [&](Slurm& slurm) {
           s.job = JobRun::in_prolog;
@@ -338,6 +339,12 @@ class Mover {
   // Only once nothing else is left to happen.
   void wait_long() {
     const char* unrest = judge::unrest(from_);
+    for (const int node : both) {
+      State probe = from_;
+      if (unrest == nullptr &&
+          !(world_.run_daemon(probe, node) && world_.may_start_job(from_, node)))
+        unrest = "guarantee 4: launches stay refused";
+    }
     if (unrest == nullptr) return;
     does("ResumeTimeout passes", 0, [&](State& s) {
       if (++s.long_waits > max_long_waits) throw Violation(unrest);

@@ -78,7 +78,7 @@ struct Account {
   bool is_cancelled = false;  // Too late to bind.
 };
 
-enum class JobRun : std::uint8_t { none, in_prolog, running, killed };
+enum class JobRun : std::uint8_t { none, in_prolog, running };
 
 struct State {
   std::array<Pooled<sim::NodeRecord>, 2> nodes;
@@ -93,6 +93,7 @@ struct State {
   JobRun job = JobRun::none;
   std::uint8_t job_node = 0;
   bool has_slipped = false;  // The last job has landed under a claim, which no further one does.
+  bool is_troubled = false;  // A fault has come, or a reboot has found its node off.
   bool is_unsaved = false;   // Such a crash is to come.
   bool is_cut_off = false;   // No call gets through to or from the host.
   std::uint8_t faults = 0;   // That may yet come.
@@ -100,7 +101,7 @@ struct State {
   std::uint8_t long_waits = 0;
   std::uint8_t excuses = 0;  // A bit for each Race.
   std::uint8_t issued = 0;   // The host's reboots. Each moves its clock, to get a name of its own.
-  std::array<std::uint8_t, 2> padding{};
+  std::uint8_t padding = 0;
 
   bool has_link(int node) const {
     return machines[host].run != Run::off && machines.at(node).run != Run::off;

@@ -84,7 +84,7 @@ void World::write_next(State& state, Pooled<Changes>& writes) {
   Changes rest = *writes;
   const Change change = rest.front();
   rest.erase(rest.begin());
-  const bool had_job = state.job == JobRun::running;
+  const State before = state;
   in_slurm(state, [&](sim::Controller& slurm) {
     const Node& fresh = slurm.find(change.node);
     const bool clears = change.kind == Change::Kind::clear_reason;
@@ -92,10 +92,9 @@ void World::write_next(State& state, Pooled<Changes>& writes) {
     for (const auto& each : clears ? clearing(fresh, change) : Changes{change})
       goes_on = goes_on && apply(slurm, each);
     if (!goes_on) rest.clear();
-    if (goes_on && change.kind == Change::Kind::reboot) judge::on_our_request(state, change);
     return true;
   });
-  if (had_job && state.job == JobRun::none) state.job = JobRun::killed;
+  judge::on_write(state, change, before);
   writes.set(rest);
 }
 

@@ -42,7 +42,7 @@ class World {
             const std::optional<Peer>& caller, Result& result);
   // It reads and decides until it has something to do. True if it has not, and slurmd may start.
   bool run_daemon(State& state, int node);
-  bool may_start_job(const State& state);
+  bool may_start_job(const State& state, int node);
 
   // commands.cpp
 
