@@ -200,8 +200,9 @@ def test_a_database_that_is_moved_takes_no_more_and_a_copy_becomes_private(make_
     call(cluster, report("u1", [event("a")]), on="u1")
     folder = cluster.root / "ctl/sharedio"
     away = folder.rename(cluster.root / "ctl/away")
-    notice = eventually(cluster.notices, "the notice")[0]
-    assert notice["code"] == "store" and "has been moved" in notice["seen"]
+    # If a report of u1 has been refused meanwhile, that is told too, and may come first.
+    [notice] = eventually(lambda: [n for n in cluster.notices() if n["code"] == "store"], "it")
+    assert "has been moved" in notice["seen"]
     cluster.stop_sharedioctld()
     shutil.copytree(away, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     cluster.start_sharedioctld()
