@@ -77,7 +77,10 @@ def test_no_job_lands_on_a_node_that_returns_from_a_reboot_in_a_service(make_clu
 def test_service_end_withdraws_a_repair_that_still_waits(cluster):
     job = cluster.occupy("n001")
     service = start(cluster, "service", "start", "n002", "--reason=fan")
-    assert "This ends: out for repair, by root: fan" in cluster.sharedio("service", "end", "n002").stdout
+    assert (
+        "This ends: out for repair, by root: fan"
+        in cluster.sharedio("service", "end", "n002").stdout
+    )
     assert "Somebody has ended the repair of n[001-002]" in service.communicate()[0]
     assert service.returncode == 1
     job.finish()
