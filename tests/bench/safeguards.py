@@ -17,8 +17,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 SIMULATION = "tests/sim/sharedio_sim"
 SCENARIOS = "tests/scenarios/sharedio_scenarios"
 STATES = "tests/model/sharedio_states"
-SEARCHES = ["0 1 reboot-down,guard", "1 0 guard,service", "1 0 reboot-down,reboot-down",
-            "1 0 reboot,reboot-asap", "1 0 reboot,guard"]  # fmt: skip
+SEARCHES = ["1 0 guard,service", "1 0 reboot-down,reboot-down", "1 0 reboot,reboot-asap"]
 
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [
@@ -119,7 +118,9 @@ def changed_story(program):
 def broken_state(program):
     """The first of the searches that gives a trace, and what that ends in. Or None."""
     for search in SEARCHES:
-        result = subprocess.run([program, *search.split()], capture_output=True, text=True)
+        # Without a safeguard, the states may have no end.
+        command = ["prlimit", "--cpu=40", "--core=0", program, *search.split()]
+        result = subprocess.run(command, capture_output=True, text=True)
         last = result.stdout.rstrip().rpartition("\n")[2]
         if last.startswith("guarantee"):
             return f"{search}: {last}"

@@ -20,3 +20,5 @@ sharedio_compile(sharedio_states sharedio_headers)
 add_test(NAME states_with_a_stall COMMAND sharedio_states 0 1)
 add_test(NAME states_with_a_fault
          COMMAND sharedio_states 1 0 reboot,reboot-asap reboot,guard reboot,power guard,service)
+# A change may leave the states without an end.
+set_tests_properties(states_with_a_stall states_with_a_fault PROPERTIES TIMEOUT 600)
