@@ -26,6 +26,23 @@ void forget_next_state(Node& node) {
 
 }  // namespace
 
+std::string flags_of(const Node& node, bool is_full) {
+  const std::pair<bool, const char*> flags[] = {{node.drain, "+DRAIN"},
+                                                {node.fail, "+FAIL"},
+                                                {node.completing && is_full, "+COMPLETING"},
+                                                {node.not_responding && is_full, "+NOT_RESPONDING"},
+                                                {node.invalid, "+INVAL"},
+                                                {node.powered_down, "+POWERED_DOWN"},
+                                                {node.reboot_requested, "+REBOOT_REQUESTED"},
+                                                {node.reboot_issued, "+REBOOT_ISSUED"},
+                                                {node.powering_up, "+POWERING_UP"},
+                                                {node.next == NextState::resume, " next=RESUME"},
+                                                {node.next == NextState::down, " next=DOWN"}};
+  std::string text = node.down ? "DOWN" : node.allocated ? "ALLOCATED" : "IDLE";
+  for (const auto& [set, word] : flags) text += set ? word : "";
+  return text;
+}
+
 Controller::Controller(const Clock& clock, const Names& names, SlurmSettings settings)
     : settings(std::move(settings)), clock_(clock) {
   for (const auto& name : names) {

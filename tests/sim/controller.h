@@ -21,6 +21,9 @@ struct JobRecord : Job {
   Duration length{};
 };
 
+// "IDLE+DRAIN", for a trace. Unless `is_full`, without the flags that come and go by themselves.
+std::string flags_of(const Node& node, bool is_full = true);
+
 class Controller {
  public:
   Controller(const Clock& clock, const Names& names, SlurmSettings settings);

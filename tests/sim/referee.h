@@ -7,10 +7,10 @@
 #include <array>
 #include <optional>
 #include <set>
-#include <stdexcept>
 
 #include "common/core/record.h"
 #include "tests/sim/controller.h"
+#include "tests/sim/races.h"
 #include "tests/sim/version.h"
 
 namespace sharedio::sim {
@@ -22,17 +22,10 @@ struct Writer;
 
 enum class Actor { us, admin, slurm };
 
-enum class Race { overwritten, late_cancel, lost_by_slurm };
-inline constexpr std::array race_names{"overwritten", "late_cancel", "lost_by_slurm"};
-
 struct Tally {
   long resets = 0;
   long jobs = 0;
   std::array<long, race_names.size()> races{};  // Schedules in which a check was waived for it.
-};
-
-struct Violation : std::runtime_error {
-  using std::runtime_error::runtime_error;
 };
 
 class Referee {

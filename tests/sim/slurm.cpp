@@ -14,19 +14,7 @@ constexpr Duration save_delay = 4s;  // And up to a second until the loop comes 
 
 std::string describe(const Node& node, Tracing tracing) {
   const bool is_full = tracing == Tracing::full;
-  const std::pair<bool, const char*> flags[] = {{node.drain, "+DRAIN"},
-                                                {node.fail, "+FAIL"},
-                                                {node.completing && is_full, "+COMPLETING"},
-                                                {node.not_responding && is_full, "+NOT_RESPONDING"},
-                                                {node.invalid, "+INVAL"},
-                                                {node.powered_down, "+POWERED_DOWN"},
-                                                {node.reboot_requested, "+REBOOT_REQUESTED"},
-                                                {node.reboot_issued, "+REBOOT_ISSUED"},
-                                                {node.powering_up, "+POWERING_UP"},
-                                                {node.next == NextState::resume, " next=RESUME"},
-                                                {node.next == NextState::down, " next=DOWN"}};
-  std::string text = node.down ? "DOWN" : node.allocated ? "ALLOCATED" : "IDLE";
-  for (const auto& [set, word] : flags) text += set ? word : "";
+  std::string text = flags_of(node, is_full);
   if (is_full) text += " " + format_comment({.hold = node.hold, .claims = node.claims});
   for (const auto& claim : is_full ? Claims() : node.claims) {
     if (claim.sealed()) text += fmt::format(" sealed:{}", name_of(claim.kind));

@@ -1,19 +1,16 @@
-// The four guarantees, by what Slurm shows, who writes that, and what the hardware does. It excuses
-// no more than the simulation's referee does.
+// The four guarantees, by what Slurm shows, who writes that, and what the hardware does. Its
+// excuses are the referee's three. Unlike the referee, it also counts a crash that loses only a
+// Comment.
 #pragma once
 
-#include <stdexcept>
-
 #include "tests/model/tray/state.h"
+#include "tests/sim/races.h"
 
 namespace sharedio::model {
 
-enum class Race { overwritten, late_cancel, lost_by_slurm };
-inline constexpr std::array race_names{"overwritten", "late_cancel", "lost_by_slurm"};
-
-struct Violation : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+using sim::Race;
+using sim::race_names;
+using sim::Violation;
 
 inline constexpr const char* admins_drain = "dimm";
 inline constexpr const char* admins_down = "bios";

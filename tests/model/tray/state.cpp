@@ -7,18 +7,6 @@ namespace {
 
 long count(WallTime time) { return time.time_since_epoch().count(); }
 
-std::string flags_of(const Node& node) {
-  const std::pair<bool, const char*> flags[] = {{node.drain, "+DRAIN"},
-                                                {node.not_responding, "+NOT_RESPONDING"},
-                                                {node.reboot_requested, "+REBOOT_REQUESTED"},
-                                                {node.reboot_issued, "+REBOOT_ISSUED"},
-                                                {node.next == NextState::resume, " next=RESUME"},
-                                                {node.next == NextState::down, " next=DOWN"}};
-  std::string text = node.down ? "DOWN" : node.allocated ? "ALLOCATED" : "IDLE";
-  for (const auto& [set, word] : flags) text += set ? word : "";
-  return text;
-}
-
 std::string comment_of(const Node& node) {
   return format_comment({.hold = node.hold, .claims = node.claims, .ports = node.ports});
 }
@@ -51,8 +39,8 @@ bool is_same(const TrayMemory& a, const TrayMemory& b) {
 
 template <>
 std::string key_of(const sim::NodeRecord& node) {
-  return fmt::format("{} {} {} {} {}", flags_of(node), comment_of(node), count(node.reason_time),
-                     count(node.boot_time), count(node.last_response));
+  return fmt::format("{} {} {} {} {}", sim::flags_of(node), comment_of(node),
+                     count(node.reason_time), count(node.boot_time), count(node.last_response));
 }
 
 template <>
@@ -90,7 +78,7 @@ std::string describe_change(const State& before, const State& after) {
       text += fmt::format("       {}: phase {}\n", name_of(each), name_of(phase));
     const auto& node = after.nodes.at(each);
     if (node == before.nodes.at(each)) continue;
-    text += fmt::format("       {} = {} \"{}\" {}\n", node->name, flags_of(*node),
+    text += fmt::format("       {} = {} \"{}\" {}\n", node->name, sim::flags_of(*node),
                         node->reason.substr(0, node->reason.find(':', 10)), comment_of(*node));
   }
   return text;

@@ -59,9 +59,7 @@ void World::load(const State& state) {
 bool World::in_slurm(State& state, const std::function<bool(sim::Controller&)>& action) {
   load(state);
   if (!action(slurm_)) return false;
-  if (!slurm_.killed.empty()) {
-    state.job = JobRun::none;
-  }
+  if (!slurm_.killed.empty()) state.job = JobRun::none;
   if (state.job == JobRun::none) state.job_node = 0;
   for (const int node : both) {
     slurm_.nodes.at(node).allocated = state.job != JobRun::none && state.job_node == node;
