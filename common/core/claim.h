@@ -54,6 +54,8 @@ struct Claim {
   double rate_of(std::string_view node) const;
   // From before a roll's first step until its tray has passed.
   bool is_in_steps() const { return step > 0 && sealed(); }
+  // The roll has given up on a step that may still run.
+  bool is_cut_off() const { return busy && stage == ClaimStage::failed; }
   // A reboot's claim on a host that is off, from whoever switches it on.
   bool is_start() const { return kind == ClaimKind::reboot && until != WallTime{}; }
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.

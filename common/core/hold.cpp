@@ -55,7 +55,7 @@ bool shows_why_invalid(const Node& node) {
 
 bool has_admins_reason(const Node& node) {
   const std::string reason = without_reboot_marks(node.reason);
-  return !reason.empty() && reason != "reboot requested" && reason != "resumed" &&
+  return !reason.empty() && reason != reboot_requested && reason != "resumed" &&
          !parse_record(reason);
 }
 
@@ -108,9 +108,8 @@ std::optional<Record> from_comment(const Node& node) {
       !node.down)
     return std::nullopt;
   // ASAP drains only a node that is open, and gives a reason only to one that has none.
-  const bool is_new_asap =
-      node.asap_drain && node.has_reboot() &&
-      (!hold->had_reboot || without_reboot_marks(node.reason) == "Reboot ASAP");
+  const bool is_new_asap = node.asap_drain && node.has_reboot() &&
+                           (!hold->had_reboot || without_reboot_marks(node.reason) == reboot_asap);
   if (!is_out || (hold->shown && is_new_asap)) return std::nullopt;
   return under_other_reason(node, std::move(*hold));
 }

@@ -17,6 +17,10 @@ inline constexpr std::string_view prolog_error = "Prolog error";
 // And for one whose boot it has not asked for.
 inline constexpr std::string_view unexpected_reboot = "Node unexpectedly rebooted";
 
+// And for one that had no reason at `scontrol reboot`, with ASAP and without.
+inline constexpr std::string_view reboot_asap = "Reboot ASAP";
+inline constexpr std::string_view reboot_requested = "reboot requested";
+
 // The Comment's word for this record, on the node as it is now.
 std::string format_hold(const Node& node, const Record& record, bool shown = true);
 

@@ -96,12 +96,12 @@ Record request_from(const Node& node) {
   }
   earlier.reason = without_reboot_marks(earlier.reason);
   // `scontrol reconfigure` loses the next state of a pending reboot, but not this reason.
-  if (earlier.reason == "Reboot ASAP") {
+  if (earlier.reason == reboot_asap) {
     earlier.drain = false;
     if (request.next == NextState::none) request.next = NextState::resume;
   }
   const bool stale = parse_record(earlier.reason) && !earlier.drain && !earlier.fail;
-  const bool slurms_own = earlier.reason == "Reboot ASAP" || earlier.reason == "reboot requested";
+  const bool slurms_own = earlier.reason == reboot_asap || earlier.reason == reboot_requested;
   if (stale || (slurms_own && request.next != NextState::down)) earlier.reason.clear();
   return request;
 }

@@ -10,40 +10,36 @@ namespace {
 
 constexpr std::size_t max_cause = 300;
 
-Changes leave_down(const Node& node, Record record, const RollRules& rules) {
-  std::string reason = !rules.reason.empty()
-                           ? rules.reason
-                           : fmt::format("sharedio: rebooted: {} is to stay DOWN", node.name);
-  if (record.earlier.drain || record.earlier.fail) reason += "; " + record.earlier.reason;
-  record.earlier.reason = reason;
+// The record, with what the node is to return to beneath it. A second call changes nothing.
+Record with_outcome(Record record, const Node& node, const RollRules& rules) {
+  Earlier& earlier = record.earlier;
+  earlier.reason = without_reboot_marks(earlier.reason);
+  if (rules.next == NextState::resume && !earlier.fail) earlier = {};
+  if (rules.next != NextState::down) return record;
+  const std::string reason = !rules.reason.empty()
+                                 ? rules.reason
+                                 : fmt::format("sharedio: rebooted: {} is to stay DOWN", node.name);
+  if (!earlier.drain && !earlier.fail) earlier.reason = reason;
+  if (!(earlier.reason + "; ").starts_with(reason + "; ")) earlier.reason.insert(0, reason + "; ");
   record.next = NextState::down;
-  return undo_record(node, record);
+  return record;
 }
 
-// The tray's drains go to its daemons, or it is left DOWN.
+// The verdict is one write, the claim's end. So each node's record has its outcome before that.
 Move pass(const TrayRound& at) {
   const RollRules& rules = at.round.rules;
-  const bool is_served = at.tray.began || !rules.steps.empty();
-  Move move{.state = is_served ? TrayState::returning : TrayState::cancelled};
+  const bool was_checking = at.memory.state == TrayState::checking;
+  Move move = keep_closed(at, TrayState::checking, was_checking ? at.memory.detail : "");
   for (const auto& facts : at.tray.nodes) {
     if (!at.holds(facts) || facts.is_taken || facts.has_request()) continue;
     const Node& node = *facts.node;
-    Record record = on_top_of(node, {.cause = Cause::roll, .cycled = true});
-    record.earlier.reason = without_reboot_marks(record.earlier.reason);
-    if (rules.next == NextState::down) {
-      append(move.changes, leave_down(node, record, rules));
-      continue;
-    }
-    if (rules.next == NextState::resume && !record.earlier.fail) record.earlier = {};
-    const auto text = fmt::format("{} has {}, and returns once its link is good", node.name,
-                                  rules.steps.empty() ? "rebooted" : "passed");
-    // An admin's own reboot of the node may have asked for DOWN.
-    const NextState next = record.next;
-    record = released(record, text);
-    record.next = next;
-    move.changes.push_back(put_record(node, record));
+    const Record shown = on_top_of(node, claimed_record(node, {at.claim.value()}).value());
+    const Record record = with_outcome(shown, node, rules);
+    if (record != shown) move.changes.push_back(put_record(node, record));
   }
-  return move;
+  if (!move.changes.empty()) return move;
+  const bool is_served = at.tray.began || !rules.steps.empty();
+  return give_back(is_served ? TrayState::returning : TrayState::cancelled, "");
 }
 
 // With steps, a node may be DOWN for a power cycle that Slurm did not expect.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "common/protocol/seal.h"
 #include "common/roll/tray_moves.h"
 
 namespace sharedio {
@@ -98,19 +97,11 @@ class StepFollower {
     return next.step == SealStep::act ? "" : next.why.empty() ? place() : next.why;
   }
 
-  // A node that crashes loses its copy of the seal, so the first step waits for Slurm's save too.
-  bool is_saved() {
-    if (progress_.starts > 0) return true;
-    const auto& last = at_.memory.claim;
-    const Claim* shown = last ? find_claim(at_.tray.nodes.front().node->claims, last->id) : nullptr;
-    const bool is_shown = shown != nullptr && shown->is_in_steps();
-    if (!is_shown || progress_.since == WallTime{}) progress_.since = is_shown ? now_ : WallTime{};
-    return is_shown && now_ >= progress_.since + state_save_delay;
-  }
-
   Move prepare() {
     if (at_.round.pace == Pace::stopping) return hold(is_off_, place());
-    if (!is_saved()) return hold(false, "Slurm to save its seal");
+    const bool is_saved = progress_.starts > 0 || awaits_seal(at_.memory) ||
+                          at_.round.uptime >= at_.memory.seal_watch.saved_at();
+    if (!is_saved) return hold(false, "Slurm to save its seal");
     // Since its Power=off the mark has never been off, and no daemon is there to ask.
     const std::string why = is_off_ ? "" : obstacle();
     if (why.empty()) return start();

@@ -81,12 +81,12 @@ Claim renewed(const TrayRound& at, Claim wanted, const Claims& known, bool reboo
 }
 
 // Its own daemon undoes the drain once its link is good, if it has one that can.
-Changes release(const TrayRound& at, const NodeFacts& facts) {
+Changes release(const TrayRound& at, const NodeFacts& facts, TrayState state) {
   const Node& node = *facts.node;
   const auto report = at.round.links.find(node.name);
   const bool silent = report != at.round.links.end() && report->second.silent_for;
   Record record = facts.top.value();
-  record.next = NextState::none;
+  if (state == TrayState::skipped || is_withdrawn(at)) record.next = NextState::none;
   return let_go(node, record, {},
                 !silent && !(node.down && !node.reboot_issued) && !node.powered_down);
 }
@@ -137,19 +137,18 @@ void keep_claim(const TrayRound& at, Move& move) {
                             : !claim.live() && now >= claim.at + claim_linger / 2;
   });
 
-  // A verdict's writes come before the claim's end, and any other after the claim.
-  Changes changes = holds ? Changes() : std::exchange(move.changes, {});
-  const Changes verdict = changes;
+  Changes changes;
   if (!own.empty()) changes.push_back(put_claims(host->name, own));
   for (const auto& facts : at.tray.nodes) {
     const Node& node = *facts.node;
     if (at.rival && !holds) break;
     if (contains(move.to_wake, node.name))
       changes.push_back({.kind = Change::Kind::power_up, .node = node.name});
-    if (facts.has_request() || std::ranges::count(verdict, node.name, &Change::node) > 0) continue;
+    if (facts.has_request() || std::ranges::count(move.changes, node.name, &Change::node) > 0)
+      continue;
     auto wanted = claimed_record(node, known);
     if (!wanted && facts.top && facts.top->cause == Cause::roll)
-      append(changes, release(at, facts));
+      append(changes, release(at, facts, move.state));
     if (!wanted && at.memory.claim) append(changes, drop_old_note(node));
     if (!wanted || wanted->cause != Cause::roll) continue;
     if (!contains(move.to_reboot, node.name)) {

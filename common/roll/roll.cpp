@@ -19,7 +19,10 @@ constexpr std::chrono::seconds return_patience = 30s;
 
 bool is_served(const TrayRound& at) {
   const TrayFacts& tray = at.tray;
-  if (!tray.began || !at.round.rules.steps.empty()) return at.memory.state == returning;
+  const RollRules& rules = at.round.rules;
+  // Somebody else's reboot gives a tray no next state of ours. An earlier command's has done so.
+  const bool owes_state = rules.next != NextState::none && at.memory.is_seen;
+  if (!tray.began || !rules.steps.empty() || owes_state) return at.memory.state == returning;
   return tray.nodes.front().rebooted &&
          !tray.any([](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); });
 }
@@ -98,6 +101,19 @@ std::size_t default_max_trays(std::size_t trays) {
   return std::max(least, trays / 10);
 }
 
+bool awaits_save(const TrayMemory& memory) {
+  return memory.claim && memory.claim->is_in_steps() && memory.steps.starts == 0;
+}
+
+void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory) {
+  if (!awaits_save(memory) || tray.nodes.empty()) {
+    memory.seal_watch = {};
+  } else {
+    memory.seal_watch.observe(memory.claim.value(), *tray.nodes.front().node, view.settings.value(),
+                              now);
+  }
+}
+
 bool awaits_seal(const TrayMemory& memory) {
   return memory.claim && memory.claim->busy && memory.claim->step > memory.steps.starts;
 }
@@ -137,6 +153,7 @@ void remember(const Move& move, WallTime now, TrayMemory& memory) {
   if (move.state == rebooting) memory.check_error.reset();
   if (memory.out_since == WallTime{} && is_out(move.state) && move.state != draining)
     memory.out_since = now;
+  memory.is_seen = true;
   memory.state = move.state;
   memory.detail = move.detail;
   memory.claim = move.claim;

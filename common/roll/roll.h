@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "common/protocol/steps.h"
+#include "common/protocol/seal.h"
 #include "common/roll/link_check.h"
 #include "common/roll/survey.h"
 
@@ -48,9 +48,9 @@ struct StepResult {
 // How far a tray is in the roll's steps. It is stored before a step starts.
 struct StepProgress {
   std::size_t done = 0;
-  std::uint32_t starts = 0;  // Repeats included.
-  bool begun = false;        // The step after those that are done.
-  WallTime since{};  // When that one began, or else the last ended, or else Slurm showed the seal.
+  std::uint32_t starts = 0;      // Repeats included.
+  bool begun = false;            // The step after those that are done.
+  WallTime since{};              // When that one began, or else when the last ended.
   WallTime mark = unknown_time;  // A later boot is one that a step has asked for.
   WallTime quiet_at{};           // Until then, a reset that a step has set off may still come.
   std::optional<StepResult> result;
@@ -60,6 +60,7 @@ struct StepProgress {
 struct TrayMemory {
   TrayState state = TrayState::queued;
   std::string detail;
+  bool is_seen = false;      // This command has had a round with it.
   bool no_backfill = false;  // Slurm has refused the reservation.
   int refusals = 0;          // Of our last writes, in a row.
   std::string refusal;       // Slurm has refused our drain or reboot, again and again.
@@ -69,8 +70,9 @@ struct TrayMemory {
   WallTime out_since{};                    // When its work began.
   std::optional<bool> is_current;          // What SkipIf has said.
   StepProgress steps;
-  std::string output;  // The file with the output of its last step or check.
-  Names last_lines;    // Of that output, if it has failed.
+  SaveWatch seal_watch;  // Before its first step.
+  std::string output;    // The file with the output of its last step or check.
+  Names last_lines;      // Of that output, if it has failed.
 };
 
 struct Move {
@@ -112,7 +114,13 @@ struct RollRound {
   // What the daemons have said to the claims of `awaits_seal`. Slurm was read after that, and for a
   // tray's first step its jobs too.
   Result told;
+  Uptime uptime{};
 };
+
+// Its first step waits until Slurm has saved its seal, of which a node that crashes loses its copy.
+bool awaits_save(const TrayMemory& memory);
+// Called with each reading, which has the settings if the tray awaits that.
+void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory);
 
 // Its next step starts once its daemons have stored its claim.
 bool awaits_seal(const TrayMemory& memory);
@@ -128,10 +136,6 @@ void remember(const Move& move, WallTime now, TrayMemory& memory);
 // For a tray that has failed or was skipped. One that has failed in a step carries on with that.
 void try_again(TrayMemory& memory);
 
-// It has failed in a step that may still run.
-inline bool is_cut_off(TrayState state, const std::optional<Claim>& claim) {
-  return state == TrayState::failed && claim && claim->busy;
-}
 // What the processes of the tray's step bear, where that runs on the roll's own machine.
 inline std::string step_mark(const Claim& claim, const std::string& host) {
   return claim.id + "@" + host;

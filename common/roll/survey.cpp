@@ -41,6 +41,7 @@ std::string why_broken(const NodeFacts& facts) {
   if (facts.has_request() && facts.top->stage == Stage::failed)
     return facts.top->text.empty() ? node.name + " cannot reboot" : facts.top->text;
   if (!node.down || node.reboot_issued) return {};
+  if (facts.rebooted && facts.top && is_down_by_us(node, *facts.top)) return {};
   const std::string& reason = facts.top ? facts.top->earlier.reason : node.reason;
   if (reason.empty()) return node.name + " is DOWN";
   return fmt::format("{} is DOWN ({})", node.name, printable(reason, max_quoted_reason));

@@ -66,15 +66,14 @@ void ClaimRunner::take_in(const NodeIndex& nodes) {
   }
 }
 
-Names ClaimRunner::withdrawn(const SlurmView& view) const {
-  Names hosts;
+bool ClaimRunner::is_withdrawn(const SlurmView& view) {
   for (const auto& node : view.nodes) {
     // A second `service start` ends it too, and leaves its own.
     if (claim_.kind == ClaimKind::service && is_ended(node.claims, claim_.id) &&
         !is_in_repair(node.claims, node.name))
-      hosts.push_back(node.name);
+      withdrawn_.push_back(node.name);
   }
-  return hosts;
+  return !withdrawn_.empty();
 }
 
 bool ClaimRunner::is_shown(const NodeIndex& nodes) const {

@@ -14,7 +14,7 @@ std::string own_words(const std::string& reason) {
   const auto record = parse_record(reason);
   if (record) return is_commands(record->cause) ? record->text : own_words(record->earlier.reason);
   const std::string words = without_reboot_marks(reason);
-  return words == "reboot requested" || words == "resumed" ? "" : words;
+  return words == reboot_requested || words == "resumed" ? "" : words;
 }
 
 bool has_failed(const Entry& entry) { return entry.result.starts_with("failed"); }

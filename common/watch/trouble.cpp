@@ -38,11 +38,6 @@ class Judge {
     };
     for (const Node* node : nodes_) weigh(of_node(*node));
     for (const auto& claim : claims_) weigh(of_claim(claim));
-    // The repair may be a colleague's, who has been told that the tray is safe to pull.
-    const auto repair = std::ranges::find(claims_, ClaimKind::service, &Claim::kind);
-    if (repair != claims_.end() && worst && worst->kind > held &&
-        contains(worst->next, "service end"))
-      worst->next += ", which also ends this: " + repair->text;
     return worst;
   }
 
@@ -59,6 +54,15 @@ class Judge {
 
   std::string command(const char* words) const {
     return fmt::format("sharedio {} {}", words, tray_.host);
+  }
+
+  // What ends a claim that has failed or is stuck.
+  std::string give_up(bool is_outages) const {
+    if (!is_outages) return command("cancel");
+    // The repair may be a colleague's, who has been told that the tray is safe to pull.
+    const auto repair = std::ranges::find(claims_, ClaimKind::service, &Claim::kind);
+    return command("service end") +
+           (repair != claims_.end() ? ", which also ends this: " + repair->text : "");
   }
 
   // A client may be switched off alone.
@@ -91,15 +95,14 @@ class Judge {
     const bool is_outages = is_outage(cause_of(claim.kind));
     if (claim.stage == ClaimStage::failed && claim.is_in_steps())
       return Trouble{failed, what, "see its roll in sharedio roll list"};
-    if (claim.stage == ClaimStage::failed)
-      return Trouble{failed, what, command(is_outages ? "service end" : "cancel")};
+    if (claim.stage == ClaimStage::failed) return Trouble{failed, what, give_up(is_outages)};
     if (claim.is_in_steps()) {
       if (claim.at + 3 * longest_silence >= facts_.now) return Trouble{waits, what};
       return Trouble{stuck, what + ", and nothing drives its roll", "see sharedio roll list"};
     }
     if (claim.has_pulse() && claim.at + longest_silence < facts_.now) {
       return Trouble{stuck, what + ", and its command has gone",
-                     "make sure that it has ended; then " + command("service end")};
+                     "make sure that it has ended; then " + give_up(true)};
     }
     if (claim.left) return Trouble{held, what, "sharedio power on " + subject};
     if (claim.kind == ClaimKind::service) return held_for(Cause::service, what);
@@ -113,12 +116,10 @@ class Judge {
     });
     if (is_spoken_for || changed_ + facts_.resume_timeout + facts_.patience >= facts_.now)
       return {waits, std::move(what)};
-    return {
-        stuck, std::move(what),
-        fmt::format(
-            "see why with sharedio doctor {}; to give up: {}", compress_hostlist(tray_.nodes()),
-            command(std::ranges::count(claims_, ClaimKind::power, &Claim::kind) > 0 ? "service end"
-                                                                                    : "cancel"))};
+    return {stuck, std::move(what),
+            fmt::format("see why with sharedio doctor {}; to give up: {}",
+                        compress_hostlist(tray_.nodes()),
+                        give_up(std::ranges::count(claims_, ClaimKind::power, &Claim::kind) > 0))};
   }
 
   std::optional<Trouble> of_record(const Node& node, const Record& own) const {
@@ -127,12 +128,11 @@ class Judge {
       return std::nullopt;
     // A second guard refuses, since the first one's command may still run.
     if (own.stage == Stage::failed && own.cause == Cause::guard)
-      return Trouble{failed, what, "make sure that it has ended; then " + command("service end")};
+      return Trouble{failed, what, "make sure that it has ended; then " + give_up(true)};
     if (own.stage == Stage::failed || what.starts_with("failed") ||
         contains(what, "cannot reboot")) {
       return Trouble{failed, what,
-                     "mend that, and ask again; to give up: " +
-                         command(is_outage(own.cause) ? "service end" : "cancel")};
+                     "mend that, and ask again; to give up: " + give_up(is_outage(own.cause))};
     }
     if (own.cause == Cause::health) {
       return Trouble{

@@ -37,11 +37,16 @@ void Referee::forgive(Race race) {
   tally.races.at(static_cast<int>(race)) = 1;
 }
 
+void Referee::drop_outcome(int node) {
+  accounts_[node].outcome.reset();
+  accounts_[node].rolled.reset();
+}
+
 void Referee::drop_wishes(int node, Race race) {
   Account& account = accounts_[node];
   if (account.standing || account.outcome) forgive(race);
   account.standing.reset();
-  account.outcome.reset();
+  drop_outcome(node);
 }
 
 // Slurm keeps one reason. On a node that we hold, an admin's drain and a reboot or a DOWN with a
@@ -80,6 +85,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   const bool joins = account.reboot_allowed || before.powering_up ||
                      !world_.machines[node].slurmd || world_.machines[node].stopping;
   ++account.version;
+  ++orders_;
   if (!reason.empty()) on_reason_replaced(node, before, false);
   account.taken &= account.reboot_owed;
   account.reboot_owed = account.reboot_allowed = true;
@@ -92,7 +98,7 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   if (standing && !reason.empty()) standing->reason = reason;
   note_replaced_reason(node);
 
-  account.outcome.reset();
+  drop_outcome(node);
   if (joins || account.in_repair || is_commands(before)) return;
   if (ends_down) {
     if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
@@ -105,7 +111,8 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];
   ++account.version;
-  account.outcome.reset();
+  ++orders_;
+  drop_outcome(node);
   account.standing.reset();
   if (change.kind == Kind::resume || change.kind == Kind::cancel_reboot) {
     account.reboot_owed = false;
@@ -175,7 +182,7 @@ void Referee::on_slurms_move(int node, const Node& before) {
   note_replaced_reason(node);
   if (now.invalid) {
     account.may_stay_drained = true;
-    account.outcome.reset();
+    drop_outcome(node);
     if (!reboot_timed_out(now)) return;
   }
   if (before.powering_up && now.powered_down) {
@@ -186,7 +193,7 @@ void Referee::on_slurms_move(int node, const Node& before) {
   // A failed prolog drains the node under whatever reason it has.
   if (now.drain && !before.drain && now.reason == before.reason && now.reason != "resumed") {
     account.may_stay_drained = true;
-    account.outcome.reset();
+    drop_outcome(node);
     forgive(Race::lost_by_slurm);
   }
   // A second reboot replaces a reason that the first has marked.
@@ -246,9 +253,10 @@ void Referee::on_restart(const std::vector<NodeRecord>& before) {
 void Referee::on_reboot_for_job(int node) {
   Account& account = accounts_[node];
   ++account.version;
+  ++orders_;
   account.reboot_allowed = account.job_wants_reboot = true;
   account.cancelling = false;
-  account.outcome.reset();
+  drop_outcome(node);
 }
 
 void Referee::on_reboot_lost(int node) {
@@ -353,7 +361,7 @@ void Referee::on_power_off(int node, bool by_us) {
   const std::string reason = without_reboot_marks(now.reason);
   if (now.drain && (contains(reason, prolog_error) || contains(reason, "resumed"))) {
     accounts_[node].may_stay_drained = true;
-    accounts_[node].outcome.reset();
+    drop_outcome(node);
     forgive(Race::lost_by_slurm);
   }
   for (int client = 1; node == host && by_us && client < world_.size(); ++client)

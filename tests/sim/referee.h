@@ -96,6 +96,7 @@ class Referee {
     bool taken = false;            // A program on the node has taken the request over from Slurm.
     std::optional<Wish> standing;  // An admin's drain or DOWN, which must survive.
     std::optional<Wish> outcome;   // What Slurm alone would make of the request.
+    std::optional<Wish> rolled;    // What a roll has been told to make of the node.
     bool may_stay_drained = false;
     bool may_stay_down = false;
     bool in_repair = false;
@@ -112,11 +113,15 @@ class Referee {
   void drop_wishes(int node, Race race);
   void on_reason_replaced(int node, const Node& before, bool sets_down);
   void note_replaced_reason(int node);
+  void on_roll_start(const Program& program);
+  // Somebody else has a say in how the node ends.
+  void drop_outcome(int node);
   void on_commands_write(int node, const Change& change, const Program& program);
   // The node has booted since this request, or an admin has cancelled it.
   bool is_over(int node, const Record& request) const;
   bool is_guarded() const;
   bool has_run_power() const;
+  bool has_resuming_roll() const;
   void check_jobs_on(int node) const;
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
 
@@ -127,6 +132,7 @@ class Referee {
   bool host_goes_down_ = false;  // By our doing.
   bool is_pulled_ = false;       // `service start` has called that safe.
   bool check_failed_ = false;
+  int orders_ = 0;  // Admins' commands, ours and Slurm's, and jobs that want a reboot.
   int running_steps_ = 0;
   std::set<std::pair<int, std::string>> steps_run_;  // Since an admin last asked for a retry.
   bool is_in_steps_ = false;  // Until the check passes, or an admin releases it.

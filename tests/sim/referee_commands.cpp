@@ -10,18 +10,38 @@ namespace sharedio::sim {
 
 void Referee::on_program_start(const Program& program) {
   if (!program.is_admins()) return;
+  ++orders_;
   const bool ends_repair = program.is("service", "end");
   if (ends_repair) is_pulled_ = false;
   if (program.is("roll", "retry")) steps_run_.clear();
   for (int node = 0; node < world_.size(); ++node) {
     Account& account = accounts_[node];
     if (ends_repair) account.in_repair = false;
-    if (program.is("reboot") && !contains(program.words, "/flash") && !account.boots_before_roll)
+    account.rolled.reset();
+  }
+  if (program.is("reboot")) on_roll_start(program);
+}
+
+void Referee::on_roll_start(const Program& program) {
+  for (int node = 0; node < world_.size(); ++node) {
+    Account& account = accounts_[node];
+    if (!contains(program.words, "/flash") && !account.boots_before_roll)
       account.boots_before_roll = world_.machines[node].boots;
+    const bool ends_down = contains(program.words, "down");
+    const bool wanted_down = account.ends_down || (account.standing && account.standing->down);
+    account.may_stay_down |= ends_down;
+    // It leaves a node alone that somebody else wants DOWN.
+    if (wanted_down) continue;
+    if (ends_down && world_.slurm.settings.return_to_service != 2)
+      account.rolled = {"rolled.", false, true};
+    if (contains(program.words, "resume")) account.rolled = Wish{};
   }
 }
 
 void Referee::on_program_end(const Program& program) {
+  if (program.is("reboot") && program.status != exit_ok && orders_ == 1 && !world_.is_troubled &&
+      !world_.check_fails && !world_.slurm.settings.power_saving)
+    fail(2, host, "a roll fails, with nothing to explain it");
   if (program.status != exit_ok) return;
   if (program.is("service", "start") && !contains(program.words, "--no-wait")) {
     is_pulled_ = true;
@@ -36,6 +56,7 @@ void Referee::on_program_end(const Program& program) {
     if (std::exchange(accounts_[node].boots_before_roll, {}) == world_.machines[node].boots &&
         !is_passed_over)
       fail(2, node, "a roll is called done, without its reboot");
+    if (accounts_[node].rolled && !is_passed_over) accounts_[node].outcome = accounts_[node].rolled;
   }
 }
 
@@ -56,6 +77,11 @@ void Referee::on_step_end(int node) {
 
 void Referee::on_check(bool passed) {
   check_failed_ = !passed;
+  // From here on, its --nextstate resume may end any drain.
+  for (int node = 0; passed && has_resuming_roll() && node < world_.size(); ++node) {
+    if (accounts_[node].standing && accounts_[node].standing->drain)
+      accounts_[node].standing.reset();
+  }
   is_in_steps_ = is_in_steps_ && !passed;
 }
 
@@ -66,6 +92,12 @@ bool Referee::is_guarded() const {
     const bool drives = program.is("reboot") || program.is("roll");
     if (program.is("guard")) return !program.status || program.running_child().has_value();
     return !program.status && drives && accounts_[host].runs_task;
+  });
+}
+
+bool Referee::has_resuming_roll() const {
+  return std::ranges::any_of(world_.programs, [](const Program& program) {
+    return program.is("reboot") && contains(program.words, "resume");
   });
 }
 
@@ -103,6 +135,7 @@ void Referee::on_commands_write(int node, const Change& change, const Program& p
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];
   account.outcome.reset();
+  if (!program.is("reboot")) account.rolled.reset();
   if (program.is("service", "start")) account.in_repair = true;
   if (change.kind == Change::Kind::reboot && now.reboot_requested) {
     account.reboot_allowed = true;

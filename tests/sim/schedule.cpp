@@ -27,13 +27,18 @@ Setup pick_setup(std::uint64_t seed) {
   setup.backfill = dice.one_in(rare);
   setup.reboot_from_controller = dice.one_in(rare);
   setup.power_saving = dice.one_in(rare);
+  if (dice.one_in(2)) setup.roll_next = dice.one_in(3) ? "resume" : "down";
   return setup;
 }
 
 class Schedule : Shift {
  public:
-  explicit Schedule(World& world)
-      : Shift(world), world_(world), dice_(world.dice), slurm_(world.slurm) {}
+  Schedule(World& world, std::string roll_next)
+      : Shift(world),
+        world_(world),
+        dice_(world.dice),
+        slurm_(world.slurm),
+        roll_next_(std::move(roll_next)) {}
 
   void run(bool is_crowded) {
     Clock& clock = world_.clock;
@@ -118,9 +123,10 @@ class Schedule : Shift {
       world_.check_fails = dice_.one_in(5);
       constexpr std::array steps{"/lenovo", "/update", "/flash"};
       world_.task_reboots = dice_.one_in(3);
-      first = dice_.one_in(3) ? "reboot --lease 20 ALL"
-                              : fmt::format("reboot --lease 20 --name fw --steps {} ALL",
-                                            steps.at(dice_.below(3)));
+      first = "reboot --lease 20";
+      if (!dice_.one_in(3)) first += fmt::format(" --name fw --steps {}", steps.at(dice_.below(3)));
+      if (!roll_next_.empty()) first += " --reason rolled. --nextstate " + roll_next_;
+      first += " ALL";
     } else if (kind < 5) {
       first = "guard " + node + " -- flash";
     } else {
@@ -224,6 +230,7 @@ class Schedule : Shift {
   World& world_;
   Dice& dice_;
   Controller& slurm_;
+  std::string roll_next_;
   int events_ = 0;
   int reasons_ = 0;
   bool uses_commands_ = false;
@@ -233,10 +240,11 @@ class Schedule : Shift {
 }  // namespace
 
 Report run_schedule(std::uint64_t seed, bool traced) {
-  World world(pick_setup(seed), Dice(seed), traced ? Tracing::full : Tracing::none);
+  const Setup setup = pick_setup(seed);
+  World world(setup, Dice(seed), traced ? Tracing::full : Tracing::none);
   Report report;
   try {
-    Schedule(world).run(seed >= first_crowded_seed);
+    Schedule(world, setup.roll_next).run(seed >= first_crowded_seed);
   } catch (const std::exception& error) {
     report.violation = error.what();
   }

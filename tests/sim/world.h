@@ -31,6 +31,7 @@ struct Setup {
   bool backfill = false;
   bool reboot_from_controller = false;
   bool power_saving = false;
+  std::string roll_next;  // The --nextstate of a roll, if it is to have one.
 };
 
 enum class Tracing {

@@ -126,8 +126,9 @@ class Wait {
                                        .job_ids = watched_,
                                        .settings = true});
     if (runner_.claim().n == 0) check_trays(runner_, view);
-    if (const Names ended = runner_.withdrawn(view); !ended.empty()) {
-      say("Somebody has ended the repair of " + compress_hostlist(whole_trays(ended)) + ".");
+    if (runner_.is_withdrawn(view)) {
+      say("Somebody has ended the repair of " +
+          compress_hostlist(whole_trays(runner_.withdrawn())) + ".");
       return false;
     }
     if (options_.dry_run) apply_changes(runner_.plan(view), true);

@@ -63,9 +63,8 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
       for (const auto& claim : merged(node.claims, (*stored)[node.name])) {
         if (claim.left || claim.stage == ClaimStage::failed) pulses.dead[claim.id] = claim.n;
         if (!kinds.contains(claim.kind)) continue;
-        const bool is_cut_off = claim.busy && claim.stage == ClaimStage::failed;
         if (const auto orphan =
-                is_cut_off ? find_offspring(step_mark(claim, node.name)) : std::nullopt) {
+                claim.is_cut_off() ? find_offspring(step_mark(claim, node.name)) : std::nullopt) {
           pulses.live.push_back(node.name);
           pulses.orphan = orphan;
         }

@@ -41,7 +41,9 @@ int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbo
     return exit_ok;
   }
   if (options.dry_run) return exit_ok;
-  book.note("drained, but not yet safe to pull", true);
+  book.note(
+      runner.withdrawn().empty() ? "drained, but not yet safe to pull" : "ended by somebody else",
+      true);
   say("Do not pull " + list + " yet. What is drained stays so until: sharedio service end " + list);
   return exit_fault;
 }
@@ -99,7 +101,7 @@ int end_service(const ServiceOptions& options) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
     if (claim.kind == ClaimKind::service) repairs.insert(claim.text);
-    if (claim.kind == ClaimKind::roll) return claim.busy && claim.stage == ClaimStage::failed;
+    if (claim.kind == ClaimKind::roll) return claim.is_cut_off();
     return claim.kind != ClaimKind::reboot && is_idle;
   };
   const Duration limit = options.timeout ? Duration(static_cast<long>(*options.timeout * 1000))

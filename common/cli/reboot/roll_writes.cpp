@@ -20,8 +20,7 @@ void RollWriter::add_kills(Move& move) {
   }
 }
 
-bool RollWriter::write(std::vector<Move>& moves, const std::vector<TrayMemory>& before,
-                       const SlurmView& addresses) {
+bool RollWriter::write(std::vector<Move>& moves, const SlurmView& addresses) {
   std::vector<std::size_t> writing;
   std::vector<Tray> touched;
   TrayClaims ended;
@@ -36,17 +35,7 @@ bool RollWriter::write(std::vector<Move>& moves, const std::vector<TrayMemory>& 
   Names errors(writing.size());
   in_parallel(writing.size(),
               [&](std::size_t k) { errors[k] = perform(Write{moves[writing[k]].changes}).error; });
-  for (std::size_t k = 0; k < writing.size(); ++k) {
-    const std::size_t i = writing[k];
-    absorb(i, moves[i], errors[k]);
-    // Only the verdict's writes carry the roll's outcome, so the tray gets its verdict again.
-    if (errors[k].ends_with(overtaken) && moves[i].state == TrayState::returning &&
-        before[i].state != TrayState::returning) {
-      memories_[i] = before[i];
-      moves[i].state = before[i].state;
-      ended.erase(trays_[i].host);
-    }
-  }
+  for (std::size_t k = 0; k < writing.size(); ++k) absorb(writing[k], moves[writing[k]], errors[k]);
   // A daemon lets a drain lapse, or undoes it, only if it knows of it.
   if (!touched.empty()) deliver_claims(config().settings, touched, ended, addresses);
   return contains(errors, "");

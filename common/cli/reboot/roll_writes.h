@@ -14,9 +14,7 @@ class RollWriter {
       : trays_(trays), memories_(memories), progress_(progress) {}
 
   // Tray by tray, so that what Slurm refuses for one holds up no other. True if it took any.
-  // `before` has the memories from before these moves.
-  bool write(std::vector<Move>& moves, const std::vector<TrayMemory>& before,
-             const SlurmView& addresses);
+  bool write(std::vector<Move>& moves, const SlurmView& addresses);
   void write(const std::vector<ReservationWrite>& reservations);
 
  private:

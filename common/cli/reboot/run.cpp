@@ -86,7 +86,7 @@ class Driver {
     save();
     Result told = tell_seals();
     const WallTime time = now().wall;
-    reading_.read(needs_jobs(), list_.is_unsaved());
+    reading_.read(needs_jobs(), list_.is_unsaved() || std::ranges::any_of(memories_, awaits_save));
     const SlurmView& view = reading_.view();
     if (view.settings && !list_.stands(*view.settings, time)) return false;
     grouping_.update(view, rules_);
@@ -94,13 +94,15 @@ class Driver {
     std::vector<WallTime> marks;
     for (const auto& memory : memories_) marks.push_back(memory.steps.mark);
     const auto facts = survey(setup_.trays, view, rules_, marks);
+    for (std::size_t i = 0; i < facts.size(); ++i)
+      watch_save(facts[i], view, now().uptime, memories_[i]);
     const Pace pace = stopping                                 ? Pace::stopping
                       : state_.heard.value().wish == Wish::run ? Pace::full
                                                                : Pace::paused;
-    const auto before = decide(facts, pace, std::move(told));
+    decide(facts, pace, std::move(told));
     if (!stopping) last_error_.clear();
     if (std::exchange(first_round_, false)) announce(facts);
-    wrote_ = writer_.write(moves_, before, view);
+    wrote_ = writer_.write(moves_, view);
     work_.start(moves_, memories_, stopping);
     const auto reservations =
         keep_reservations(facts, moves_, view.reservations.value(), rules_, now().wall);
@@ -132,14 +134,17 @@ class Driver {
     return trays.empty() ? Result() : deliver_claims(config().settings, trays, claims, setup_.view);
   }
 
-  // No move is carried out unless it is stored, or a step could run twice. Returns the memories
-  // from before the moves.
-  std::vector<TrayMemory> decide(const std::vector<TrayFacts>& facts, Pace pace, Result told) {
+  // No move is carried out unless it is stored, or a step could run twice.
+  void decide(const std::vector<TrayFacts>& facts, Pace pace, Result told) {
     LinkReports links;
     const WallTime time = now().wall;
-    const RollRound round{
-        rules_,         links, time, pace, claims_of_other_rolls(reading_.view(), rules_, time),
-        std::move(told)};
+    const RollRound round{rules_,
+                          links,
+                          time,
+                          pace,
+                          claims_of_other_rolls(reading_.view(), rules_, time),
+                          std::move(told),
+                          now().uptime};
     auto moves = decide_roll(facts, memories_, round);
     Names to_ask;
     for (const auto& move : moves) std::ranges::copy(move.to_ask, std::back_inserter(to_ask));
@@ -153,7 +158,7 @@ class Driver {
     }
     if (store_ != nullptr) store_trays(setup_, memories, moves, state_, *store_);
     moves_ = std::move(moves);
-    return std::exchange(memories_, std::move(memories));
+    memories_ = std::move(memories);
   }
 
   void measure(std::chrono::seconds outage) {

@@ -55,8 +55,8 @@ void update_node(const Change& change, std::uint32_t state) {
   if (slurm_update_node(&message) == SLURM_SUCCESS) return;
   const int error = errno;
   // Slurm undrains a node that has not reported since its restart, and then calls that invalid.
-  const bool opens = state == NODE_STATE_UNDRAIN || state == NODE_RESUME;
-  if (opens && fresh.node.drain && !read_fresh(change.node).node.drain) return;
+  const bool opens = fresh.node.drain && (state == NODE_STATE_UNDRAIN || state == NODE_RESUME);
+  if (error == ESLURM_INVALID_NODE_STATE && opens && !read_fresh(change.node).node.drain) return;
   errno = error;
   throw_slurm_error("update node " + change.node);
 }

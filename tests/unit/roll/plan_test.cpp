@@ -73,7 +73,7 @@ TEST(Plan, TheOthersWaitForTheCanariesAndStopIfOneFails) {
   ASSERT_EQ(site.rounds(4), "checking reserved reserved reserved");
   Site bad = site;
   site.memories[0].check_error = "";
-  EXPECT_EQ(site.rounds(2), "done draining draining draining");
+  EXPECT_EQ(site.rounds(3), "done draining draining draining");
   bad.memories[0].check_error = "wrong kernel";
   EXPECT_EQ(bad.rounds(2), "failed queued queued queued");
   EXPECT_EQ(bad.moves[1].barred, "a canary has failed");

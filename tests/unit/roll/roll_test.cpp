@@ -18,7 +18,7 @@ TEST(Roll, DrainsThenLooksThenRebootsBothNodes) {
   site.view.jobs->clear();
   EXPECT_EQ(site.round(), "rebooting");
   EXPECT_EQ(site.reboots.size(), 2U);
-  EXPECT_EQ(site.rounds(3), "done");
+  EXPECT_EQ(site.rounds(4), "done");
   EXPECT_TRUE(roll_is_over(site.moves));
 }
 
@@ -137,7 +137,7 @@ TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
     }
     EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
     site.memories[0].check_error = passes ? "" : "wrong kernel";
-    EXPECT_EQ(site.round(), passes ? "returning" : "failed");
+    EXPECT_EQ(site.rounds(2), passes ? "returning" : "failed");
     EXPECT_EQ(seal_on(without_lapsed(site.node("h0").claims, site.now + 24h), "h0") == nullptr,
               passes);
   }
@@ -188,6 +188,41 @@ TEST(Roll, ACrashThatLosesTheVerdictLeavesNoDrain) {
   site.view.nodes = before_verdict;
   EXPECT_EQ(site.rounds(3), "done");
   EXPECT_FALSE(site.node("h0").drain || site.node("c0").drain);
+}
+
+TEST(Roll, TheNextStateOutlastsWritesThatAreCutOffAnywhere) {
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t writes = 0; writes < 4; ++writes) {
+      Site site(1, {.reason = "fw", .next = NextState::down});
+      site.apply({{.node = "h0", .reason = "dimm"}});
+      ASSERT_EQ(site.rounds(2), "rebooting");
+      site.settle();
+      if (round > 0) site.round();
+      site.writes_left = writes;
+      site.round();
+      EXPECT_EQ(site.rounds(5), "done") << round << " " << writes;
+      EXPECT_TRUE(site.node("h0").down && site.node("h0").drain);
+      EXPECT_EQ(site.node("h0").reason, "fw; dimm");
+      EXPECT_TRUE(site.node("c0").down && !site.node("c0").drain);
+      EXPECT_EQ(site.node("c0").reason, "fw");
+    }
+  }
+}
+
+TEST(Roll, ATrayThatAnotherHasRebootedStillGetsTheNextState) {
+  Site site(1, {.reason = "fw", .next = NextState::down});
+  site.node("h0").reboot_requested = true;
+  ASSERT_EQ(site.rounds(2), "queued");
+  site.node("h0").reboot_requested = false;
+  for (auto& node : site.view.nodes) site.boot(node);
+  EXPECT_EQ(site.rounds(7), "done");
+  EXPECT_TRUE(site.reboots.empty() && site.node("h0").down && site.node("c0").down);
+
+  // The command is run again, once an admin has resumed the tray.
+  site.node("h0").down = site.node("c0").down = false;
+  site.memories = {{}};
+  EXPECT_EQ(site.rounds(7), "done");
+  EXPECT_FALSE(site.node("h0").down || site.node("c0").down);
 }
 
 TEST(Roll, AResumeDoesNotStandInForTheCheck) {

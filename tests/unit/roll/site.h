@@ -74,6 +74,7 @@ struct Site {
       if (target.reboot_issued) boot(target);
       const auto record = record_of(target);
       if (!record || record->cause != Cause::released) continue;
+      target.down = record->next == NextState::down;
       target.drain = record->earlier.drain;
       target.reason = record->earlier.reason;
       target.hold.clear();
@@ -104,13 +105,18 @@ struct Site {
   // One round. Returns the trays' states, with spaces between.
   std::string round() {
     const auto seen = facts();
-    moves = decide_roll(seen, memories,
-                        {rules, links, now, pace, claims_of_other_rolls(view, rules, now), told()});
+    const Uptime uptime = now.time_since_epoch();
+    for (std::size_t i = 0; i < seen.size(); ++i) watch_save(seen[i], view, uptime, memories[i]);
+    moves = decide_roll(
+        seen, memories,
+        {rules, links, now, pace, claims_of_other_rolls(view, rules, now), told(), uptime});
     const auto writes = keep_reservations(seen, moves, *view.reservations, rules, now);
     Names states;
     for (std::size_t i = 0; i < moves.size(); ++i) {
       remember(moves[i], now, memories[i]);
-      apply(moves[i].changes);
+      Changes changes = moves[i].changes;
+      changes.resize(std::min(changes.size(), std::exchange(writes_left, SIZE_MAX)));
+      apply(changes);
       states.emplace_back(name_of(moves[i].state));
     }
     for (const auto& write : writes) apply(write.changes);
@@ -130,13 +136,16 @@ struct Site {
   WallTime now{1'800'000'000s};
   std::vector<Tray> trays;
   Names names;
-  SlurmView view{.jobs = std::vector<Job>(), .reservations = std::vector<Reservation>()};
+  SlurmView view{.jobs = std::vector<Job>(),
+                 .reservations = std::vector<Reservation>(),
+                 .settings = SlurmSettings()};
   LinkReports links;
   std::vector<TrayMemory> memories;
   std::vector<Move> moves;
   std::map<std::string, int> reboots;
   JobId last_job = 0;
   Pace pace = Pace::full;
+  std::size_t writes_left = SIZE_MAX;  // The next move is cut off after so many.
   std::size_t reservation_writes = 0;
 };
 

@@ -93,6 +93,10 @@ TEST(Steps, NoneBeginsBeforeSlurmsSaveOrWhileAJobIsThereOrADaemonIsSilent) {
   site.rounds(4);
   ASSERT_TRUE(site.claim().sealed() && !site.claim().busy);
   site.now += state_save_delay;
+  site.view.settings->controller_started = site.now;
+  site.round();
+  ASSERT_FALSE(site.claim().busy);
+  site.now += state_save_delay;
   site.round();
   ASSERT_TRUE(site.claim().busy);
   site.start_job("c0", 0s);
