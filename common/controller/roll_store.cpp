@@ -145,7 +145,7 @@ void RollStore::put(const std::vector<StoredTray>& trays, RollState& state) {
     const char* word = name_of(tray.memory.state);
     std::ranges::copy(tray.nodes, std::back_inserter(nodes[word]));
     ++state.trays[word];
-    if (tray.memory.claim && tray.memory.claim->is_cut_off())
+    if (is_cut_off(tray.memory.state, tray.memory.claim))
       std::ranges::copy(tray.nodes, std::back_inserter(cut_off));
   }
   state.nodes.clear();

@@ -136,6 +136,10 @@ void remember(const Move& move, WallTime now, TrayMemory& memory);
 // For a tray that has failed or was skipped. One that has failed in a step carries on with that.
 void try_again(TrayMemory& memory);
 
+// A tray that was given up may keep its last claim.
+inline bool is_cut_off(TrayState state, const std::optional<Claim>& claim) {
+  return state == TrayState::failed && claim && claim->is_cut_off();
+}
 // What the processes of the tray's step bear, where that runs on the roll's own machine.
 inline std::string step_mark(const Claim& claim, const std::string& host) {
   return claim.id + "@" + host;

@@ -150,7 +150,7 @@ void Progress::conclude(const std::vector<Move>& moves, const std::string& outco
   Names left_out;
   Names cut_off;
   for (std::size_t i = 0; i < moves.size(); ++i) {
-    if (moves[i].claim.value_or(Claim()).is_cut_off())
+    if (is_cut_off(moves[i].state, moves[i].claim))
       std::ranges::copy(trays_[i].nodes(), std::back_inserter(cut_off));
     std::ranges::copy(trays_[i].nodes(), std::back_inserter(nodes[moves[i].state]));
     std::ranges::copy(moves[i].left_out, std::back_inserter(left_out));

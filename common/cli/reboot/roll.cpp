@@ -74,7 +74,7 @@ void refuse_if_cancelled(const RollStore& store) {
 // Two flashes of one adapter must not overlap.
 void refuse_if_a_step_runs(const RollStore& store) {
   for (const auto& [nodes, memory, turn] : store.trays()) {
-    if (!memory.claim || !memory.claim->is_cut_off()) continue;
+    if (!is_cut_off(memory.state, memory.claim)) continue;
     if (const auto orphan = find_offspring(step_mark(memory.claim.value(), nodes.at(0)))) {
       throw std::runtime_error(fmt::format(
           "the step that was cut off on {} still runs, as process {}. Let it end, or stop it",
