@@ -15,7 +15,8 @@ constexpr std::array call_names{"status", "hint", "prepare"};
 
 Clock::Pause World::travel() {
   at_each_step();
-  return clock.sleep(loses_message() ? dice.between(100ms, 4s) : dice.between(1ms, 20ms));
+  if (loses_message()) return clock.sleep(dice.between(100ms, 4s));
+  return clock.sleep(dice.between(1ms, is_slow && dice.one_in(8) ? 500ms : 20ms));
 }
 
 void World::start_daemon(int node) {

@@ -22,12 +22,12 @@ std::string config_for(const Setup& setup) {
   return fmt::format(
       "HostNode={} ClientNodes={} ClientPolicy={}\nLinkStableTime={}\nBackfill={}\n"
       "LaunchWaitTime=4\nAsapCheckTime=5\nAdapterWaitTime=8\nResetWaitTime=5\nHostBootTime=30\n"
-      "CheckCommand=/check\nControllerRebootCommand=/bmc/reboot\nPowerOnCommand=/bmc/on\n"
+      "{}ControllerRebootCommand=/bmc/reboot\nPowerOnCommand=/bmc/on\n"
       "PowerOffCommand=/bmc/off\nSuspendCommand=/bmc/off\nResumeCommand=/bmc/resume\n"
       "Task=update Command=/update\n",
       setup.nodes.front(), join({setup.nodes.begin() + 1, setup.nodes.end()}, ","),
       policies.at(static_cast<int>(setup.policy)), setup.link_stable_time / 1s,
-      setup.backfill ? "yes" : "no");
+      setup.backfill ? "yes" : "no", setup.has_check ? "CheckCommand=/check\n" : "");
 }
 
 SlurmSettings slurm_settings_for(const Setup& setup) {
@@ -49,6 +49,7 @@ World::World(const Setup& setup, Dice dice, Tracing tracing)
       slurm(clock, setup.nodes, slurm_settings_for(setup)),
       machines(setup.nodes.size()),
       referee(*this),
+      is_slow(setup.is_slow),
       suspends(setup.power_saving),
       tracing_(tracing),
       shown_(setup.nodes.size(), "IDLE") {

@@ -167,6 +167,7 @@ void Referee::on_reconfigure() {
 // A node that crashes, or that cannot boot in time, may end DOWN as it would with Slurm alone.
 void Referee::on_fault(int node) {
   accounts_[node].may_stay_down = accounts_[node].has_crashed = true;
+  accounts_[node].rolled.reset();
   if (accounts_[node].outcome && !accounts_[node].outcome->down) accounts_[node].outcome.reset();
 }
 

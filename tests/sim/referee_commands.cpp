@@ -10,8 +10,8 @@ namespace sharedio::sim {
 
 void Referee::on_program_start(const Program& program) {
   if (!program.is_admins()) return;
-  ++orders_;
   const bool ends_repair = program.is("service", "end");
+  if (!ends_repair && !program.is("power", "on")) ++orders_;
   if (ends_repair) is_pulled_ = false;
   if (program.is("roll", "retry")) steps_run_.clear();
   for (int node = 0; node < world_.size(); ++node) {
@@ -39,9 +39,9 @@ void Referee::on_roll_start(const Program& program) {
 }
 
 void Referee::on_program_end(const Program& program) {
-  if (program.is("reboot") && program.status != exit_ok && orders_ == 1 && !world_.is_troubled &&
+  if (program.is_admins() && program.status != exit_ok && orders_ == 1 && !world_.is_troubled &&
       !world_.check_fails && !world_.slurm.settings.power_saving)
-    fail(2, host, "a roll fails, with nothing to explain it");
+    fail(2, host, program.name() + " fails, with nothing to explain it");
   if (program.status != exit_ok) return;
   if (program.is("service", "start") && !contains(program.words, "--no-wait")) {
     is_pulled_ = true;
@@ -77,11 +77,6 @@ void Referee::on_step_end(int node) {
 
 void Referee::on_check(bool passed) {
   check_failed_ = !passed;
-  // From here on, its --nextstate resume may end any drain.
-  for (int node = 0; passed && has_resuming_roll() && node < world_.size(); ++node) {
-    if (accounts_[node].standing && accounts_[node].standing->drain)
-      accounts_[node].standing.reset();
-  }
   is_in_steps_ = is_in_steps_ && !passed;
 }
 
@@ -136,6 +131,12 @@ void Referee::on_commands_write(int node, const Change& change, const Program& p
   const Node& now = world_.slurm.nodes[node];
   account.outcome.reset();
   if (!program.is("reboot")) account.rolled.reset();
+  // That option ends an admin's drain, once the roll has done its work on the tray.
+  const bool is_rolled = (program.is("reboot") || program.is("roll")) && has_resuming_roll() &&
+                         seal_on(world_.slurm.nodes[host].claims, now.name) != nullptr;
+  if (is_rolled && account.standing && account.standing->drain &&
+      !contains(now.reason, account.standing->reason))
+    account.standing.reset();
   if (program.is("service", "start")) account.in_repair = true;
   if (change.kind == Change::Kind::reboot && now.reboot_requested) {
     account.reboot_allowed = true;

@@ -12,46 +12,56 @@ using Kind = Change::Kind;
 
 constexpr Duration longest_storm = 40s;
 
-// From this seed on, what is rare in other schedules is common, so that a run finds faults sooner.
-constexpr std::uint64_t first_crowded_seed = 500'000'000;
+// Two ranges of seeds find faults sooner than the plain ones. In the first, what is rare is common.
+// In the second, one of our commands runs on a slow machine, and nothing else goes wrong.
+enum class Range { plain, crowded, loaded };
+
+Range range_of(std::uint64_t seed) {
+  return seed >= 900'000'000 ? Range::loaded : seed >= 500'000'000 ? Range::crowded : Range::plain;
+}
 
 Setup pick_setup(std::uint64_t seed) {
   Dice dice(~seed);
-  const int rare = seed >= first_crowded_seed ? 3 : 10;
+  const Range range = range_of(seed);
+  const int rare = range == Range::crowded ? 3 : 10;
   Setup setup{.nodes = {"host", "c1"}, .return_to_service = dice.below(3)};
   if (dice.one_in(4)) setup.nodes.emplace_back("c2");
   if (setup.nodes.size() == 3 && dice.one_in(2)) setup.nodes.emplace_back("c3");
   setup.keeps_reasons = dice.one_in(4);
-  if (dice.one_in(seed >= first_crowded_seed ? 4 : 8))
+  if (dice.one_in(range == Range::crowded ? 4 : 8))
     setup.policy = dice.one_in(2) ? ClientPolicy::reboot : ClientPolicy::power_off;
   setup.backfill = dice.one_in(rare);
   setup.reboot_from_controller = dice.one_in(rare);
   setup.power_saving = dice.one_in(rare);
   if (dice.one_in(2)) setup.roll_next = dice.one_in(3) ? "resume" : "down";
+  setup.is_slow = dice.one_in(range == Range::crowded ? 2 : 5) || range == Range::loaded;
+  setup.has_check = !dice.one_in(5);
   return setup;
 }
 
 class Schedule : Shift {
  public:
-  Schedule(World& world, std::string roll_next)
-      : Shift(world),
-        world_(world),
-        dice_(world.dice),
-        slurm_(world.slurm),
-        roll_next_(std::move(roll_next)) {}
+  Schedule(World& world, const Setup& setup)
+      : Shift(world), world_(world), dice_(world.dice), slurm_(world.slurm), setup_(setup) {}
 
-  void run(bool is_crowded) {
+  void run(Range range) {
+    const bool is_crowded = range == Range::crowded;
     Clock& clock = world_.clock;
     const SlurmSettings& settings = slurm_.settings;
-    world_.note("{} ReturnToService={}{}{}{}{}", split(world_.config_text, '\n').front(),
+    world_.note("{} ReturnToService={}{}{}{}{}{}", split(world_.config_text, '\n').front(),
                 settings.return_to_service,
                 slurm_.keeps_reasons ? ", reasons outlive a resume" : "",
                 world_.config.settings.backfill ? ", backfill" : "",
                 settings.reboot_from_controller ? ", reboot_from_controller" : "",
-                settings.power_saving ? ", power saving" : "");
+                settings.power_saving ? ", power saving" : "", world_.is_slow ? ", slow" : "");
     world_.job_odds = (1 + dice_.below(6)) * (settings.power_saving ? 4 : 1);
     if (world_.config.trays.front().policy == ClientPolicy::reboot) world_.adapter_losses = 1;
     clock.run_until(dice_.between(500ms, 3s));
+    if (range == Range::loaded) {
+      start(use_sharedio(), 0s);
+      clock.run_until(longest_storm);
+      return come_to_rest();
+    }
     if (dice_.one_in(is_crowded ? 2 : 4)) world_.message_odds = 10 + dice_.below(40);
     world_.is_troubled = world_.message_odds != 0;
     if (dice_.one_in(6)) command(dice_.one_in(3) ? Kind::down : Kind::drain, any_node());
@@ -124,8 +134,9 @@ class Schedule : Shift {
       constexpr std::array steps{"/lenovo", "/update", "/flash"};
       world_.task_reboots = dice_.one_in(3);
       first = "reboot --lease 20";
-      if (!dice_.one_in(3)) first += fmt::format(" --name fw --steps {}", steps.at(dice_.below(3)));
-      if (!roll_next_.empty()) first += " --reason rolled. --nextstate " + roll_next_;
+      if (setup_.has_check && !dice_.one_in(4))
+        first += fmt::format(" --name fw --steps {}", steps.at(dice_.below(3)));
+      if (!setup_.roll_next.empty()) first += " --reason rolled. --nextstate " + setup_.roll_next;
       first += " ALL";
     } else if (kind < 5) {
       first = "guard " + node + " -- flash";
@@ -230,7 +241,7 @@ class Schedule : Shift {
   World& world_;
   Dice& dice_;
   Controller& slurm_;
-  std::string roll_next_;
+  const Setup& setup_;
   int events_ = 0;
   int reasons_ = 0;
   bool uses_commands_ = false;
@@ -244,7 +255,7 @@ Report run_schedule(std::uint64_t seed, bool traced) {
   World world(setup, Dice(seed), traced ? Tracing::full : Tracing::none);
   Report report;
   try {
-    Schedule(world, setup.roll_next).run(seed >= first_crowded_seed);
+    Schedule(world, setup).run(range_of(seed));
   } catch (const std::exception& error) {
     report.violation = error.what();
   }

@@ -31,6 +31,8 @@ struct Setup {
   bool backfill = false;
   bool reboot_from_controller = false;
   bool power_saving = false;
+  bool is_slow = false;   // A loaded machine: no message is lost, but some take long.
+  bool has_check = true;  // Without a CheckCommand, no roll has steps.
   std::string roll_next;  // The --nextstate of a roll, if it is to have one.
 };
 
@@ -167,6 +169,7 @@ class World {
   std::map<std::string, std::string> files;  // The controller's, by path.
   std::map<std::string, const Program*> locks;
 
+  bool is_slow;
   bool is_troubled = false;  // Some fault has been injected.
   bool check_fails = false;
   bool overwrites_ports = false;  // The next note of ports is lost to another writer.
