@@ -53,7 +53,10 @@ Record record_for(const Claim& claim, const std::string& node) {
 
 Changes converge(const Node& node, const Record& wanted) {
   const auto own = record_of(node);
-  if (node.wakes_for_job() || (node.powering_up && !is_commands(wanted.cause))) return {};
+  // The timeout of a power-up would erase an admin's drain that our record does not carry yet.
+  const bool is_replaced = own && own->text.empty() && node.drained();
+  if (node.wakes_for_job() || (node.powering_up && !is_commands(wanted.cause) && !is_replaced))
+    return {};
   if (own && own->cause == Cause::request)
     return node.drained() ? Changes() : Changes{put_record(node, *own)};
   // The time of a rebooting node's reason tells `sharedio wait` how long it has.
@@ -204,8 +207,13 @@ Changes undo_record(const Node& node, const Record& record) {
 
 Changes resume_under(const Node& node, const Record& record) {
   const Node resumed{.name = node.name};
-  return {{.kind = Kind::resume, .node = node.name, .hold = format_hold(resumed, record, false)},
-          put_record(resumed, record)};
+  const Change drain = put_record(resumed, record);
+  // From 24.11 a reason may outlast the resume, and Slurm drains a node or sets it DOWN under it.
+  return {{.kind = Kind::resume,
+           .node = node.name,
+           .reason = drain.reason,
+           .hold = format_hold(resumed, record, false)},
+          drain};
 }
 
 Changes reboot_under(const Node& node, const Record& record, bool force) {

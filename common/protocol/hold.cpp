@@ -314,9 +314,12 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));
   if (own) return release(facts, memory, *own);
+  // Slurm still waits for a job's reboot that was cancelled, and the DOWN at its timeout is ours.
+  if (memory.cancelled && self.powering_up && !self.allocated && !self.has_reboot() &&
+      !facts.settings.power_saving)
+    return Write{{put_record(self, on_top_of(self, released(self, {.cycled = true})))}};
 
-  // A record left on a resumed node would come back to life with the next drain, or with the
-  // timeout of a job's reboot that was cancelled.
+  // A record left on a resumed node would come back to life with the next drain.
   const bool reboots = self.reboot_issued || (self.powering_up && !memory.cancelled);
   if (parse_record(self.reason) ? !reboots : !self.hold.empty())
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};

@@ -54,6 +54,13 @@ std::string boot_fault(const TrayRound& at, const NodeFacts& facts) {
   return {};
 }
 
+// With ClientPolicy=power-off, a client's boot begins only after its host's.
+bool boots_after_host(const TrayRound& at, const NodeFacts& facts) {
+  const WallTime host_booted = at.tray.nodes.front().node->boot_time;
+  return facts.top && (facts.top->off || facts.top->since >= host_booted) &&
+         at.round.now < host_booted + at.round.rules.resume_timeout;
+}
+
 // After a resume or a crash of the controller, nothing shows that a node is shutting down.
 bool may_be_on_its_way(const TrayRound& at, const NodeFacts& facts) {
   const auto asked = at.memory.asked.find(facts.node->name);
@@ -94,6 +101,8 @@ std::optional<Move> await_boots(const TrayRound& at, const Names& due) {
     } else if (facts.reboots()) {
       waits = true;
       if (facts.has_request()) move.detail = facts.top->text;
+    } else if (is_due && boots_after_host(at, facts)) {
+      move.detail = name + " to boot";
     } else if (const std::string found = boot_fault(at, facts); !found.empty()) {
       if (fault.empty()) fault = found;
     } else if (is_due) {

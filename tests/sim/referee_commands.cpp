@@ -11,7 +11,10 @@ namespace sharedio::sim {
 void Referee::on_program_start(const Program& program) {
   if (!program.is_admins()) return;
   const bool ends_repair = program.is("service", "end");
-  if (!ends_repair && !program.is("power", "on")) ++orders_;
+  const bool meets_another = std::ranges::any_of(world_.programs, [&](const Program& other) {
+    return &other != &program && other.is_admins() && !other.status;
+  });
+  if (meets_another || !(ends_repair || program.is("power", "on"))) ++orders_;
   if (ends_repair) is_pulled_ = false;
   if (program.is("roll", "retry")) steps_run_.clear();
   for (int node = 0; node < world_.size(); ++node) {
@@ -28,10 +31,9 @@ void Referee::on_roll_start(const Program& program) {
     if (!contains(program.words, "/flash") && !account.boots_before_roll)
       account.boots_before_roll = world_.machines[node].boots;
     const bool ends_down = contains(program.words, "down");
-    const bool wanted_down = account.ends_down || (account.standing && account.standing->down);
-    account.may_stay_down |= ends_down;
-    // It leaves a node alone that somebody else wants DOWN.
-    if (wanted_down) continue;
+    // It leaves a node alone that is DOWN for a cause of its own.
+    if (account.may_stay_down) continue;
+    account.may_stay_down = ends_down;
     if (ends_down && world_.slurm.settings.return_to_service != 2)
       account.rolled = {"rolled.", false, true};
     if (contains(program.words, "resume")) account.rolled = Wish{};

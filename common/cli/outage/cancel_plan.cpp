@@ -33,9 +33,9 @@ Changes cancel_reboot(const Node& node) {
   const Record record = own.value_or(on_top_of(node, released(node, {})));
   Changes changes = resume_under(node, record);
   changes.front().kind = Kind::cancel_reboot;
-  if (own) changes.front().reason = changes.back().reason;
-  if (!own)
-    changes.back() = {.kind = Kind::drain, .node = node.name, .reason = node.reason, .hold = ""};
+  if (own) return changes;
+  changes.front().reason.clear();
+  changes.back() = {.kind = Kind::drain, .node = node.name, .reason = node.reason, .hold = ""};
   return changes;
 }
 

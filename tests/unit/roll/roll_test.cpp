@@ -237,6 +237,25 @@ TEST(Roll, AResumeDoesNotStandInForTheCheck) {
   EXPECT_EQ(site.node("c0").reason, "dimm");
 }
 
+TEST(Roll, AClientThatItsHostHasSwitchedOffHasItsTimeFromThatHostsBoot) {
+  Site site(1);
+  ASSERT_EQ(site.rounds(2), "rebooting");
+  Node& client = site.node("c0");
+  Record record = record_of(client).value();
+  record.off = true;
+  site.apply({put_record(client, record)});
+  site.now += site.rules.resume_timeout;
+  client.reboot_issued = client.drain = false;
+  client.reason += " : reboot timed out";
+  site.boot(site.node("h0"));
+  EXPECT_EQ(site.rounds(3), "rebooting");
+  Site late = site;
+  late.now += site.rules.resume_timeout;
+  EXPECT_EQ(late.round(), "failed");
+  client.boot_time = site.now;
+  EXPECT_EQ(site.rounds(4), "done");
+}
+
 TEST(Roll, ANodeThatComesBackInvalidFailsItsTray) {
   Site site(1);
   ASSERT_EQ(site.rounds(2), "rebooting");
