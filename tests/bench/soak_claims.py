@@ -3,8 +3,8 @@
 killed, partners are cut off and an admin resumes every node. No job is held back for any of it.
 
 Exits 1 if a job loses its link, if a claim that nothing disturbed does not reset its host exactly
-once, or if anything of ours is left. Jobs that Slurm fails are counted apart: --control shows that
-it does so without us.
+once, or if anything of ours is left. A job that fails otherwise is counted apart if it met a crash
+of slurmctld, and --control shows that Slurm does that without us. If it met none, that is a fault.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from rig.checks import await_rest  # noqa: E402
 from rig.slurm import parse_nodes  # noqa: E402
 
 REBOOTS = [[], ["ASAP"], ["ASAP"], ["ASAP", "nextstate=RESUME", "reason=x"]]
+# A job meets a crash if it starts this close to it: it runs for 9 s, and Slurm saves that in 7.
+CRASH_REACH = 16
 
 
 class ClaimSoak(Soak):
@@ -30,6 +32,7 @@ class ClaimSoak(Soak):
         super().__init__(cluster, claims, seed)
         self.outcomes = Counter()
         self.faulted_at = 0  # When the last crash or resume ended.
+        self.crashes = []  # When each began and ended, by the wall clock.
 
     def command(self, *words):
         result = self.cluster.run(*words, check=False, timeout=2 * PATIENCE)
@@ -111,9 +114,11 @@ class ClaimSoak(Soak):
 
     def crash_controller(self, dice):
         self.faulted_at = float("inf")
+        began = time.time()
         self.cluster.stop_controller(signal.SIGKILL)
         time.sleep(dice.uniform(0, 3))
         self.cluster.start_controller()
+        self.crashes.append((began, time.time()))
         return True
 
     def resume_all(self, _):
@@ -126,6 +131,19 @@ class ClaimSoak(Soak):
         self.faults[fault.__name__] += fault(dice)
         self.faulted_at = time.monotonic()
         return True
+
+    def met_a_crash(self, logs):
+        """A job that has failed without a start goes by Slurm's time for that."""
+        listed = self.cluster.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-htall", "-o%i %S")
+        starts = [line.split() for line in listed.stdout.splitlines()]
+        for job, text in logs.items():
+            starts += [(job, line.split()[2]) for line in text.splitlines() if "start" in line]
+        return {
+            job
+            for job, start in starts
+            for began, ended in self.crashes
+            if start[0].isdigit() and began - CRASH_REACH < float(start) < ended + CRASH_REACH
+        }
 
     def run(self, control_seconds=None):
         cluster = self.cluster
@@ -150,13 +168,15 @@ class ClaimSoak(Soak):
         logs = {log.stem: log.read_text() for log in (cluster.root / "jobs").glob("*.log")}
         running = set(cluster.jobs_in("RUNNING,COMPLETING"))
         cut_short = {job for job, text in logs.items() if text.count("start") != text.count("fini")}
+        failed, exposed = cluster.dead_jobs() | cut_short - running, self.met_a_crash(logs)
         del self.faults["disturb"]
         return {
             "jobs that started": len(logs),
             "jobs that lost their link": sorted(j for j, text in logs.items() if "died" in text),
-            "jobs that Slurm failed or cut short": sorted(
-                cluster.dead_jobs() | cut_short - running
-            ),
+            "jobs that failed, and met no crash": sorted(failed - exposed),
+            "jobs that met a crash": len(exposed),
+            "of those, failed or cut short": len(failed & exposed),
+            "launches that we refused": cluster.logs(lines=sys.maxsize).count("refusing the job"),
             **self.faults,
             **dict(sorted(self.outcomes.items())),
         }
@@ -182,7 +202,8 @@ def main():
     for name, value in figures.items():
         print(f"{name}: {value}")
     print(f"{time.monotonic() - start:.0f} s")
-    return 1 if figures["jobs that lost their link"] else 0
+    faults = figures["jobs that lost their link"] + figures["jobs that failed, and met no crash"]
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
