@@ -275,6 +275,7 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .called = !look.peers.empty(),
                     .jobs_failed = std::exchange(jobs_failed_, false),
                     .every_job = has_every_job(look, reading),
+                    .job_ids = look.query.value().job_ids.value_or(std::vector<JobId>()),
                     .link_may_write = now.uptime >= link_slot_,
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;

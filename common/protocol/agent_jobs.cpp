@@ -57,6 +57,8 @@ void Agent::plan_jobs(Look& look, const Node* self, Now now) {
       request.phase == Phase::waiting || (request.phase == Phase::looking && self->invalid);
   if (waits && request.watched_job != 0 && !lists_all_jobs_) {
     ids = std::vector{request.watched_job};
+    if (request.record.job != 0) ids->push_back(request.record.job);
+    std::ranges::sort(*ids);
     return;
   }
   if (nameless_since_ <= now.uptime - naming_patience) return;

@@ -316,8 +316,10 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   if (own) return release(facts, memory, *own);
   // Slurm still waits for a job's reboot that was cancelled, and the DOWN at its timeout is ours.
   if (memory.cancelled && self.powering_up && !self.allocated && !self.has_reboot() &&
-      !facts.settings.power_saving)
-    return Write{{put_record(self, on_top_of(self, released(self, {.cycled = true})))}};
+      !facts.settings.power_saving) {
+    const auto text = self.name + "'s reboot is cancelled, and Slurm awaits it until ResumeTimeout";
+    return Write{{put_record(self, on_top_of(self, released({.cycled = true}, text)))}};
+  }
 
   // A record left on a resumed node would come back to life with the next drain.
   const bool reboots = self.reboot_issued || (self.powering_up && !memory.cancelled);

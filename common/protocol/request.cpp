@@ -257,9 +257,16 @@ Decision on_busy(const Facts& facts, Memory& memory) {
 Decision look_at_tray(const Facts& facts, Memory& memory) {
   Request& request = memory.request;
   const bool seeks_job = request.for_job && facts.view.jobs;
-  if (const Job* job = seeks_job ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
-    request.record.job = job->id;
-    request.record.spans = job->nodes.size() > 1;
+  if (const Job* found = seeks_job ? triggering_job(facts.self, *facts.view.jobs) : nullptr) {
+    request.record.job = found->id;
+    request.record.spans = found->nodes.size() > 1;
+  }
+  // The job has been cancelled. While Slurm waits for the boot, a reboot ends that wait sooner.
+  const JobId job = request.record.job;
+  if (facts.view.jobs && contains(facts.job_ids, job) && !facts.self.powering_up &&
+      !is_stranded(facts) && std::ranges::count(*facts.view.jobs, job, &Job::id) == 0) {
+    enter(memory, Phase::none, facts.now);
+    return Look{};
   }
   // Its reset serves this request too. If both have sealed, one steps back.
   if (const Claim* rival = rival_gate(facts, memory)) {

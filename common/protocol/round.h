@@ -41,9 +41,10 @@ struct Facts {
   const std::map<std::string, Peer>& peers;  // Those that answered in this round.
   const Names& refused;
   Call call = Call::status;
-  bool called = false;       // Whether the peers were called at all.
-  bool jobs_failed = false;  // The job list is missing because reading it failed.
-  bool every_job = false;    // The list lacks none that has started on the tray.
+  bool called = false;         // Whether the peers were called at all.
+  bool jobs_failed = false;    // The job list is missing because reading it failed.
+  bool every_job = false;      // The list lacks none that has started on the tray.
+  std::vector<JobId> job_ids;  // Those that were asked for by name, so that pending ones show.
   bool link_may_write = true;
   std::string health_fault;
 

@@ -11,10 +11,14 @@ namespace {
 constexpr std::size_t max_cause = 300;
 
 // The record, with what the node is to return to beneath it. A second call changes nothing.
-Record with_outcome(Record record, const Node& node, const RollRules& rules) {
+Record with_outcome(Record record, const Node& node, const TrayRound& at) {
+  const RollRules& rules = at.round.rules;
   Earlier& earlier = record.earlier;
   earlier.reason = without_reboot_marks(earlier.reason);
-  if (rules.next == NextState::resume && !earlier.fail) earlier = {};
+  // A drain that an admin has set since the roll began is news.
+  const auto found = at.memory.drained_for.find(node.name);
+  const bool is_old = found != at.memory.drained_for.end() && found->second == earlier.reason;
+  if (rules.next == NextState::resume && is_old && record.next != NextState::down) earlier = {};
   if (rules.next != NextState::down) return record;
   const std::string reason = !rules.reason.empty()
                                  ? rules.reason
@@ -34,7 +38,7 @@ Move pass(const TrayRound& at) {
     if (!at.holds(facts) || facts.is_taken || facts.has_request()) continue;
     const Node& node = *facts.node;
     const Record shown = on_top_of(node, claimed_record(node, {at.claim.value()}).value());
-    const Record record = with_outcome(shown, node, rules);
+    const Record record = with_outcome(shown, node, at);
     if (record != shown) move.changes.push_back(put_record(node, record));
   }
   if (!move.changes.empty()) return move;

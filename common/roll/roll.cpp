@@ -105,7 +105,11 @@ bool awaits_save(const TrayMemory& memory) {
   return memory.claim && memory.claim->is_in_steps() && memory.steps.starts == 0;
 }
 
-void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory) {
+void note_reading(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory) {
+  for (const auto& facts : memory.is_seen ? std::vector<NodeFacts>() : tray.nodes) {
+    const Earlier found = on_top_of(*facts.node, {.cause = Cause::roll}).earlier;
+    if (found.drain) memory.drained_for[facts.node->name] = without_reboot_marks(found.reason);
+  }
   if (!awaits_save(memory) || tray.nodes.empty()) {
     memory.seal_watch = {};
   } else {

@@ -60,10 +60,11 @@ struct StepProgress {
 struct TrayMemory {
   TrayState state = TrayState::queued;
   std::string detail;
-  bool is_seen = false;      // This command has had a round with it.
-  bool no_backfill = false;  // Slurm has refused the reservation.
-  int refusals = 0;          // Of our last writes, in a row.
-  std::string refusal;       // Slurm has refused our drain or reboot, again and again.
+  bool is_seen = false;                            // This command has had a round with it.
+  std::map<std::string, std::string> drained_for;  // The admins' reasons, as it found them then.
+  bool no_backfill = false;                        // Slurm has refused the reservation.
+  int refusals = 0;                                // Of our last writes, in a row.
+  std::string refusal;  // Slurm has refused our drain or reboot, again and again.
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
   std::optional<Claim> claim;              // As last written, which Slurm may lose.
   std::map<std::string, WallTime> asked;   // When it last asked for each node's reboot.
@@ -120,7 +121,7 @@ struct RollRound {
 // Its first step waits until Slurm has saved its seal, of which a node that crashes loses its copy.
 bool awaits_save(const TrayMemory& memory);
 // Called with each reading, which has the settings if the tray awaits that.
-void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory);
+void note_reading(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory);
 
 // Its next step starts once its daemons have stored its claim.
 bool awaits_seal(const TrayMemory& memory);

@@ -1,5 +1,7 @@
 #include "daemon/sharediod/tasks.h"
 
+#include <algorithm>
+
 #include "common/ipc/socket.h"
 #include "common/os/folder.h"
 #include "common/os/log.h"
@@ -31,6 +33,13 @@ void drop_old_outputs() {
   }
 }
 
+// `cancel --force` leaves a task running, and two flashes of one adapter must not overlap.
+bool runs_a_task() {
+  const Folder all(tasks_path);
+  return std::ranges::any_of(all.names(),
+                             [&](auto& name) { return Folder(all.path_of(name)).is_locked(); });
+}
+
 void launch_task(const Folder& folder, const std::string& name, const TaskOrder& order) {
   drop_old_outputs();
   folder.create();
@@ -57,6 +66,7 @@ std::optional<TaskEnd> begin_task(SharedState& shared, const Folder& folder, con
   const auto task = config.settings.tasks.find(lower(claim->task));
   if (task == config.settings.tasks.end())
     return TaskEnd{"did not start: the node's sharedio.conf has no such task"};
+  if (runs_a_task()) return TaskEnd{"did not start: an earlier task still runs there", true};
   log("starting the task {}: {}", task->first, join(task->second, " "));
   try {
     launch_task(folder, fmt::format("{}-{}", id, step), {task->second, claim->limit});

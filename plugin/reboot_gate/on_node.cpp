@@ -101,6 +101,9 @@ int see_request_through(const std::string& node) {
           return ask_daemon({{"op", "status"}}, daemon_deadline);
         },
         error);
+    // The reset may have begun. If it has not, the next daemon begins it.
+    if (!status && load_memory(cache_path, boot_tag(boot_id())).request.phase == Phase::resetting)
+      break;
     if (!status) return refuse(node, error, Stage::waiting);
     const Json& request = status->at("request");
     if (request.is_null() || request.at("phase") != "looking") break;

@@ -3,12 +3,14 @@
 killed, partners are cut off and an admin resumes every node. No job is held back for any of it.
 
 Exits 1 if a job loses its link, if a claim that nothing disturbed does not reset its host exactly
-once, or if anything of ours is left. A job that fails otherwise is counted apart if it met a crash
-of slurmctld, and --control shows that Slurm does that without us. If it met none, that is a fault.
+once, or if anything of ours is left. A job that fails otherwise is counted apart if it landed on a
+sealed tray and we held it in its prolog, or if it met a crash of slurmctld. --control shows that
+Slurm fails those without us. Any other failed job is a fault.
 """
 
 import argparse
 import random
+import re
 import signal
 import sys
 import time
@@ -169,14 +171,17 @@ class ClaimSoak(Soak):
         running = set(cluster.jobs_in("RUNNING,COMPLETING"))
         cut_short = {job for job, text in logs.items() if text.count("start") != text.count("fini")}
         failed, exposed = cluster.dead_jobs() | cut_short - running, self.met_a_crash(logs)
+        held = set(re.findall(r"sharedio: job (\d+) waits", cluster.logs(lines=sys.maxsize)))
         del self.faults["disturb"]
         return {
             "jobs that started": len(logs),
             "jobs that lost their link": sorted(j for j, text in logs.items() if "died" in text),
-            "jobs that failed, and met no crash": sorted(failed - exposed),
-            "jobs that met a crash": len(exposed),
-            "of those, failed or cut short": len(failed & exposed),
-            "launches that we refused": cluster.logs(lines=sys.maxsize).count("refusing the job"),
+            "jobs that failed for no known cause": sorted(failed - held - exposed),
+            "jobs that we held, and of those failed": (len(held), len(failed & held)),
+            "others that met a crash, and of those failed": (
+                len(exposed - held),
+                len(failed & exposed - held),
+            ),
             **self.faults,
             **dict(sorted(self.outcomes.items())),
         }
@@ -202,7 +207,7 @@ def main():
     for name, value in figures.items():
         print(f"{name}: {value}")
     print(f"{time.monotonic() - start:.0f} s")
-    faults = figures["jobs that lost their link"] + figures["jobs that failed, and met no crash"]
+    faults = figures["jobs that lost their link"] + figures["jobs that failed for no known cause"]
     return 1 if faults else 0
 
 

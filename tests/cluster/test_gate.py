@@ -6,6 +6,7 @@ import signal
 import pytest
 from rig import eventually
 from rig.checks import await_one_reboot, await_rest, await_waiting
+from rig.rolls import script
 
 
 def break_conf(cluster):
@@ -61,6 +62,15 @@ def test_without_a_daemon_the_request_is_handed_back(cluster, how):
     host.start_daemon() if how == "dead" else host.signal_daemon(signal.SIGCONT)
     await_one_reboot(cluster, at_work=["n001"])
     assert cluster.await_node("n002", "DOWN").reason.startswith("fw : ")
+
+
+def test_a_reset_whose_daemon_dies_is_not_called_failed(make_cluster):
+    cluster = make_cluster(conf={"RebootCommand": '"{root}/bin/reset"'})
+    body = "kill -9 $(cat /run/sharediod.pid); sleep 3; exec $root/bin/hardware reboot"
+    script(cluster, "reset", body)
+    cluster.scontrol("reboot", "n002")
+    await_one_reboot(cluster)
+    assert "not rebooting" not in cluster["n002"].log("slurmd")
 
 
 def test_a_request_that_met_no_daemon_outlasts_a_crash_of_the_controller(cluster):

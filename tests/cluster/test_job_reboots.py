@@ -97,6 +97,18 @@ def test_the_job_is_requeued_behind_a_long_job_on_the_client(cluster, outlasts):
 
 
 @needs_sbatch_reboot
+@pytest.mark.skipif(slurm_release() >= (26, 5), reason="only a reboot frees its host")
+def test_the_request_of_a_cancelled_job_lapses_though_the_client_stays_busy(cluster):
+    other = cluster.occupy("n001")
+    job = cluster.submit("n002", "--reboot", seconds=1)
+    cluster.await_node("n002", "DRAIN", reason=f"job {job.id} asked")
+    cluster.run("scancel", job.id)
+    eventually(lambda: cluster.node("n002").at_work, "ResumeTimeout", 150)
+    cluster.await_at_work("n001", "n002")
+    assert not cluster["n002"].reboot_commands and other.state() == "RUNNING"
+
+
+@needs_sbatch_reboot
 def test_an_admins_request_is_kept_while_a_dead_daemon_holds_the_tray_for_a_job(cluster):
     host = cluster["n002"]
     other = cluster.occupy("n001")

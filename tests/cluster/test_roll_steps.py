@@ -201,6 +201,24 @@ def test_a_failure_shows_its_last_lines_and_a_timeout_keeps_the_tray_busy(site):
     assert shown(cluster, name)["needs"] == []
 
 
+def test_a_task_that_force_has_left_running_keeps_the_next_from_starting(site):
+    cluster = site(SLOW)
+    steps = steps_file(cluster, "Task=update On=host")
+    roll = Roll(cluster, "ALL", steps)
+    await_start(cluster)
+    assert "does not stop the step" in cluster.sharedio("cancel", "ALL", "--force").stdout
+    roll.process.wait(100)
+    second = cluster.sharedio("reboot", "ALL", steps, "--name=again", check=False)
+    assert second.returncode == 1 and "an earlier task still runs" in second.stdout
+    assert lines_of(cluster, "ran") == ["n002"]
+    go(cluster)
+    cluster.sharedio("roll", "set", "again", "--deadline=none")
+    eventually(
+        lambda: cluster.sharedio("roll", "retry", "again", check=False).returncode == 0, "it"
+    )
+    await_clean(cluster, 0, 0)
+
+
 def test_a_tray_that_fails_while_it_is_off_can_be_given_up_or_its_step_mended(site):
     cluster = site("true", TWO)
     text = "Power=off\nRun=/bin/{} {{Host}}\nPower=on"

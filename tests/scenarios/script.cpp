@@ -114,6 +114,8 @@ class Player {
           {"", NextState::none}, {"down", NextState::down}, {"resume", NextState::resume}};
       accepted = world_.ask_reboot(node(line.last()), line.has("ASAP"),
                                    states.at(line.value("nextstate")), line.value("reason"));
+    } else if (line.after("scancel ")) {
+      accepted = world_.cancel_job(parse_number<JobId>(line.last()).value());
     } else if (line.after("scontrol suspend ")) {
       world_.slurm.set_state(parse_number<JobId>(line.last()).value(), JobState::suspended);
     } else if (line.after("scontrol update ")) {
@@ -151,6 +153,10 @@ class Player {
       world_.set_memory(node(line.last()), mends);
     } else if (line.has("cable")) {
       world_.set_cable(node(line.last()), mends);
+    } else if (line.after("replace the Comment of ")) {
+      Node& replaced = world_.slurm.nodes[node(line.last())];
+      replaced.hold = replaced.ports = "";
+      replaced.claims.clear();
     } else if (line.after("overwrite the next note of ports")) {
       world_.overwrites_ports = true;
     } else if (line.has("check")) {

@@ -29,6 +29,15 @@ void World::reconfigure() {
   after_change(Actor::admin);
 }
 
+bool World::cancel_job(JobId id) {
+  const auto job = slurm.jobs.find(id);
+  if (job == slurm.jobs.end() || job->second.state > JobState::configuring) return false;
+  note("USER: scancel {}", id);
+  slurm.remove(id);
+  after_change(Actor::admin);
+  return true;
+}
+
 void World::submit(Names nodes, bool wants_reboot, Duration length) {
   note("USER: sbatch {}-w {}", wants_reboot ? "--reboot " : "", join(nodes, ","));
   JobRecord& job = new_job();

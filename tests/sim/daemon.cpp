@@ -185,6 +185,7 @@ Task World::run_gate(int node) {
   while (node == host && machine.agent) {
     if (machine.agent->describe(now_on(host)).phase != Phase::looking) co_return;
     co_await clock.sleep(200ms);
+    if (!machine.agent && machine.cache.request.phase == Phase::resetting) co_return;
   }
   const Program& refusal = start_program({"sharedio-reboot"}, node, [this, node, obstacle] {
     Machine& own = machines[node];

@@ -133,6 +133,9 @@ void Referee::on_command(int node, const Node& before, const Change& change) {
     return;
   }
   const bool drains = change.kind == Kind::drain;
+  account.is_drained_in_roll = std::ranges::any_of(world_.programs, [](const Program& program) {
+    return !program.status && program.is("reboot") && contains(program.said, "Trays:");
+  });
   (drains ? account.may_stay_drained : account.may_stay_down) = true;
   if (!drains) on_reason_replaced(node, before, true);
   // On a node that is DOWN, only the reason changes, as it would for an admin's DOWN.

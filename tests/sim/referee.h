@@ -100,6 +100,7 @@ class Referee {
     bool may_stay_drained = false;
     bool may_stay_down = false;
     bool in_repair = false;
+    bool is_drained_in_roll = false;  // Since the roll's command first read Slurm.
     bool wake_timed_out = false;
     bool has_crashed = false;
     bool runs_task = false;

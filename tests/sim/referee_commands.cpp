@@ -21,6 +21,7 @@ void Referee::on_program_start(const Program& program) {
     Account& account = accounts_[node];
     if (ends_repair) account.in_repair = false;
     account.rolled.reset();
+    account.is_drained_in_roll &= !program.is("roll");
   }
   if (program.is("reboot")) on_roll_start(program);
 }
@@ -135,6 +136,7 @@ void Referee::on_commands_write(int node, const Change& change, const Program& p
   if (!program.is("reboot")) account.rolled.reset();
   // That option ends an admin's drain, once the roll has done its work on the tray.
   const bool is_rolled = (program.is("reboot") || program.is("roll")) && has_resuming_roll() &&
+                         !account.is_drained_in_roll &&
                          seal_on(world_.slurm.nodes[host].claims, now.name) != nullptr;
   if (is_rolled && account.standing && account.standing->drain &&
       !contains(now.reason, account.standing->reason))

@@ -186,7 +186,10 @@ class Schedule : Shift {
         world_.reconfigure();
         break;
       default:
-        submit_reboot_job();
+        const auto job = std::ranges::find_if(
+            slurm_.jobs, [](auto& entry) { return entry.second.wants_reboot; });
+        if (job == slurm_.jobs.end() || dice_.one_in(2) || !world_.cancel_job(job->first))
+          submit_reboot_job();
     }
   }
 

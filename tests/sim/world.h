@@ -89,6 +89,8 @@ class World {
   bool ask_reboot(int node, bool asap, NextState next, const std::string& reason);
   bool update(const Change& change);
   void reconfigure();
+  // False unless the job has yet to run.
+  bool cancel_job(JobId id);
   // Without a length, the dice give one.
   void submit(Names nodes, bool wants_reboot, Duration length = {});
 

@@ -185,6 +185,8 @@ int cancel(const CancelOptions& options) {
   log_deed(touched, "cancel", "", options.force ? "cancelled, with --force" : "cancelled");
   say("Cancelled on " + compress_hostlist(touched) + ".");
   note_given_up(touched);
+  if (const Names busy = plan.in_busy_steps(touched); !busy.empty())
+    say("This does not stop the step on " + compress_hostlist(busy) + ", which may still run.");
   if (const Names dark = plan.left_dark(touched); !dark.empty()) {
     say(fmt::format("{0} does not answer. If a step has left it off: sharedio power on {0}",
                     compress_hostlist(dark)));

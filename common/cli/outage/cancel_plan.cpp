@@ -50,7 +50,8 @@ Change marker(const Node& node, const Record& record, const std::string& lost_po
 }  // namespace
 
 bool CancelPlan::reboots_for_job(const Tray& tray, const Node& host) const {
-  return host.wakes_for_job() && std::ranges::any_of(tray.clients, [&](const std::string& name) {
+  const bool is_at_gate = host.wakes_for_job() || (host.powering_up && !stored_request(host));
+  return is_at_gate && std::ranges::any_of(tray.clients, [&](const std::string& name) {
            const auto record = index_.contains(name) ? record_of(*index_.at(name)) : std::nullopt;
            return record && record->cause == Cause::host_reset;
          });
@@ -104,8 +105,9 @@ Changes CancelPlan::changes_for(const Tray& tray) const {
     }
     if (is_host && reboots_for_job(tray, node) && !force_) {
       throw std::runtime_error(
-          fmt::format("{0} is to reboot for a job, and Slurm cannot take that back. Cancel the job "
-                      "first. This lists it: squeue -w {0} -t CONFIGURING",
+          fmt::format("{0} is to reboot for a job, and Slurm cannot take that back yet. Cancel the "
+                      "job, which this lists: squeue -w {0} -t CONFIGURING. Then try again once "
+                      "the reason of {0} says \"reboot due\".",
                       name));
     }
     if (is_host && node.reboot_issued) {
@@ -132,6 +134,12 @@ std::optional<Change> CancelPlan::forget_port(const std::string& name) const {
 
 Names CancelPlan::left_dark(Names nodes) const {
   std::erase_if(nodes, [&](auto& name) { return status_of(name) || !is_in_steps(name); });
+  return nodes;
+}
+
+Names CancelPlan::in_busy_steps(Names nodes) const {
+  std::erase_if(nodes,
+                [&](auto& name) { return std::ranges::none_of(claims_of(name), &Claim::busy); });
   return nodes;
 }
 

@@ -26,6 +26,7 @@ class CancelPlan {
   std::optional<Change> forget_port(const std::string& name) const;
   // Those of them that a roll's step may have left off.
   Names left_dark(Names nodes) const;
+  Names in_busy_steps(Names nodes) const;
 
  private:
   bool is_involved(const std::string& name) const;

@@ -27,7 +27,8 @@ void LimitOptions::add_to(Command& command) {
   command.add("--canary", canaries, "So many trays must pass before any other begins");
   command.add("--max-failed", max_failed, "Stop once so many trays have failed");
   command.add("--window", window, "When a tray may begin, such as 'Mon-Thu 08:00-16:00'");
-  command.add("--deadline", deadline, "No tray begins from then on: 2026-12-25T18:40, 12h or 7d");
+  command.add("--deadline", deadline,
+              "No tray begins from then on: 2026-12-25T18:40, 12h, 7d or none");
 }
 
 void LimitOptions::apply(RollSpec& spec) const {
@@ -39,8 +40,10 @@ void LimitOptions::apply(RollSpec& spec) const {
   std::ranges::for_each(shares, parse_share);
   if (!shares.empty()) spec.shares = shares;
   if (!window.empty()) parse_window(spec.window = window);
-  if (!deadline.empty())
-    spec.deadline = parse_time("--deadline", deadline, now().wall, Direction::ahead);
+  if (deadline.empty()) return;
+  spec.deadline = lower(deadline) == "none"
+                      ? WallTime{}
+                      : parse_time("--deadline", deadline, now().wall, Direction::ahead);
 }
 
 }  // namespace sharedio

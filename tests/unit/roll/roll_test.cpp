@@ -209,6 +209,17 @@ TEST(Roll, TheNextStateOutlastsWritesThatAreCutOffAnywhere) {
   }
 }
 
+TEST(Roll, ResumeEndsOnlyTheDrainsThatItFound) {
+  Site site(1, {.next = NextState::resume});
+  site.apply({{.node = "h0", .reason = "old"}});
+  ASSERT_EQ(site.round(), "draining");
+  site.apply({{.node = "c0", .reason = "smoke"}});
+  EXPECT_EQ(site.rounds(6), "done");
+  EXPECT_FALSE(site.node("h0").drain);
+  EXPECT_TRUE(site.node("c0").drain);
+  EXPECT_EQ(site.node("c0").reason, "smoke");
+}
+
 TEST(Roll, ATrayThatAnotherHasRebootedStillGetsTheNextState) {
   Site site(1, {.reason = "fw", .next = NextState::down});
   site.node("h0").reboot_requested = true;
