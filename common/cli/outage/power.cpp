@@ -58,9 +58,10 @@ void expect_boots(const Names& nodes, const SlurmView& addresses) {
   for (const auto& node : view.nodes) {
     const bool is_dark = presence.at(node.name) == Presence::dark;
     // Power saving may be about to switch it off.
-    if ((is_dark || node.powered_down) && config().tray_of(node.name).lends_adapter(node.name))
-      changes.push_back(put_claims(node.name, {start_of(node, settings)}));
-    if (is_dark) append(changes, expect_boot(node, now().wall));
+    if (!is_dark && !node.powered_down) continue;
+    const bool is_host = config().tray_of(node.name).lends_adapter(node.name);
+    if (is_host) changes.push_back(put_claims(node.name, {start_of(node, settings)}));
+    if (is_dark || !is_host) append(changes, expect_boot(node, now().wall));
   }
   change_slurm(based_on(view, std::move(changes)));
 }
