@@ -169,6 +169,8 @@ void remember(const Move& move, WallTime now, TrayMemory& memory) {
 void try_again(TrayMemory& memory) {
   const bool is_held = memory.state == failed;
   memory = {.state = is_held ? working : queued,
+            .is_seen = memory.is_seen,
+            .drained_for = memory.drained_for,
             .claim = memory.claim,
             .out_since = memory.out_since,
             .is_current = is_held ? memory.is_current : std::nullopt,
