@@ -166,6 +166,9 @@ def main():
     parser.add_argument("--states", action="store_true", help="use sharedio_states")
     options = parser.parse_args()
     build = options.build.resolve()
+    # A changed file is linked with the build's others, which must be of the same source.
+    targets = [STATES] if options.states else [SIMULATION, SCENARIOS]
+    subprocess.run(["ninja", "--quiet", "-C", build, *targets], check=True)
     chosen = [safeguard for safeguard in SAFEGUARDS if options.only in safeguard[0]]
     if options.states and (found := broken_state(build / STATES)):
         sys.exit(f"with every safeguard in place: {found}")
