@@ -256,7 +256,7 @@ def test_a_reboot_that_a_job_triggers_is_gated(cluster, wait):
     job = cluster.submit("n002", "--reboot", seconds=1)
     cluster.await_node("n001", "DRAIN", reason="shares its adapter")
     refusal = cluster.sharedio("cancel", "n002", check=False)
-    assert refusal.returncode == 1 and "Cancel the job" in refusal.stderr
+    assert refusal.returncode == 1 and "Cancel the job, which this lists" in refusal.stderr
     if wait == "long":
         cluster.await_node("n002", "DRAIN", without=["POWERING_UP"], reason=f"job {job.id} asked")
     assert not cluster.hardware_log

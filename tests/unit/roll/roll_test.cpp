@@ -137,7 +137,10 @@ TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
     }
     EXPECT_TRUE(without_lapsed(site.node("h0").claims, site.now + site.rules.lease).empty());
     site.memories[0].check_error = passes ? "" : "wrong kernel";
-    EXPECT_EQ(site.rounds(2), passes ? "returning" : "failed");
+    if (passes) {
+      EXPECT_EQ(site.round(), "checking");  // The nodes get their outcome first.
+    }
+    EXPECT_EQ(site.round(), passes ? "returning" : "failed");
     EXPECT_EQ(seal_on(without_lapsed(site.node("h0").claims, site.now + 24h), "h0") == nullptr,
               passes);
   }
