@@ -193,6 +193,19 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   return Write{undo_record(self, record)};
 }
 
+// A crash of the controller has lost that it sent the reboot which we had asked for, and it would
+// send that again as soon as slurmd registers.
+Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
+                               const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  const bool is_ours = own && own->cycled &&
+                       (own->cause == Cause::roll || own->cause == Cause::link) &&
+                       self.reboot_requested && self.next == NextState::none &&
+                       was_held_in_reboot(self) && self.reason == format_record(*own);
+  const bool is_served = !memory.registered && self.reason_time < facts.now.booted();
+  return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
+}
+
 // Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
 Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   const Node& self = facts.self;
@@ -310,6 +323,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
       !self.has_reboot() && !self.powering_up) {
     return Write{{put_ports(self.name, "")}};
   }
+  if (auto step = writing(withdraw_served_reboot(facts, memory, own))) return step;
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));

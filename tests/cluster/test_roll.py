@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 
 import pytest
 from rig import eventually
@@ -239,6 +240,27 @@ def test_a_crash_of_the_controller_neither_cancels_a_roll_nor_reopens_it(cluster
     job.finish()
     eventually(lambda: not reservations(cluster), "the roll's list to go")
     cluster.crash_to_noted_state(lost=["resv_state"])
+    assert roll.finish()["outcome"] == "finished"
+    await_clean(cluster, 1, 1)
+
+
+def test_a_reboot_that_a_crash_of_the_controller_brings_back_is_not_repeated(cluster):
+    machines = cluster.machines.values()
+    for machine in machines:
+        machine.boots = False
+    roll = Roll(cluster, "ALL")
+    eventually(lambda: not any(m.running for m in machines), "the tray to go down")
+    # What Slurm had saved just before it sent the reboots.
+    for name in cluster.machines:
+        cluster.update(name, "resume")
+        cluster.await_node(name, "DRAIN", reason="rolling")
+        cluster.scontrol("reboot", name)
+    eventually(lambda: cluster.scontrol("show", "nodes").stdout.count("had_reboot") == 2, "notes")
+    cluster.note_state()
+    time.sleep(2)  # A boot's time is known to the second.
+    for name in ("n002", "n001"):
+        cluster[name].boots = True
+        cluster[name].power_on()
     assert roll.finish()["outcome"] == "finished"
     await_clean(cluster, 1, 1)
 

@@ -171,7 +171,9 @@ bool Controller::ask_reboot(NodeRecord& node, bool asap, NextState next,
 
 bool Controller::issue_reboot(NodeRecord& node) {
   if (!node.reboot_requested || node.reboot_issued || node.completing) return false;
-  if (!node.down && (has_job(node) || node.not_responding || node.powering_up)) return false;
+  // After a restart of the controller, a node is UNKNOWN until it has registered.
+  const bool answers = !node.not_responding && node.boot_time != WallTime{};
+  if (!node.down && (has_job(node) || !answers || node.powering_up)) return false;
   node.down = node.reboot_issued = true;
   node.reboot_requested = false;
   node.boot_asked = clock_.wall();
