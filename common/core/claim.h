@@ -54,6 +54,7 @@ struct Claim {
   double rate_of(std::string_view node) const;
   // From before a roll's first step until its tray has passed.
   bool is_in_steps() const { return step > 0 && sealed(); }
+  bool runs_step() const { return busy && stage == ClaimStage::sealed; }
   // The roll has given up on a step that may still run.
   bool is_cut_off() const { return busy && stage == ClaimStage::failed; }
   // A reboot's claim on a host that is off, from whoever switches it on.

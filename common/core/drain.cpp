@@ -81,6 +81,28 @@ std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
   return record;
 }
 
+Claim claim_behind(const Node& node, const Record& record) {
+  constexpr std::string_view rate_start = "(was ";
+  constexpr std::string_view rate_end = " Gb/s)";
+  std::string_view text = record.text;
+  const auto skip_past = [&](std::string_view words) {
+    const auto at = text.find(words);
+    const auto skipped = text.substr(0, at);
+    text.remove_prefix(at == std::string_view::npos ? text.size() : at + words.size());
+    return skipped;
+  };
+  skip_past(node.name + " ");
+  double rate = 0;
+  if (text.starts_with(rate_start))
+    rate = parse_number<double>(skip_past(rate_end).substr(rate_start.size())).value_or(0);
+  return {.id = record.claim,
+          .stage = record.stage == Stage::failed      ? ClaimStage::failed
+                   : record.stage == Stage::resetting ? ClaimStage::sealed
+                                                      : ClaimStage::waiting,
+          .rates = {rate},
+          .text = std::string(trim(text))};
+}
+
 Claims outages_of(Claims claims) {
   std::erase_if(claims, [](const Claim& claim) { return !is_outage(cause_of(claim.kind)); });
   return claims;

@@ -15,6 +15,9 @@ Changes converge(const Node& node, const Record& wanted);
 // What the strongest of these claims on the node wants. Nothing if none holds it.
 std::optional<Record> claimed_record(const Node& node, const Claims& claims);
 
+// The reverse: what a node's record tells of its claim on that node, once the claim itself is lost.
+Claim claim_behind(const Node& node, const Record& record);
+
 // Those of a service, a guard or a power-off.
 Claims outages_of(Claims claims);
 

@@ -111,11 +111,13 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
     if (const Peer* peer = facts.peer(name); client != nullptr && peer != nullptr && !peer->claims)
       append(changes, drop_old_note(*client));
-    if (!record || client->boot_awaited()) continue;
-    // Slurm wakes no drained node. One that a command has switched on is about to release itself.
-    const bool sleeps_released = record->cause == Cause::released && client->powered_down &&
-                                 !client->allocated &&
-                                 record->since + facts.settings.resume_timeout <= facts.now.wall;
+    // One that we have switched on is about to release itself.
+    if (!record || client->boot_awaited() ||
+        facts.now.wall < record->since + facts.settings.resume_timeout)
+      continue;
+    // Slurm wakes no drained node.
+    const bool sleeps_released =
+        record->cause == Cause::released && client->powered_down && !client->allocated;
     if (record->cause != Cause::host_reset && !sleeps_released) continue;
     // After a reset, only the client knows whether its link is back.
     const bool boots = std::ranges::any_of(memory.claims, [&](const Claim& claim) {

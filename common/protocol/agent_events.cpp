@@ -136,8 +136,11 @@ void Agent::on_handed_back(const Record& request, Now now) {
   const Record known = memory_.request.record;
   memory_.request = {.record = request, .began = request.since};
   // A crash of the controller may have kept from the gate what we had read.
-  if (known.next == NextState::down && !is_ended(memory_.claims, known.claim))
-    memory_.request.record.next = NextState::down;
+  if (Record& record = memory_.request.record; !is_ended(memory_.claims, known.claim)) {
+    if (known.next == NextState::down) record.next = NextState::down;
+    if (known.next == NextState::none && record.earlier == Earlier())
+      record.earlier = known.earlier;
+  }
   enter(memory_, phase_of(request.stage), now);
   outdated_ = true;
   wake();
@@ -192,10 +195,10 @@ void Agent::on_slurmd_start(Now now) {
   if (rules_.borrows_adapter()) heartbeat_ = {};
   // Our drain can go as soon as it has registered.
   if (const Node* self = view_.find(rules_.node); self != nullptr && record_of(*self)) wake();
-  // Its registration may erase a reason that we know.
-  if (!memory_.reason_asleep.empty()) {
+  // Its registration may erase the node's reason, so we read that before and after.
+  if (settings_ && settings_->power_saving) {
     recheck_ = now.uptime + registration_delay;
-    due_ = std::min(due_, recheck_);
+    wake();
   }
 }
 

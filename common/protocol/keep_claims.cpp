@@ -36,12 +36,12 @@ bool names_claim(const Node& node, const Claim& claim) {
 
 // A script has replaced the Comment while the tray was off, and only the reason tells of its
 // repair.
-Claims repair_in_reason(const Node& host, const Claims& known, WallTime now) {
+void recover_repair(const Node& host, Claims& known, WallTime now) {
   const Record own = record_of(host).value_or(Record());
-  if (own.cause != Cause::service || own.claim.empty() || find_claim(known, own.claim)) return {};
-  const auto words = own.text.substr(std::min(own.text.find("out for repair"), own.text.size()));
-  return {moved({.kind = ClaimKind::service, .id = own.claim, .text = words}, ClaimStage::waiting,
-                now)};
+  if (own.cause != Cause::service || own.claim.empty() || find_claim(known, own.claim)) return;
+  Claim claim = claim_behind(host, own);
+  claim.kind = ClaimKind::service;
+  known = merged(std::move(known), {moved(claim, ClaimStage::waiting, now)});
 }
 
 // An ended claim is what tells a daemon that its drain is to go, so it outlasts that drain.
@@ -97,7 +97,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
   if (keeps_the_store(facts.rules)) {
     memory.claims =
         without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.booted());
-    memory.claims = merged(memory.claims, repair_in_reason(*host, memory.claims, facts.now.wall));
+    recover_repair(*host, memory.claims, facts.now.wall);
     // The end may have come by a call, before this reading.
     const bool ended_by_admin = before.n > 0 && !own_claim(memory).sealed();
     if (ended_by_admin && memory.request.phase == Phase::resetting && !memory.request.unplanned) {

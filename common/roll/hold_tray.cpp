@@ -32,13 +32,8 @@ std::optional<Record> roll_record(const NodeFacts& facts) {
   return command && command->cause == Cause::roll ? command : std::nullopt;
 }
 
-// The number in "n001 (was 400 Gb/s)".
-double rate_in(std::string_view text) {
-  constexpr std::string_view start = " (was ";
-  const auto at = text.find(start);
-  if (at == std::string_view::npos) return 0;
-  text.remove_prefix(at + start.size());
-  return parse_number<double>(text.substr(0, text.find(' '))).value_or(0);
+int progress_of(const Claim& claim) {
+  return (claim.sealed() ? 1 : 0) + (claim.stage == ClaimStage::failed ? 1 : 0);
 }
 
 // 0.1.0 kept a roll in the nodes' reasons alone, and a claim that has lapsed leaves those too.
@@ -50,10 +45,10 @@ std::optional<Claim> claim_from_records(const TrayFacts& tray, const Claims& kno
     if (!record || find_claim(known, record->claim)) continue;
     // Only a roll without a name takes over what a lost claim has left.
     if (!rules.name.empty() && !record->claim.empty()) continue;
+    const Claim part = claim_behind(*facts.node, *record);
     claim.nodes.push_back(facts.node->name);
-    claim.rates.push_back(rate_in(record->text));
-    if (record->stage == Stage::failed) claim.stage = ClaimStage::failed;
-    if (record->stage == Stage::resetting && !claim.sealed()) claim.stage = ClaimStage::sealed;
+    claim.rates.push_back(part.rates.front());
+    if (progress_of(part) > progress_of(claim)) claim.stage = part.stage;
   }
   claim.text = "is in a roll";
   return claim.nodes.empty() ? std::nullopt : std::optional(claim);
@@ -96,13 +91,10 @@ Changes release(const TrayRound& at, const NodeFacts& facts, TrayState state) {
 TrayRound begin_round(const TrayFacts& tray, const TrayMemory& memory, const RollRound& round) {
   TrayRound at{.tray = tray, .memory = memory, .round = round};
   const Claims known = known_claims(tray, memory, round.now);
-  const auto progress = [](const Claim& claim) {
-    return (claim.sealed() ? 1 : 0) + (claim.stage == ClaimStage::failed ? 1 : 0);
-  };
   for (const auto& claim : known) {
     if (claim.kind != ClaimKind::roll || !claim.live()) continue;
     auto& found = round.rules.owns(claim) ? at.claim : at.rival;
-    if (!found || progress(claim) > progress(*found)) found = claim;
+    if (!found || progress_of(claim) > progress_of(*found)) found = claim;
   }
   if (at.claim || at.rival || memory.claim) return at;
   (round.rules.name.empty() ? at.claim : at.rival) = claim_from_records(tray, known, round.rules);

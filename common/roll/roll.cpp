@@ -21,7 +21,7 @@ bool is_served(const TrayRound& at) {
   const TrayFacts& tray = at.tray;
   const RollRules& rules = at.round.rules;
   // Somebody else's reboot gives a tray no next state of ours. An earlier command's has done so.
-  const bool owes_state = rules.next != NextState::none && at.memory.is_seen;
+  const bool owes_state = rules.next != NextState::none && at.memory.first_drains;
   if (!tray.began || !rules.steps.empty() || owes_state) return at.memory.state == returning;
   return tray.nodes.front().rebooted &&
          !tray.any([](const NodeFacts& node) { return !node.rebooted && node.unfit.empty(); });
@@ -66,6 +66,15 @@ std::optional<Move> await_others(const TrayRound& at) {
   return give_back(queued, "the pending reboot of " + other->node->name);
 }
 
+AdminsDrains admins_drains(const TrayFacts& tray) {
+  AdminsDrains drains;
+  for (const auto& facts : tray.nodes) {
+    const Earlier found = on_top_of(*facts.node, {.cause = Cause::roll}).earlier;
+    if (found.drain) drains[facts.node->name] = without_reboot_marks(found.reason);
+  }
+  return drains;
+}
+
 // Nothing for a tray that only waits for its turn.
 std::optional<Move> settle(const TrayRound& at) {
   const auto& [tray, memory, round, claim, rival] = at;
@@ -102,14 +111,11 @@ std::size_t default_max_trays(std::size_t trays) {
 }
 
 bool awaits_save(const TrayMemory& memory) {
-  return memory.claim && memory.claim->is_in_steps() && memory.steps.starts == 0;
+  return memory.claim && memory.claim->is_in_steps() && memory.steps.starts == 0 &&
+         !awaits_seal(memory);
 }
 
-void note_reading(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory) {
-  for (const auto& facts : memory.is_seen ? std::vector<NodeFacts>() : tray.nodes) {
-    const Earlier found = on_top_of(*facts.node, {.cause = Cause::roll}).earlier;
-    if (found.drain) memory.drained_for[facts.node->name] = without_reboot_marks(found.reason);
-  }
+void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory) {
   if (!awaits_save(memory) || tray.nodes.empty()) {
     memory.seal_watch = {};
   } else {
@@ -141,6 +147,7 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
 
   for (std::size_t i = 0; i < trays.size(); ++i) {
     keep_claim(rounds[i], moves[i]);
+    if (!memories[i].first_drains) moves[i].first_drains = admins_drains(trays[i]);
     if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began ||
         !round.rules.steps.empty())
       continue;
@@ -157,7 +164,7 @@ void remember(const Move& move, WallTime now, TrayMemory& memory) {
   if (move.state == rebooting) memory.check_error.reset();
   if (memory.out_since == WallTime{} && is_out(move.state) && move.state != draining)
     memory.out_since = now;
-  memory.is_seen = true;
+  if (move.first_drains) memory.first_drains = move.first_drains;
   memory.state = move.state;
   memory.detail = move.detail;
   memory.claim = move.claim;
@@ -169,8 +176,7 @@ void remember(const Move& move, WallTime now, TrayMemory& memory) {
 void try_again(TrayMemory& memory) {
   const bool is_held = memory.state == failed;
   memory = {.state = is_held ? working : queued,
-            .is_seen = memory.is_seen,
-            .drained_for = memory.drained_for,
+            .first_drains = memory.first_drains,
             .claim = memory.claim,
             .out_since = memory.out_since,
             .is_current = is_held ? memory.is_current : std::nullopt,

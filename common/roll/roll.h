@@ -56,14 +56,16 @@ struct StepProgress {
   std::optional<StepResult> result;
 };
 
+// The reason of each node that an admin has drained.
+using AdminsDrains = std::map<std::string, std::string>;
+
 // What the command remembers of a tray. Without steps, a new command can do without.
 struct TrayMemory {
   TrayState state = TrayState::queued;
   std::string detail;
-  bool is_seen = false;                            // This command has had a round with it.
-  std::map<std::string, std::string> drained_for;  // The admins' reasons, as it found them then.
-  bool no_backfill = false;                        // Slurm has refused the reservation.
-  int refusals = 0;                                // Of our last writes, in a row.
+  std::optional<AdminsDrains> first_drains;  // As of this command's first round with it.
+  bool no_backfill = false;                  // Slurm has refused the reservation.
+  int refusals = 0;                          // Of our last writes, in a row.
   std::string refusal;  // Slurm has refused our drain or reboot, again and again.
   std::optional<std::string> check_error;  // The site's check has ended. Empty if it passed.
   std::optional<Claim> claim;              // As last written, which Slurm may lose.
@@ -82,7 +84,8 @@ struct Move {
   WallTime until{};            // When that wait ends, if that is known.
   Names left_out;              // Why these clients get no reboot, though their host does.
   std::optional<Claim> claim;  // The tray's claim after these changes, if it has ever had one.
-  std::optional<StepProgress> steps;  // If that has changed.
+  std::optional<StepProgress> steps;         // If that has changed.
+  std::optional<AdminsDrains> first_drains;  // In the first round.
   Changes changes;
   std::vector<Job> victims;  // For --force.
   Names to_reboot;
@@ -121,7 +124,7 @@ struct RollRound {
 // Its first step waits until Slurm has saved its seal, of which a node that crashes loses its copy.
 bool awaits_save(const TrayMemory& memory);
 // Called with each reading, which has the settings if the tray awaits that.
-void note_reading(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory);
+void watch_save(const TrayFacts& tray, const SlurmView& view, Uptime now, TrayMemory& memory);
 
 // Its next step starts once its daemons have stored its claim.
 bool awaits_seal(const TrayMemory& memory);

@@ -66,14 +66,15 @@ void ClaimRunner::take_in(const NodeIndex& nodes) {
   }
 }
 
-bool ClaimRunner::is_withdrawn(const SlurmView& view) {
+Names ClaimRunner::withdrawn_on(const SlurmView& view) const {
+  Names hosts;
   for (const auto& node : view.nodes) {
     // A second `service start` ends it too, and leaves its own.
     if (claim_.kind == ClaimKind::service && is_ended(node.claims, claim_.id) &&
         !is_in_repair(node.claims, node.name))
-      withdrawn_.push_back(node.name);
+      hosts.push_back(node.name);
   }
-  return !withdrawn_.empty();
+  return hosts;
 }
 
 bool ClaimRunner::is_shown(const NodeIndex& nodes) const {

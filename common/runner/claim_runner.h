@@ -33,9 +33,8 @@ class ClaimRunner {
   // The claimed nodes, and the hosts that store their claims.
   Names nodes_to_read() const { return nodes_of(trays_); }
 
-  // Whether `service end` has ended this repair, and on which hosts. Any other claim carries on.
-  bool is_withdrawn(const SlurmView& view);
-  const Names& withdrawn() const { return withdrawn_; }
+  // The hosts on which `service end` has ended this repair. Any other claim carries on.
+  Names withdrawn_on(const SlurmView& view) const;
   // The writes that store the claim and drain its nodes, by a reading of those nodes.
   Changes plan(const SlurmView& view);
   // Makes them, and tells the daemons. True if every node was drained already.
@@ -88,7 +87,6 @@ class ClaimRunner {
   // As of the last reading. A command that asks again has waited for another.
   bool may_act_ = false;
   Names obstacles_;
-  Names withdrawn_;
 };
 
 }  // namespace sharedio

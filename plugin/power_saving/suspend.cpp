@@ -38,7 +38,9 @@ class Suspension {
       if (tray.borrows_adapter(node)) clients.push_back(node);
     }
     going_off_.mark(clients);
-    spare_busy(others);
+    const SlurmView view = trays.empty() ? SlurmView() : read(trays);
+    pass_on_reasons(named, view);
+    spare_busy(others, view);
     std::erase_if(clients, [&](const std::string& node) { return still_on_.contains(node); });
     const Duration limit = run_command(others);
     if (!trays.empty()) see_off(clients, read(trays), limit);
@@ -50,6 +52,17 @@ class Suspension {
 
  private:
   static SlurmView read(const std::vector<Tray>& trays) { return read_patiently(nodes_of(trays)); }
+
+  // A node of a tray may run on for long. If it registers meanwhile, Slurm erases its reason, and
+  // its daemon can give back only what it has read.
+  void pass_on_reasons(const Names& named, const SlurmView& view) const {
+    Names nodes;
+    for (const auto& node : view.nodes) {
+      if ((node.drained() || node.down) && !parse_record(node.reason) && contains(named, node.name))
+        nodes.push_back(node.name);
+    }
+    if (!call_.dry_run) hint(config_.settings, nodes, view);
+  }
 
   void switch_hosts_off(std::vector<Tray> trays) {
     // A run that is still switching a client off comes to its host afterwards.
@@ -84,14 +97,14 @@ class Suspension {
   // Slurm also suspends a drained node, on which a roll's task or a guarded update may run.
   // The roll wakes it again, and after a guard a client's daemon does.
   // And if slurmctld has crashed while we waited for it, it may have put a node back to work.
-  void spare_busy(Names& nodes) {
+  void spare_busy(Names& nodes, const SlurmView& addresses) {
     if (nodes.empty()) return;
     const auto trays = config_.trays_of(nodes);
     // A step may run although a crash of slurmctld has lost its seal.
     auto shared = trays;
     std::erase_if(shared, [](const Tray& tray) { return !tray.shares_adapter(); });
     Sealer called;
-    if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, read(shared));
+    if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, addresses);
     const SlurmView view = called.with_stored_claims(read(trays));
     if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     const NodeIndex index = index_nodes(view);
@@ -223,8 +236,7 @@ class Suspension {
             : has_work      ? "its reboot is not over"
                             : "a client of it is awake");
       }
-      if (has_work || (sleeps(tray.host) && !nodes.at(tray.host)->reason.empty()))
-        to_hint_.push_back(tray.host);
+      if (has_work) to_hint_.push_back(tray.host);
       going_off_.unmark({tray.host});
     }
     return hosts;
@@ -237,8 +249,7 @@ class Suspension {
   TrayClaims seals_;
   std::set<std::string> still_on_;
   std::set<std::string> released_;
-  // Hosts that have a sleeping client to free, or a reason that Slurm erases if they register.
-  Names to_hint_;
+  Names to_hint_;  // Hosts that have a sleeping client to free.
   int status_ = exit_ok;
 };
 

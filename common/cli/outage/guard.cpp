@@ -79,7 +79,7 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
   Rates rates;
   bool started = false;
   try {
-    started = take_out(runner, options, book);
+    started = take_out(runner, options, book) == Taken::out;
     if (options.dry_run) return say("Would run " + join(options.command, " ")), exit_ok;
     if (started) {
       with_pulse(runner, [&] {

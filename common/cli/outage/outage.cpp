@@ -57,13 +57,10 @@ bool may_have_flash(const SlurmView& view, const Pulses& guards) {
 }
 
 // The roll starts no further step there, since it sees our claim.
-Names in_busy_steps(const SlurmView& view) {
+Names hosts_that_run_a_step(const SlurmView& view) {
   Names hosts;
   for (const auto& node : view.nodes) {
-    const auto runs = [](const Claim& claim) {
-      return claim.busy && claim.stage == ClaimStage::sealed;
-    };
-    if (std::ranges::any_of(node.claims, runs)) hosts.push_back(node.name);
+    if (std::ranges::any_of(node.claims, &Claim::runs_step)) hosts.push_back(node.name);
   }
   return hosts;
 }
@@ -88,7 +85,7 @@ class Wait {
   Wait(ClaimRunner& runner, const OutageOptions& options, Logbook& book)
       : runner_(runner), options_(options), book_(book) {}
 
-  bool run() {
+  Taken run() {
     Uptime last_answer = never;
     while (!interrupted()) {
       try {
@@ -105,7 +102,7 @@ class Wait {
         pause_for(slurm_retry);
       }
     }
-    return false;
+    return Taken::not_yet;
   }
 
  private:
@@ -119,24 +116,23 @@ class Wait {
   }
 
   // Nothing if there is to be another.
-  std::optional<bool> round() {
+  std::optional<Taken> round() {
     const bool reads_jobs = !runner_.waits();
     const SlurmView view = read_slurm({.nodes = runner_.nodes_to_read(),
                                        .jobs = reads_jobs,
                                        .job_ids = watched_,
                                        .settings = true});
     if (runner_.claim().n == 0) check_trays(runner_, view);
-    if (runner_.is_withdrawn(view)) {
-      say("Somebody has ended the repair of " +
-          compress_hostlist(whole_trays(runner_.withdrawn())) + ".");
-      return false;
+    if (const Names hosts = runner_.withdrawn_on(view); !hosts.empty()) {
+      say("Somebody has ended the repair of " + compress_hostlist(whole_trays(hosts)) + ".");
+      return Taken::withdrawn;
     }
     if (options_.dry_run) apply_changes(runner_.plan(view), true);
     // Jobs count only as read after the drain.
     const bool drained = !options_.dry_run && runner_.hold(view);
     const bool was_watching = watched_.has_value();
     const bool has_jobs = note_jobs(view.jobs.value_or(std::vector<Job>()));
-    if (options_.dry_run) return false;
+    if (options_.dry_run) return Taken::not_yet;
     if (was_watching && !has_jobs) return std::nullopt;
 
     const bool empty =
@@ -155,7 +151,7 @@ class Wait {
       return reads_jobs ? outlast_flash(runner_.sealer().with_stored_claims(view)) : std::nullopt;
     const bool is_busy = has_jobs || (drained && !empty);
     if (has_run_out() && (is_busy || (runner_.waits() && !runner_.obstacles().empty())))
-      return false;
+      return Taken::not_yet;
     pause_ = is_busy || runner_.waits() ? std::min(pause_ * 2, longest_pause) : first_pause;
     pause_for(pause_);
     return std::nullopt;
@@ -192,16 +188,16 @@ class Wait {
   }
 
   // A tray must be neither pulled nor switched off in the middle of a flash.
-  std::optional<bool> outlast_flash(const SlurmView& view) {
-    if (const Names hosts = in_busy_steps(view); !hosts.empty() && !options_.force) {
+  std::optional<Taken> outlast_flash(const SlurmView& view) {
+    if (const Names hosts = hosts_that_run_a_step(view); !hosts.empty() && !options_.force) {
       say_once("Waiting: a step of a roll still runs on " + compress_hostlist(hosts));
       pause_for(longest_pause);
-      return has_run_out() ? std::optional(false) : std::nullopt;
+      return has_run_out() ? std::optional(Taken::not_yet) : std::nullopt;
     }
     if (runner_.claim().kind == ClaimKind::guard || options_.force ||
         !may_have_flash(view, guards_)) {
       take_over(runner_, view);
-      return true;
+      return Taken::out;
     }
     with_pulse(runner_, [this, nodes = runner_.nodes_to_read()] {
       do {
@@ -210,7 +206,7 @@ class Wait {
         say_once("Waiting: a guard's command still runs on " + guards_.where());
       } while (!interrupted() && !has_run_out());
     });
-    return guards_.live.empty() ? std::nullopt : std::optional(false);
+    return guards_.live.empty() ? std::nullopt : std::optional(Taken::not_yet);
   }
 
   ClaimRunner& runner_;
@@ -256,7 +252,7 @@ void begin_taking_out(ClaimRunner& runner, const OutageOptions& options) {
   });
 }
 
-bool take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book) {
+Taken take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book) {
   return Wait(runner, options, book).run();
 }
 

@@ -31,8 +31,13 @@ std::string by_whom(const std::string& reason);
 // Drains the nodes, and leaves the claim waiting.
 void begin_taking_out(ClaimRunner& runner, const OutageOptions& options);
 
-// Drains them, and returns true once no job is left and none can start. False on an interrupt or at
-// the timeout. A dry run only prints, and returns false.
-bool take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book);
+enum class Taken {
+  out,        // No job is left, and none can start.
+  not_yet,    // After an interrupt, the timeout or a dry run.
+  withdrawn,  // Somebody else has ended the repair.
+};
+
+// Drains them, and waits. A dry run only prints.
+Taken take_out(ClaimRunner& runner, const OutageOptions& options, Logbook& book);
 
 }  // namespace sharedio

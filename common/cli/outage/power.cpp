@@ -116,7 +116,8 @@ class PowerCommand {
   // Whether the nodes may go off. --force passes over a Slurm that is down, but not its refusal.
   bool claim(ClaimRunner& runner, const Names& nodes) {
     try {
-      if (!cluster_ || take_out(runner, options_, book_.value()) || options_.dry_run) return true;
+      if (!cluster_ || take_out(runner, options_, book_.value()) == Taken::out || options_.dry_run)
+        return true;
     } catch (const std::exception&) {
       if (!options_.force || read({.settings = true})) throw;
       cluster_.reset();

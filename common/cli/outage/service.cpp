@@ -35,14 +35,15 @@ int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbo
     return exit_ok;
   }
   catch_interrupts();
-  if (take_out(runner, options, book)) {
+  const Taken taken = take_out(runner, options, book);
+  if (taken == Taken::out) {
     book.note("safe to pull", true);
     say(list + " is safe to pull. Afterwards: sharedio service end " + list);
     return exit_ok;
   }
   if (options.dry_run) return exit_ok;
   book.note(
-      runner.withdrawn().empty() ? "drained, but not yet safe to pull" : "ended by somebody else",
+      taken == Taken::not_yet ? "drained, but not yet safe to pull" : "ended by somebody else",
       true);
   say("Do not pull " + list + " yet. What is drained stays so until: sharedio service end " + list);
   return exit_fault;

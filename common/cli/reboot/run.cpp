@@ -95,7 +95,7 @@ class Driver {
     for (const auto& memory : memories_) marks.push_back(memory.steps.mark);
     const auto facts = survey(setup_.trays, view, rules_, marks);
     for (std::size_t i = 0; i < facts.size(); ++i)
-      note_reading(facts[i], view, now().uptime, memories_[i]);
+      watch_save(facts[i], view, now().uptime, memories_[i]);
     const Pace pace = stopping                                 ? Pace::stopping
                       : state_.heard.value().wish == Wish::run ? Pace::full
                                                                : Pace::paused;

@@ -106,7 +106,7 @@ struct Site {
   std::string round() {
     const auto seen = facts();
     const Uptime uptime = now.time_since_epoch();
-    for (std::size_t i = 0; i < seen.size(); ++i) note_reading(seen[i], view, uptime, memories[i]);
+    for (std::size_t i = 0; i < seen.size(); ++i) watch_save(seen[i], view, uptime, memories[i]);
     moves = decide_roll(
         seen, memories,
         {rules, links, now, pace, claims_of_other_rolls(view, rules, now), told(), uptime});
