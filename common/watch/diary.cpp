@@ -153,14 +153,19 @@ class Writer {
     return entry;
   }
 
+  std::string boot_cause() const {
+    if (self_->powering_up) return "for a job";
+    if (!own_) return "Slurm shows no cause";
+    const bool is_ours = own_->off || own_->since != WallTime{} || own_->cause == Cause::power;
+    return is_ours ? "switched on by sharedio"
+                   : fmt::format("while it was drained: {}", headline_of(*own_));
+  }
+
   // The daemon starts before slurmd, so Slurm still shows the reboot that it has asked for.
   Entry arrival() {
     const bool is_asked = self_->reboot_issued && self_->reason_time <= now_.booted() + 1s;
-    Entry entry = is_asked             ? begin("reboot", own_words(self_->reason))
-                  : self_->powering_up ? begin("boot", "for a job")
-                  : own_ && (own_->cycled || own_->cause == Cause::power)
-                      ? begin("boot", "switched on by sharedio")
-                      : begin("boot", "Slurm shows no cause");
+    Entry entry =
+        is_asked ? begin("reboot", own_words(self_->reason)) : begin("boot", boot_cause());
     entry.ended = now_.booted();
     entry.time = is_asked ? std::min(self_->reason_time, entry.ended) : entry.ended;
     entry.result = is_asked ? "rebooted" : "booted";

@@ -156,8 +156,26 @@ class Judge {
     return trouble;
   }
 
+  static std::string resume_of(const Names& nodes) {
+    return fmt::format("scontrol update nodename={} state=resume", compress_hostlist(nodes));
+  }
+
+  Trouble kept_out_by_others() const {
+    Names names;
+    Names causes;
+    for (const Node* node : nodes_) {
+      if (!(node->drained() || node->down) || record_of(*node) || node->invalid ||
+          node->reboot_issued || (node->reboot_requested && node->drain))
+        continue;
+      names.push_back(node->name);
+      causes.push_back(
+          fmt::format("{} is {}: {}", node->name, node->down ? "DOWN" : "drained", node->reason));
+    }
+    return {other, join(causes, "; "), "to end that: " + resume_of(names)};
+  }
+
   std::optional<Trouble> of_node(const Node& node) const {
-    const std::string resume = fmt::format("scontrol update nodename={} state=resume", node.name);
+    const std::string resume = resume_of({node.name});
     if (node.down && node.reason.starts_with("sharedio: host lost"))
       return Trouble{failed, node.name + " did not return from its reboot",
                      "once it runs: " + resume};
@@ -167,7 +185,7 @@ class Judge {
     if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) {
       return Trouble{failed, node.name + " is not back from its reboot in time",
                      own || !claims_.empty()
-                         ? "bring it back, or switch it off and run " + command("cancel")
+                         ? "reset it, or switch it off and run " + command("cancel")
                          : "once it runs: " + resume};
     }
     if (node.reboot_issued && !node.invalid)
@@ -176,12 +194,7 @@ class Judge {
     if (own) return of_record(node, *own);
     if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
     if (node.invalid) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
-    if (node.drained() || node.down) {
-      return Trouble{
-          other,
-          fmt::format("{} is {}: {}", node.name, node.down ? "DOWN" : "drained", node.reason),
-          "once that is mended: " + resume};
-    }
+    if (node.drained() || node.down) return kept_out_by_others();
     if (!node.not_responding || node.powered_down || node.powering_up) return std::nullopt;
     // After an undrain Slurm wants it to register. If it does not, Slurm sets it DOWN.
     if (node.boot_time == WallTime{})

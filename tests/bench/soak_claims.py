@@ -27,6 +27,7 @@ from rig.slurm import parse_nodes  # noqa: E402
 REBOOTS = [[], ["ASAP"], ["ASAP"], ["ASAP", "nextstate=RESUME", "reason=x"]]
 # A job meets a crash if it starts this close to it: it runs for 9 s, and Slurm saves that in 7.
 CRASH_REACH = 16
+SAVE_DELAY = 5  # slurmctld may not have saved a start that is younger.
 
 
 class ClaimSoak(Soak):
@@ -134,7 +135,7 @@ class ClaimSoak(Soak):
         self.faulted_at = time.monotonic()
         return True
 
-    def met_a_crash(self, logs):
+    def met_a_crash(self, logs, before=CRASH_REACH, after=CRASH_REACH):
         """A job that has failed without a start goes by Slurm's time for that."""
         listed = self.cluster.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-htall", "-o%i %S")
         starts = [line.split() for line in listed.stdout.splitlines()]
@@ -144,7 +145,7 @@ class ClaimSoak(Soak):
             job
             for job, start in starts
             for began, ended in self.crashes
-            if start[0].isdigit() and began - CRASH_REACH < float(start) < ended + CRASH_REACH
+            if start[0].isdigit() and began - before < float(start) < ended + after
         }
 
     def run(self, control_seconds=None):
@@ -172,6 +173,7 @@ class ClaimSoak(Soak):
         cut_short = {job for job, text in logs.items() if text.count("start") != text.count("fini")}
         failed, exposed = cluster.dead_jobs() | cut_short - running, self.met_a_crash(logs)
         held = set(re.findall(r"sharedio: job (\d+) waits", cluster.logs(lines=sys.maxsize)))
+        unsaved = self.met_a_crash(logs, SAVE_DELAY, 0) - held
         del self.faults["disturb"]
         return {
             "jobs that started": len(logs),
@@ -181,6 +183,10 @@ class ClaimSoak(Soak):
             "others that met a crash, and of those failed": (
                 len(exposed - held),
                 len(failed & exposed - held),
+            ),
+            "of these, started just before it, and of those failed": (
+                len(unsaved),
+                len(failed & unsaved),
             ),
             **self.faults,
             **dict(sorted(self.outcomes.items())),

@@ -160,6 +160,7 @@ def test_a_limit_can_be_changed_while_the_roll_runs(cluster):
     job.finish()
     assert cluster.sharedio("roll", "set", "k", "--canary=5", check=False).returncode == 2
     assert reboots(cluster) == [0, 0]
+    assert "nothing to change" in cluster.sharedio("roll", "set", "k", check=False).stderr
     cluster.sharedio("roll", "set", "k", "--window=Mon-Sun")
     await_roll(cluster, "k", "finished")
     assert shown(cluster, "k")["options"]["max_failed"] == 3

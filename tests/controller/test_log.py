@@ -27,6 +27,12 @@ def test_a_reboot_is_one_entry_from_its_request_to_the_boot(cluster):
     assert f"waited for job {job.id} (nobody)" in cluster.sharedio("log").stdout
 
 
+def test_a_boot_in_a_repair_is_not_put_down_to_us(cluster):
+    cluster.sharedio("service", "start", "n001", "--reason", "fan")
+    cluster["n001"].crash()
+    assert await_entry(cluster, "boot", reason="while it was drained: repair")["nodes"] == ["n001"]
+
+
 def test_a_clients_reboot_and_a_crash_are_told_apart(cluster):
     cluster.scontrol("reboot", "reason=kernel", "n001")
     await_entry(cluster, "reboot", "rebooted", nodes="n001", reason="kernel")

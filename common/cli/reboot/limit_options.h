@@ -16,6 +16,7 @@ struct LimitOptions {
 
   void add_to(Command& command);
   // Sets those that were given. Throws InputError.
+  bool operator==(const LimitOptions&) const = default;
   void apply(RollSpec& spec) const;
 };
 

@@ -157,6 +157,8 @@ void replace_steps(const std::string& file, RollStore& store, RollSpec& spec) {
 int set_roll(const RollOptions& options) {
   RollStore store = open_store(options);
   refuse_if_cancelled(store);
+  if (options.limits == LimitOptions() && options.steps_file.empty())
+    throw InputError("nothing to change: give a limit or --steps");
   RollSpec spec = store.spec();
   options.limits.apply(spec);
   if (!options.steps_file.empty()) replace_steps(options.steps_file, store, spec);

@@ -95,6 +95,16 @@ TEST(Trouble, TheNextStepIsOneThatWorks) {
                   .starts_with("if it is off: sharedio power on n2; else"));
 }
 
+TEST(Trouble, EveryNodeThatAnAdminKeepsOutIsNamed) {
+  const SlurmView view{.nodes = {{.name = "n1", .drain = true, .reason = "dimm"},
+                                 {.name = "n2", .down = true, .reason = "fan"}}};
+  const Trouble trouble =
+      trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+          .value();
+  EXPECT_EQ(trouble.what, "n2 is DOWN: fan; n1 is drained: dimm");
+  EXPECT_EQ(trouble.next, "to end that: scontrol update nodename=n[1-2] state=resume");
+}
+
 TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
   const Claim off{.kind = ClaimKind::power,
                   .stage = ClaimStage::sealed,
