@@ -17,7 +17,12 @@ PROJECT = Path(__file__).resolve().parents[2]
 SIMULATION = "tests/sim/sharedio_sim"
 SCENARIOS = "tests/scenarios/sharedio_scenarios"
 STATES = "tests/model/sharedio_states"
-SEARCHES = ["1 0 guard,service", "1 0 reboot-down,reboot-down", "1 0 reboot,reboot-asap"]
+SEARCHES = [
+    "1 0 guard,service",
+    "1 0 reboot-down,reboot-down",
+    "1 0 reboot,reboot-asap",
+    "1 1 reboot,reboot",
+]
 
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [

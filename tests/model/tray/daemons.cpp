@@ -27,8 +27,16 @@ void World::tell(State& state, int node, const std::function<void(Agent&, Now)>&
 std::optional<Peer> World::ask(const State& state, int node) {
   const Machine& machine = state.machines.at(node);
   if (!machine.has_daemon) return std::nullopt;
-  Peer peer = agent_of(state, node).describe(state.now_on(node));
-  peer.informed = true;  // It starts with a round.
+  const Now now = state.now_on(node);
+  Agent agent = agent_of(state, node);
+  Peer peer = agent.describe(now);
+  // It starts with a round. What it then says of its jobs matters only for one that Slurm hides.
+  peer.informed = true;
+  if (state.job == JobRun::suspended) {
+    agent.done({.view = read(state, std::get<Look>(agent.next(now)).query.value())}, now);
+    agent.next(now);
+    peer.jobs = agent.describe(now).jobs;
+  }
   peer.acknowledged = peer.acknowledged && (node == host || machine.writes->empty());
   return peer;
 }
@@ -43,56 +51,73 @@ void World::call(State& state, std::optional<int> from, int to, const Look& look
   });
   if (auto peer = ask(state, to)) {
     result.peers.emplace(name_of(to), std::move(*peer));
-  } else if (state.machines.at(to).run != Run::off) {
+  } else if (!state.machines.at(to).is_dark()) {
     result.refused.push_back(name_of(to));
   }
 }
 
 // Many states differ only in what no daemon sees.
-bool World::run_daemon(State& state, int node) {
-  State seen{.nodes = state.nodes,
-             .machines = state.machines,
-             .time = state.time,
-             .controller_started = state.controller_started,
-             .job = state.job == JobRun::none ? JobRun::none : JobRun::running,
-             .job_node = state.job_node,
-             .is_cut_off = state.is_cut_off,
-             .issued = state.issued};
+const World::Round& World::round_of(const State& state, int node) {
+  const State seen{.nodes = state.nodes,
+                   .machines = state.machines,
+                   .time = state.time,
+                   .controller_started = state.controller_started,
+                   .job = state.job == JobRun::in_prolog ? JobRun::running : state.job,
+                   .job_node = state.job_node,
+                   .is_cut_off = state.is_cut_off,
+                   .issued = state.issued,
+                   .has_bad_cable = state.has_bad_cable};
   const auto [round, is_new] = rounds_.at(node).try_emplace(std::string(seen.bytes()));
-  if (is_new) {
-    round->second.may_open = run_round(seen, node);
-    round->second.machines = seen.machines;
-  }
-  state.machines = round->second.machines;
-  return round->second.may_open;
+  if (is_new) round->second = run_round(seen, node, true);
+  return round->second;
 }
 
-bool World::run_round(State& state, int node) {
+bool World::run_daemon(State& state, int node) {
+  const Round& round = round_of(state, node);
+  state.machines = round.machines;
+  return round.may_open;
+}
+
+bool World::run_without_jobs(State& state) {
+  if (!round_of(state, host).wants_jobs) return false;
+  state.machines = run_round(state, host, false).machines;
+  return true;
+}
+
+World::Round World::run_round(State state, int node, bool gets_jobs) {
   Machine& machine = state.machines.at(node);
   const Now now = state.now_on(node);
   Agent agent = agent_of(state, node);
   Step step = agent.next(now);
+  bool wants_jobs = false;
   for (int looks = 0; looks < max_looks && std::holds_alternative<Look>(step); ++looks) {
     const Look& look = std::get<Look>(step);
+    const bool fails = look.query && look.query->jobs && !gets_jobs;
+    wants_jobs = wants_jobs || (look.query && look.query->jobs);
     Result result;
     if (!look.peers.empty()) call(state, node, 1 - node, look, agent.describe(now), result);
-    if (look.query) result.view = read(state, *look.query);
+    if (look.query && !fails) result.view = read(state, *look.query);
     agent.done(std::move(result), now);
+    if (fails) agent.on_hint();  // Its pause takes no time.
     step = agent.next(now);
   }
   machine.memory.set(agent.memory());
   if (const auto* write = std::get_if<Write>(&step)) machine.writes.set(write->changes);
   machine.resets = std::holds_alternative<Reset>(step);
-  return std::holds_alternative<Sleep>(step) && agent.may_open(now).ready;
+  return {.machines = state.machines,
+          .may_open = std::holds_alternative<Sleep>(step) && agent.may_open(now).ready,
+          .may_launch = agent.may_launch(now).ready,
+          .wants_jobs = wants_jobs};
 }
 
-// By the seal and the link alone, as when the node's daemon is dead.
+// The seal, and then the link. That is judged by the node's daemon, or else by sharedio-launch.
 bool World::may_start_job(const State& state, int node) {
+  const Machine& machine = state.machines.at(node);
   const auto word = state.is_cut_off && node != host ? std::nullopt : ask(state, host);
-  return state.has_link(node) &&
-         may_launch(state.machines.at(node).memory->claims, word ? &*word : nullptr,
-                    &*state.nodes[host], tray, name_of(node))
-             .ready;
+  return may_launch(machine.memory->claims, word ? &*word : nullptr, &*state.nodes[host], tray,
+                    name_of(node))
+             .ready &&
+         (state.has_link(node) || (machine.has_daemon && round_of(state, node).may_launch));
 }
 
 }  // namespace sharedio::model

@@ -88,7 +88,7 @@ void on_write(State& state, const Change& change, const State& before) {
   Account& account = state.accounts.at(node);
   const Node& was = *before.nodes.at(node);
   const Node& now = *state.nodes.at(node);
-  if (before.job == JobRun::running && state.job == JobRun::none)
+  if (before.has_started_job() && state.job == JobRun::none)
     throw Violation("guarantee 1: our write kills a job");
   const auto shows_drain = [](const Node& n) {
     return n.drain && contains(n.reason, admins_drain);
@@ -178,33 +178,71 @@ void on_reset(State& state, int node) {
   account.owed = account.is_cancelled = false;
 }
 
+// Slurm drains the node under whatever reason it has.
+void on_refusal(State& state, int node, const Node& before) {
+  if (before.drain || before.reason.empty() || before.reason == "resumed") return;
+  state.accounts.at(node).may_stay_drained = true;
+  state.accounts.at(node).ends_down = false;
+  excuse(state, Race::lost_by_slurm);
+}
+
+void on_halt(const State& state) {
+  if (state.has_started_job() && state.job_node == host)
+    throw Violation("guarantee 1: the reset kills a job");
+}
+
 void on_power_off(State& state, int node) {
   // A client's own reboot resets no adapter.
   const bool is_cut = state.machines.at(node).run != Run::stopping && node == state.job_node;
-  if (state.job == JobRun::running && (node == host || is_cut))
+  if (state.has_started_job() && (node == host || is_cut))
     throw Violation("guarantee 1: the reset kills a job");
   if (node == host && acts(state, Kind::guard))
     throw Violation("guarantee 1: the host goes off in a flash");
+  // Slurm has drained it for a job that it refused, and the node alone knew that.
+  const Node& now = *state.nodes.at(node);
+  if (now.drain && (contains(now.reason, prolog_error) || contains(now.reason, "resumed"))) {
+    state.accounts.at(node).may_stay_drained = true;
+    excuse(state, Race::lost_by_slurm);
+  }
   // Any boot serves a request.
   state.accounts.at(node).owed = state.accounts.at(node).taken = false;
 }
 
 void check(const State& state) {
-  if (state.job == JobRun::running && (acts(state, Kind::guard) || acts(state, Kind::service)))
+  if (state.has_started_job() && (acts(state, Kind::guard) || acts(state, Kind::service)))
     throw Violation("guarantee 1: a job runs in a flash, or on a tray that is safe to pull");
   for (const auto& owner : state.owners) {
     const auto is_old = [&](const Machine& each) {
-      return each.run != Run::off && each.booted <= owner.began;
+      return !each.is_dark() && each.booted <= owner.began;
     };
     if (owner.turn == Turn::rolled && std::ranges::any_of(state.machines, is_old))
       throw Violation("guarantee 2: a roll is called done, without its reboot");
   }
-  if (acts(state, Kind::guard) && state.machines[host].run == Run::stopping)
+  if (acts(state, Kind::guard) && state.host_goes_down())
     throw Violation("guarantee 1: the host shuts down in a flash");
   if (std::ranges::all_of(state.owners, [](const Owner& owner) {
         return owner.kind == Kind::guard && owner.turn == Turn::acting;
       }))
     throw Violation("guarantee 1: two flashes overlap");
+}
+
+void check_drains(const State& state, std::array<bool, 2> is_idle) {
+  const auto is_open = [&](int node) {
+    return !state.nodes.at(node)->drained() && !state.nodes.at(node)->down;
+  };
+  if (!is_idle[host]) return;
+  const Node& shown = *state.nodes[host];
+  // Under a full queue, such a tray would never be empty.
+  const bool waits = state.accounts[host].owed && stored_request(shown);
+  const bool is_claimed = is_idle[client] && claimed_record(shown, shown.claims);
+  if ((is_open(client) && (waits || is_claimed)) || (is_open(host) && is_claimed))
+    throw Violation("guarantee 4: a claimed tray stays open to jobs");
+  if (is_open(host) && state.host_goes_down())
+    throw Violation("guarantee 1: a host stays open to jobs as it shuts down");
+  // A job may take any time.
+  if (state.has_started_job() && state.accounts[host].taken && shown.reboot_issued &&
+      !state.machines[host].gate_due)
+    throw Violation("guarantee 4: ResumeTimeout runs while a reboot waits for a job");
 }
 
 const char* unrest(const State& state) {

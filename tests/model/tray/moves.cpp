@@ -53,6 +53,10 @@ class Mover {
       move_daemon(each);
       move_claim(each);
     }
+    may("the daemons rest", 0, [this](const State& s) {
+      judge::check_drains(s, is_idle_);
+      return false;
+    });
     for (const int each : both) {
       const std::size_t slow_moves = found_.size();
       move_machine(each);
@@ -139,12 +143,16 @@ class Mover {
 
   void move_daemon(int node) {
     const Machine& machine = from_.machines.at(node);
-    if (machine.run == Run::off) return;
+    if (machine.is_dark()) return;
     fault(Daemon::is_cut_off, node, [&](State& s) { return Daemon::cut_off(s, node); });
     // One that is cut off gets no hint, and need not look.
     const bool is_awake = machine.run == Run::booting ||
                           (machine.has_daemon && (!from_.is_cut_off || !machine.writes->empty()));
-    if ((take_turn<Daemon>(node) && is_awake) || machine.resets) is_at_work_ = true;
+    const bool works = take_turn<Daemon>(node);
+    if ((works && is_awake) || machine.resets) is_at_work_ = true;
+    is_idle_.at(node) = machine.has_daemon && !works && !machine.resets;
+    if (node == host && machine.has_daemon && machine.writes->empty() && !machine.resets)
+      fault("THE JOBS cannot be read", node, [&](State& s) { return world_.run_without_jobs(s); });
     if (!machine.resets) return;
     does("{0} runs RebootCommand", node, [&](State& s) {
       Memory memory = *machine.memory;
@@ -164,7 +172,9 @@ class Mover {
 
   void move_power(int node) {
     const Machine& machine = from_.machines.at(node);
-    if (machine.run == Run::stopping)
+    if (node == host && machine.run == Run::stopping)
+      does("{0} stops its services", node, [&](State& s) { world_.halt_host(s); });
+    if (machine.run == (node == host ? Run::halted : Run::stopping))
       does("{0} goes off", node, [&](State& s) { world_.power_off(s, node); });
     const bool are_made = std::ranges::count(from_.owners, Turn::due, &Owner::turn) == 0;
     if (machine.run == Run::off && are_made && !is_kept_off(node)) {
@@ -292,10 +302,28 @@ class Mover {
     }
   }
 
+  void move_prolog() {
+    if (!world_.may_start_job(from_, from_.job_node)) {
+      return add("the prolog refuses the job", 0, false, [&](State& s) {
+        world_.refuse_job(s);
+        return true;
+      });
+    }
+    does("the job starts", 0, [](State& s) {
+      if (!s.has_link(s.job_node)) throw Violation("guarantee 1: a job starts without a link");
+      s.job = JobRun::running;
+    });
+  }
+
   void move_job() {
-    if (from_.job == JobRun::in_prolog && world_.may_start_job(from_, from_.job_node))
-      does("the job starts", 0, [](State& s) { s.job = JobRun::running; });
+    if (from_.job == JobRun::in_prolog) move_prolog();
     if (from_.job == JobRun::running) {
+      fault("THE JOB is suspended", 0, [&](State& s) {
+        s.job = JobRun::suspended;
+        return world_.in_slurm(s, [](Slurm&) { return true; });
+      });
+    }
+    if (from_.has_started_job()) {
       may("the job ends", 0, [&](State& s) {
         s.job = JobRun::none;
         return world_.in_slurm(s, [](Slurm&) { return true; });
@@ -308,7 +336,7 @@ class Mover {
         std::ranges::none_of(
             from_.accounts,
             [](const Account& account) { return account.allowed || account.may_stay_down; }) &&
-        from_.machines[host].run != Run::stopping;
+        !from_.host_goes_down();
     const bool is_claimed = std::ranges::any_of(from_.nodes[host]->claims, &Claim::live);
     if (is_over || (is_claimed && from_.has_slipped)) return;
     for (const int node : both) {
@@ -365,6 +393,12 @@ class Mover {
     });
   }
 
+  bool set_cable(State& s, bool is_good) {
+    if (std::exchange(s.has_bad_cable, !is_good) == !is_good) return false;
+    world_.tell(s, client, [](Agent&, Now) {});  // It sees its port.
+    return true;
+  }
+
   void inject() {
     for (const int each : both) {
       const Node& before = *from_.nodes.at(each);
@@ -380,6 +414,7 @@ class Mover {
       });
     }
     fault("THE HOST is cut off", 0, [](State& s) { return !std::exchange(s.is_cut_off, true); });
+    fault("THE CABLE of the client fails", 0, [&](State& s) { return set_cable(s, false); });
     fault("SLURM saves for the last time before a crash", 0, [](State& s) {
       s.saved_nodes = s.nodes;
       s.saved_accounts = s.accounts;
@@ -388,6 +423,7 @@ class Mover {
   }
 
   void end_faults() {
+    may("the cable is mended", 0, [&](State& s) { return set_cable(s, true); });
     if (from_.is_cut_off) does("the host is reached", 0, [](State& s) { s.is_cut_off = false; });
     if (!from_.is_unsaved) return;
     may("SLURMCTLD crashes, and starts again", 0, [&](State& s) {
@@ -408,7 +444,8 @@ class Mover {
   const State& from_;
   World& world_;
   std::vector<Transition> found_;
-  bool is_at_work_ = false;  // A program has something to do.
+  std::array<bool, 2> is_idle_{};  // Of the daemons.
+  bool is_at_work_ = false;        // A program has something to do.
 };
 
 }  // namespace

@@ -25,7 +25,8 @@ enum class Kind : std::uint8_t { reboot, asap, to_down, guard, service, power, r
 inline constexpr std::array kind_names{"reboot",  "reboot-asap", "reboot-down", "guard",
                                        "service", "power",       "roll"};
 
-enum class Run : std::uint8_t { up, stopping, off, booting };
+// A host that has `halted` runs nothing any more, and its adapter still works.
+enum class Run : std::uint8_t { up, stopping, halted, off, booting };
 
 struct Machine {
   Pooled<Memory> memory;
@@ -36,6 +37,8 @@ struct Machine {
   bool has_daemon = true;
   bool resets = false;    // Its daemon is about to run RebootCommand.
   bool gate_due = false;  // Slurm has sent it a reboot.
+
+  bool is_dark() const { return run == Run::halted || run == Run::off; }
 };
 
 struct Command {
@@ -78,7 +81,7 @@ struct Account {
   bool is_cancelled = false;  // Too late to bind.
 };
 
-enum class JobRun : std::uint8_t { none, in_prolog, running };
+enum class JobRun : std::uint8_t { none, in_prolog, running, suspended };
 
 struct State {
   std::array<Pooled<sim::NodeRecord>, 2> nodes;
@@ -101,10 +104,15 @@ struct State {
   std::uint8_t long_waits = 0;
   std::uint8_t excuses = 0;  // A bit for each Race.
   std::uint8_t issued = 0;   // The host's reboots. Each moves its clock, to get a name of its own.
-  std::uint8_t padding = 0;
+  bool has_bad_cable = false;  // On the client.
 
   bool has_link(int node) const {
-    return machines[host].run != Run::off && machines.at(node).run != Run::off;
+    return machines[host].run != Run::off && machines.at(node).run != Run::off &&
+           !(node == client && has_bad_cable);
+  }
+  bool has_started_job() const { return job >= JobRun::running; }
+  bool host_goes_down() const {
+    return machines[host].run == Run::stopping || machines[host].run == Run::halted;
   }
   bool has_slurmd(int node) const {
     return machines.at(node).run == Run::up || machines.at(node).run == Run::stopping;

@@ -54,6 +54,7 @@ void World::load(const State& state) {
   sim::JobRecord& job = slurm_.jobs[the_job];
   job.id = the_job;
   job.nodes = {name_of(state.job_node)};
+  if (state.job == JobRun::suspended) job.state = JobState::suspended;
 }
 
 bool World::in_slurm(State& state, const std::function<bool(sim::Controller&)>& action) {
@@ -62,7 +63,8 @@ bool World::in_slurm(State& state, const std::function<bool(sim::Controller&)>& 
   if (!slurm_.killed.empty()) state.job = JobRun::none;
   if (state.job == JobRun::none) state.job_node = 0;
   for (const int node : both) {
-    slurm_.nodes.at(node).allocated = state.job != JobRun::none && state.job_node == node;
+    slurm_.nodes.at(node).allocated =
+        state.job != JobRun::none && state.job != JobRun::suspended && state.job_node == node;
     state.nodes.at(node).set(slurm_.nodes.at(node));
   }
   return true;
@@ -94,6 +96,26 @@ void World::write_next(State& state, Pooled<Changes>& writes) {
   });
   judge::on_write(state, change, before);
   writes.set(rest);
+}
+
+void World::refuse_job(State& state) {
+  const int node = state.job_node;
+  const Node before = *state.nodes.at(node);
+  Memory memory = *state.machines.at(node).memory;
+  memory.refused = wall(state.time);
+  state.machines.at(node).memory.set(memory);
+  in_slurm(state, [&](sim::Controller& slurm) {
+    slurm.fail_prolog(slurm.nodes.at(node), the_job);
+    return true;
+  });
+  judge::on_refusal(state, node, before);
+}
+
+void World::halt_host(State& state) {
+  judge::on_halt(state);
+  state.machines[host] = {.run = Run::halted, .has_daemon = false};
+  if (state.job_node == host) state.job = JobRun::none;
+  in_slurm(state, [](sim::Controller&) { return true; });
 }
 
 void World::power_off(State& state, int node) {

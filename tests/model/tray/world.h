@@ -30,6 +30,7 @@ class World {
   SlurmView read(const State& state, const SlurmQuery& query);
   // The first of them, unless the node has changed since it was read, which drops them all.
   void write_next(State& state, Pooled<Changes>& writes);
+  void halt_host(State& state);
   void power_off(State& state, int node);
   void boot(State& state, int node);
 
@@ -42,6 +43,9 @@ class World {
             const std::optional<Peer>& caller, Result& result);
   // It reads and decides until it has something to do. True if it has not, and slurmd may start.
   bool run_daemon(State& state, int node);
+  // The same for the host, if each reading of the jobs fails. False if it makes none.
+  bool run_without_jobs(State& state);
+  void refuse_job(State& state);
   bool may_start_job(const State& state, int node);
 
   // commands.cpp
@@ -53,7 +57,6 @@ class World {
  private:
   void load(const State& state);
   Agent agent_of(const State& state, int node) const;
-  bool run_round(State& state, int node);
   void hold_tray(State& state, Owner& owner);
   void roll_tray(State& state, Owner& owner, int place);
   Result deliver(State& state, const Claim& claim);
@@ -61,7 +64,11 @@ class World {
   struct Round {
     std::array<Machine, 2> machines;
     bool may_open = false;
+    bool may_launch = false;
+    bool wants_jobs = false;
   };
+  Round run_round(State state, int node, bool gets_jobs);
+  const Round& round_of(const State& state, int node);
 
   std::array<std::unordered_map<std::string, Round>, 2> rounds_;  // By what the daemon sees.
   sim::Clock clock_;
