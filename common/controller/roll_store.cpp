@@ -68,9 +68,16 @@ Json tray_report(const StoredTray& tray) {
           {"last_lines", memory.last_lines}};
 }
 
+bool holds_trays(const RollState& state) {
+  return std::ranges::any_of(state.trays, [](const auto& count) {
+    const auto tray = Json(count.first).get<TrayState>();
+    return !is_settled(tray) && tray != TrayState::queued && tray != TrayState::failed;
+  });
+}
+
 // What a person has to do, if anything.
 Names needs_of(const std::string& name, const std::string& word, const RollState& state,
-               bool is_detached) {
+               bool is_driven, bool is_detached) {
   const auto nodes_in = [](const std::string& list) {
     return list.empty() ? Names() : expand_hostlist(list);
   };
@@ -81,10 +88,12 @@ Names needs_of(const std::string& name, const std::string& word, const RollState
     needs.push_back(fmt::format("{} was skipped. Mend the cause, and: sharedio roll retry {}",
                                 state.nodes.at("skipped"), name));
   }
-  if (word == "stopped" && state.outcome != "stopped") {
-    needs.push_back(is_detached ? "Nothing drives it. If sharedioctld runs, it starts the roll "
-                                  "again within 20 s"
-                                : "Nothing drives it. To carry on: sharedio roll resume " + name);
+  if (!is_driven && (word == "stopped" ? state.outcome != "stopped" : holds_trays(state))) {
+    needs.push_back(
+        is_detached
+            ? "Nothing drives it. If sharedioctld runs, it starts the roll again within 20 s"
+        : word == "cancelled" ? "Nothing drives it. To close it: sharedio roll cancel " + name
+                              : "Nothing drives it. To carry on: sharedio roll resume " + name);
   }
   if (word == "stopped" && state.outcome == "stopped" && !state.nodes.contains("failed")) {
     needs.push_back(
@@ -180,18 +189,18 @@ Json RollStore::report(bool with_trays) const {
                            : wish == Wish::pause  ? "paused"
                            : driven               ? "running"
                                                   : "stopped";
-  Json out{
-      {"name", name_},
-      {"state", word},
-      {"driven", driven},
-      {"owner", asked.owner},
-      {"created", asked.created},
-      {"reason", text_or_none(asked.reason)},
-      {"why_stopped", text_or_none(word == "stopped" ? stands.why : "")},
-      {"expected_end", word == "running" ? stands.expected_end : WallTime{}},
-      {"counts", stands.trays},
-      {"nodes", stands.nodes},
-      {"needs", needs_of(name_, wish == Wish::cancel ? "cancelled" : word, stands, is_detached())}};
+  Json out{{"name", name_},
+           {"state", word},
+           {"driven", driven},
+           {"owner", asked.owner},
+           {"created", asked.created},
+           {"reason", text_or_none(asked.reason)},
+           {"why_stopped", text_or_none(word == "stopped" ? stands.why : "")},
+           {"expected_end", word == "running" ? stands.expected_end : WallTime{}},
+           {"counts", stands.trays},
+           {"nodes", stands.nodes},
+           {"needs", needs_of(name_, wish == Wish::cancel ? "cancelled" : word, stands, driven,
+                              is_detached())}};
   if (!with_trays) return out;
   Json& options = out["options"] = asked;
   for (const char* shown : {"name", "key", "owner", "created", "reason"}) options.erase(shown);

@@ -125,6 +125,11 @@ Record released(const Node& node, Record record) {
   return released(std::move(record), node.name + " returns once its link is good");
 }
 
+Record without_next_state(Record record) {
+  if (!ends_in_admins_down(record)) record.next = NextState::none;
+  return record;
+}
+
 Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon) {
   if (auto wanted = claimed_record(node, claims)) {
     wanted->earlier = record.earlier;
@@ -171,8 +176,9 @@ Record on_top_of(const Node& node, Record wanted) {
     if (present->cause != Cause::request) wanted.since = std::max(wanted.since, present->since);
     wanted.cycled = wanted.cycled || present->cycled;
     // A reboot has happened, and we owe the node its DOWN.
-    if (present->next == NextState::down && present->cause != Cause::request)
-      wanted.next = NextState::down;
+    const bool owes_down = present->next == NextState::down ||
+                           (node.down && !present->earlier.down && ends_in_admins_down(*present));
+    if (owes_down && present->cause != Cause::request) wanted.next = NextState::down;
     return wanted;
   }
   const bool reason_counts =
@@ -202,7 +208,7 @@ Changes show_record(const Node& node, const Record& record) {
 // RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
 bool is_down_by_us(const Node& node, const Record& record) {
   return node.down && record.cycled && record.next != NextState::down && !record.earlier.down &&
-         !node.has_reboot() && !record.earlier.reason.ends_with("reboot complete");
+         !node.has_reboot() && !ends_in_admins_down(record);
 }
 
 Changes undo_record(const Node& node, const Record& record) {

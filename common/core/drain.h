@@ -29,6 +29,9 @@ bool is_held(const Node& node, const SlurmSettings& settings);
 Record released(Record record, const std::string& text);
 Record released(const Node& node, Record record);
 
+// For a roll or a request that is given up: without the next state that it was to end in.
+Record without_next_state(Record record);
+
 // How a command takes its record off a node. The strongest of the remaining claims gets the drain.
 // With none, the node's daemon undoes it once the link is good, or else we do at once.
 Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon);

@@ -200,6 +200,10 @@ std::string without_slurms_marks(std::string text) {
   return text;
 }
 
+bool ends_in_admins_down(const Record& record) {
+  return record.earlier.reason.ends_with("reboot complete");
+}
+
 bool reboot_timed_out(const Node& node) {
   // With ReturnToService=2, the node's next report counts as its return, and keeps a next state
   // DOWN.

@@ -91,6 +91,8 @@ std::string without_reboot_marks(std::string_view reason);
 std::string with_reboot_marks(const std::string& reason, std::string_view words);
 // Slurm replaces a whole reason that has one of them in it, so an admin's text must have none.
 std::string without_slurms_marks(std::string text);
+// Slurm has set the node DOWN at the end of an admin's reboot, or we are to.
+bool ends_in_admins_down(const Record& record);
 // ResumeTimeout passed before the node booted.
 bool reboot_timed_out(const Node& node);
 inline constexpr std::size_t boot_tag_length = 8;

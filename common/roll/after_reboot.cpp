@@ -13,6 +13,7 @@ constexpr std::size_t max_cause = 300;
 // The record, with what the node is to return to beneath it. A second call changes nothing.
 Record with_outcome(Record record, const Node& node, const TrayRound& at) {
   const RollRules& rules = at.round.rules;
+  if (record.next == NextState::down && ends_in_admins_down(record)) return record;
   Earlier& earlier = record.earlier;
   earlier.reason = without_reboot_marks(earlier.reason);
   // A drain that an admin has set since the roll began is news. It always has a reason.

@@ -102,8 +102,10 @@ class StepFollower {
     const bool is_saved = progress_.starts > 0 || awaits_seal(at_.memory) ||
                           at_.round.uptime >= at_.memory.seal_watch.saved_at();
     if (!is_saved) return hold(false, "Slurm to save its seal");
-    // Since its Power=off the mark has never been off, and no daemon is there to ask.
-    const std::string why = is_off_ ? "" : obstacle();
+    // A Power=off leaves no daemon to ask, and so may one that has got half way.
+    const bool has_failed = progress_.result && !progress_.result->error.empty();
+    const bool may_be_off = is_off_ || (step().kind == Kind::power_off && has_failed);
+    const std::string why = may_be_off ? "" : obstacle();
     if (why.empty()) return start();
     Move move = hold(true, why);
     for (const auto& name : awaits_seal(at_.memory) ? at_.tray.names : Names()) {
@@ -129,7 +131,7 @@ class StepFollower {
     for (const auto& facts : at_.tray.nodes) {
       if (!is_off_) progress_.mark = std::max(progress_.mark, facts.node->boot_time + 1s);
     }
-    Move move = hold(step().may_reset() || is_off_, place());
+    Move move = hold(step().kind != Kind::reboot, place());
     if (step().kind != Kind::task) return move;
     Claim& claim = move.claim.value();
     claim.task = step().task;
@@ -140,7 +142,7 @@ class StepFollower {
   }
 
   Move follow_result() {
-    if (!progress_.result) return hold(step().may_reset() || is_off_, place());
+    if (!progress_.result) return hold(true, place());
     if (!progress_.result->error.empty()) return fail_step(*progress_.result);
     const auto dark = std::ranges::find(at_.tray.nodes, false, &NodeFacts::rebooted);
     if (step().kind != Kind::power_on || dark == at_.tray.nodes.end()) return finish();

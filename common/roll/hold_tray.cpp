@@ -81,7 +81,7 @@ Changes release(const TrayRound& at, const NodeFacts& facts, TrayState state) {
   const auto report = at.round.links.find(node.name);
   const bool silent = report != at.round.links.end() && report->second.silent_for;
   Record record = facts.top.value();
-  if (state == TrayState::skipped || is_withdrawn(at)) record.next = NextState::none;
+  if (state == TrayState::skipped || is_withdrawn(at)) record = without_next_state(record);
   return let_go(node, record, {},
                 !silent && !(node.down && !node.reboot_issued) && !node.powered_down);
 }

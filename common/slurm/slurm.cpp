@@ -16,7 +16,9 @@ Json call_helper(const char* operation, const Json& argument, Duration deadline)
   const Outcome outcome = run({helper, operation}, deadline, json_text(argument));
   if (outcome.timed_out) throw std::runtime_error("Slurm does not answer");
   if (!outcome.ok()) {
-    throw std::runtime_error("Slurm: " + printable(split(trim(outcome.errors), '\n').back(), 200));
+    const std::string cause = printable(split(trim(outcome.errors), '\n').back(), 200);
+    throw std::runtime_error("Slurm: " +
+                             (cause.empty() ? "the helper " + outcome.describe() : cause));
   }
   return Json::parse(outcome.output);
 }

@@ -105,7 +105,7 @@ Json list_tasks(SharedState& shared, const Json&) {
   Json faults = Json::object();
   for (const auto& [name, command] : fresh_config(shared).settings.tasks)
     faults[name] = why_not_runnable(command.front());
-  return {{"tasks", std::move(faults)}};
+  return {{"tasks", std::move(faults)}, {"running", runs_a_task()}};
 }
 
 }  // namespace sharedio

@@ -219,6 +219,38 @@ def test_a_task_that_force_has_left_running_keeps_the_next_from_starting(site):
     await_clean(cluster, 0, 0)
 
 
+def test_a_roll_that_is_killed_and_then_paused_or_cancelled_says_what_is_left(site):
+    cluster = site(SLOW)
+    words = ["ALL", "--name=fw", steps_file(cluster, "Task=update On=clients")]
+    roll = Roll(cluster, *words)
+    await_start(cluster)
+    roll.signal(signal.SIGKILL)
+    roll.process.wait(100)
+    assert "Nothing drives it" in cluster.sharedio("roll", "pause", "fw").stdout
+    assert shown(cluster, "fw")["needs"] == [
+        "Nothing drives it. To carry on: sharedio roll resume fw"
+    ]
+    cluster.sharedio("roll", "cancel", "fw")
+    assert "cancelled, but still has" in cluster.sharedio("reboot", *words, check=False).stderr
+    refusal = cluster.sharedio("service", "end", "n002", check=False)
+    assert refusal.returncode == 1 and "still runs on n001" in refusal.stderr
+    go(cluster)
+    eventually(lambda: not cluster.sharedio("service", "end", "n002", check=False).returncode, "it")
+    await_clean(cluster, 0, 0)
+
+
+def test_a_reboot_waits_for_a_check_and_keeps_its_next_state(site):
+    cluster = site(SLOW)
+    roll = Roll(cluster, "ALL", steps_file(cluster, "Check={bin}/update"))
+    await_start(cluster)
+    cluster.scontrol("reboot", "nextstate=DOWN", "reason=bios", "n002")
+    cluster.await_node("n002", "DRAIN", reason="waits, since n002 is in a step of a roll")
+    go(cluster)
+    roll.finish()
+    cluster.await_node("n002", "DOWN", without=["DRAIN"], reason="bios")
+    assert reboots(cluster) == [0, 1]
+
+
 def test_a_tray_that_fails_while_it_is_off_can_be_given_up_or_its_step_mended(site):
     cluster = site("true", TWO)
     text = "Power=off\nRun=/bin/{} {{Host}}\nPower=on"

@@ -99,10 +99,12 @@ void Referee::on_request(int node, const Node& before, const std::string& reason
   note_replaced_reason(node);
 
   drop_outcome(node);
-  if (joins || account.in_repair || is_commands(before)) return;
+  if (joins) return;
+  // That is how an admin keeps a node out, so it holds whatever our commands do meanwhile.
   if (ends_down) {
     if (world_.slurm.settings.return_to_service != 2) account.outcome = {reason, false, true};
-  } else if (now.next == NextState::resume || !account.may_stay_drained) {
+  } else if (!account.in_repair && !is_commands(before) &&
+             (now.next == NextState::resume || !account.may_stay_drained)) {
     account.outcome = Wish{};
   }
 }

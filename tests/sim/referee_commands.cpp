@@ -132,7 +132,7 @@ void Referee::on_comment(int node, const Change& change, const Writer& writer) {
 void Referee::on_commands_write(int node, const Change& change, const Program& program) {
   Account& account = accounts_[node];
   const Node& now = world_.slurm.nodes[node];
-  account.outcome.reset();
+  if (program.is("cancel") || !account.outcome.value_or(Wish()).down) account.outcome.reset();
   if (!program.is("reboot")) account.rolled.reset();
   // That option ends an admin's drain, once the roll has done its work on the tray.
   const bool is_rolled = (program.is("reboot") || program.is("roll")) && has_resuming_roll() &&

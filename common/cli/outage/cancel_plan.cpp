@@ -165,7 +165,8 @@ void CancelPlan::spare_steps(const std::string& host) const {
                       host));
     }
     throw std::runtime_error(
-        fmt::format("{0} is in the steps of a roll, which finishes them. To leave it half done, "
+        fmt::format("{0} is in the steps of a roll, which finishes them if it runs: see sharedio "
+                    "roll list. To leave it half done, "
                     "and let jobs start that a step may kill: sharedio cancel --force {0}",
                     host));
   }
@@ -264,7 +265,7 @@ void CancelPlan::withdraw(const Node& node, bool cancels_reboot, Changes& change
   const bool withdrawn = cause == Cause::host_reset || cause == Cause::roll ||
                          (cause == Cause::request && cancels_reboot);
   if (!withdrawn) return;
-  record->next = NextState::none;
+  record = without_next_state(*record);
   record->earlier = without_roll(*record);
   record->forget = true;
   record->since = {};

@@ -7,6 +7,7 @@
 #include "common/os/log.h"
 #include "common/os/machine.h"
 #include "common/os/offspring.h"
+#include "common/partner/call.h"
 #include "common/roll/roll.h"
 #include "common/runner/background.h"
 #include "common/runner/tray_claims.h"
@@ -28,6 +29,22 @@ std::vector<Tray> claimed_trays(const SlurmView& view) {
     if (!node.claims.empty() || !node.hold.empty()) claimed.push_back(node.name);
   }
   return adapter_groups(config().trays_of(claimed), claimed);
+}
+
+// A task runs on when its roll has gone, and its node knows that.
+Names nodes_with_a_task(const SlurmView& view) {
+  Names nodes;
+  for (const auto& node : view.nodes) {
+    for (const auto& claim : node.claims) {
+      if (claim.is_cut_off()) std::ranges::copy(claim.nodes, std::back_inserter(nodes));
+    }
+  }
+  Names busy;
+  for (const auto& [name, answer] :
+       ask_daemons(config().settings, nodes, view, {{"op", "tasks"}}, 3s)) {
+    if (answer.error.empty() && answer.reply.value("running", false)) busy.push_back(name);
+  }
+  return busy;
 }
 
 }  // namespace
@@ -84,6 +101,8 @@ Pulses take_pulses(const Names& nodes, const std::set<ClaimKind>& kinds) {
         }
       }
     }
+    if (is_sure && pulses.live.empty() && kinds.contains(ClaimKind::roll))
+      pulses.live = nodes_with_a_task(view);
     if (is_sure || !pulses.live.empty()) return pulses;
   }
 }

@@ -15,7 +15,7 @@ namespace sharedio {
 void with_pulse(ClaimRunner& runner, Action action);
 
 struct Pulses {
-  Names live;                 // The hosts with a command that runs, or may.
+  Names live;                 // The nodes with a command that runs, or may.
   std::optional<int> orphan;  // A process here that a killed one has left behind.
   // The claims that have lost theirs, by id, with the count at which they stood.
   std::map<std::string, std::uint32_t> dead;

@@ -96,8 +96,14 @@ bool carries_on(RollSpec& spec, const RollStore& store, const SlurmView& view, b
                     "{0}, or cancel {0}",
                     spec.name));
   }
-  if (is_cancelled || std::tie(spec.nodes, spec.reason, spec.steps) !=
-                          std::tie(stored.nodes, stored.reason, stored.steps)) {
+  if (is_cancelled) {
+    throw InputError(
+        fmt::format("the roll {0} is cancelled, but still has trays. Use another name, or see: "
+                    "sharedio roll show {0}",
+                    spec.name));
+  }
+  if (std::tie(spec.nodes, spec.reason, spec.steps) !=
+      std::tie(stored.nodes, stored.reason, stored.steps)) {
     throw InputError(
         fmt::format("the roll {0} is still open, with other nodes, steps or another reason. Use "
                     "another name, or to mend its steps: sharedio roll set {0} --steps FILE",

@@ -67,8 +67,9 @@ bool is_over(const RollStore& store) {
 }
 
 void refuse_if_cancelled(const RollStore& store) {
-  if (store.order().wish == Wish::cancel)
-    throw std::runtime_error("the roll " + store.name() + " has been cancelled");
+  if (store.order().wish != Wish::cancel) return;
+  throw std::runtime_error(fmt::format(
+      "the roll {0} has been cancelled. For what is left: sharedio roll show {0}", store.name()));
 }
 
 // Two flashes of one adapter must not overlap.
@@ -88,11 +89,10 @@ int pause_roll(const RollOptions& options) {
   refuse_if_cancelled(store);
   if (is_over(store)) throw std::runtime_error("the roll " + store.name() + " has ended");
   if (options.dry_run) return say("Would pause the roll " + store.name()), exit_ok;
-  await_driver(store, give_order(store, Wish::pause), false);
-  say(
-      fmt::format("The roll {0} is paused. Trays that have begun are finished. To go on: sharedio "
-                  "roll resume {0}",
-                  store.name()));
+  const bool is_heard = await_driver(store, give_order(store, Wish::pause), false);
+  say(fmt::format("The roll {0} is paused. {1}. To go on: sharedio roll resume {0}", store.name(),
+                  is_heard ? "Trays that have begun are finished"
+                           : "Nothing drives it, so its trays stay as they are"));
   return exit_ok;
 }
 
@@ -131,10 +131,11 @@ int cancel_roll(const RollOptions& options) {
   }
   const bool was_over = is_over(store) && !store.state().nodes.contains("failed");
   const RollOrder order = give_order(store, Wish::cancel);
-  if (!was_over && !await_driver(store, order, false)) drive_here(store, false, true);
+  if (was_over) return say("The roll " + store.name() + " has ended."), exit_ok;
+  if (!await_driver(store, order, false)) drive_here(store, false, true);
   say(fmt::format(
       "The roll {} is cancelled.{}", store.name(),
-      store.is_driven() && !was_over
+      store.is_driven()
           ? " Trays that have begun are finished, and those that have failed stay drained."
           : ""));
   return exit_ok;
