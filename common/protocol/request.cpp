@@ -305,7 +305,13 @@ Decision offer(const Facts& facts, Memory& memory) {
   const bool in_time = facts.now.uptime - request.entered < max_offer;
   const auto own = record_of(self);
   if (own && own->cause == Cause::request) {
-    if (pending && in_time && job->eligible > facts.now.wall) return std::nullopt;
+    if (pending && in_time && job->eligible > facts.now.wall) {
+      Record waits = *own;
+      waits.text =
+          fmt::format("reboot due: {} waits until job {} may start again", self.name, job->id);
+      return self.drained() && !self.boot_awaited() ? writing(show_record(self, waits))
+                                                    : Decision();
+    }
     Record record = released(*own, fmt::format("{} opens for job {}", self.name, own->job));
     record.cycled = true;
     return Write{{put_record(self, record)}};

@@ -86,7 +86,7 @@ const Claim* blocker_of(const Claim& claim, const Claims& claims) {
 std::string describe_claim(const Claim& claim, const std::string& host) {
   switch (claim.kind) {
     case ClaimKind::reboot:
-      return host + " is rebooting";
+      return host + " " + (claim.text.empty() ? "is rebooting" : claim.text);
     case ClaimKind::guard:
       return claim.stage == ClaimStage::failed
                  ? fmt::format("a guard has failed, until: sharedio service end {}", host)

@@ -40,7 +40,8 @@ WallTime before_any_boot() { return now().wall - 2s; }
 Claim start_of(const Node& host, const Settings& settings) {
   Claim claim =
       moved({.id = new_claim_id(), .local = host.down}, ClaimStage::waiting, before_any_boot());
-  claim.until = claim.at + settings.host_boot_time;
+  claim.until = claim.at + state_save_delay + settings.command_timeout + settings.host_boot_time;
+  claim.text = "is being switched on";
   return claim;
 }
 

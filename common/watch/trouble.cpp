@@ -89,13 +89,16 @@ class Judge {
   std::optional<Trouble> of_claim(const Claim& claim) const {
     // The node that needs the repair may be any.
     const std::string subject = subject_of(claim);
-    const std::string what = fmt::format("{}: {} {}", name_of(claim.kind),
-                                         claim.kind == ClaimKind::service ? "the tray is" : subject,
-                                         claim.text.empty() ? "is sealed" : claim.text);
+    const std::string what =
+        fmt::format("{}: {} {}", claim.is_start() ? "power" : name_of(claim.kind),
+                    claim.kind == ClaimKind::service ? "the tray is" : subject,
+                    claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
     if (claim.stage == ClaimStage::failed && claim.is_in_steps())
       return Trouble{failed, what, "see its roll in sharedio roll list"};
     if (claim.stage == ClaimStage::failed) return Trouble{failed, what, give_up(is_outages)};
+    if (claim.is_start() && claim.text.starts_with("has failed"))
+      return Trouble{failed, what, "mend that; the next wake-up tries again"};
     if (claim.is_in_steps()) {
       if (claim.at + 3 * longest_silence >= facts_.now) return Trouble{waits, what};
       return Trouble{stuck, what + ", and nothing drives its roll", "see sharedio roll list"};
@@ -132,7 +135,9 @@ class Judge {
     if (own.stage == Stage::failed || what.starts_with("failed") ||
         contains(what, "cannot reboot")) {
       return Trouble{failed, what,
-                     "mend that, and ask again; to give up: " + give_up(is_outage(own.cause))};
+                     "mend that, and ask again; to give up: " +
+                         (own.cause == Cause::request ? "sharedio cancel " + node.name
+                                                      : give_up(is_outage(own.cause)))};
     }
     if (own.cause == Cause::health) {
       return Trouble{

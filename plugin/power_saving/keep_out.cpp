@@ -5,6 +5,7 @@
 
 #include "common/core/drain.h"
 #include "common/core/node_index.h"
+#include "common/os/log.h"
 #include "common/protocol/request_record.h"
 #include "common/runner/patience.h"
 #include "common/slurm/slurm.h"
@@ -65,11 +66,21 @@ Names woken_while_out(const Config& config, Names nodes, const SlurmView& view) 
   return nodes;
 }
 
+bool is_taken_out_since(const Node& host, const Node& planned, const std::string& node) {
+  return std::ranges::any_of(host.claims, [&](const Claim& claim) {
+    return (claim.kind == ClaimKind::service || claim.kind == ClaimKind::power) && claim.live() &&
+           claim.covers(node) && !find_claim(planned.claims, claim.id);
+  });
+}
+
 Names refuse_to_wake(const Config& config, const Names& nodes) {
-  return write_those_out(config, nodes, [](const Node& node, const Record& record) {
+  Names out = write_those_out(config, nodes, [](const Node& node, const Record& record) {
     if (!node.powering_up) return Changes();
     return hand_back(node, stored_request(node).value_or(on_top_of(node, record)), true);
   });
+  for (const auto& name : out)
+    log("not waking {}: it is out for a repair, a power-off or a failed roll", name);
+  return out;
 }
 
 }  // namespace sharedio

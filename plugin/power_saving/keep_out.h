@@ -14,6 +14,8 @@ void keep_drained(const Config& config, Names nodes, const SlurmView& view);
 
 // Those of the nodes that are out, and that Slurm wakes for a job.
 Names woken_while_out(const Config& config, Names nodes, const SlurmView& view);
+// A repair or a power-off of the node has begun between these two readings of its host.
+bool is_taken_out_since(const Node& host, const Node& planned, const std::string& node);
 // Has Slurm requeue the job of each that is still out, and stop waiting for its boot. Returns
 // those.
 Names refuse_to_wake(const Config& config, const Names& nodes);

@@ -7,15 +7,35 @@
 
 namespace sharedio {
 
-Claim power_seal(const Node& host, const Settings& settings) {
-  Claim seal = start_of(host, settings);
-  seal.local = true;
+namespace {
+
+// A renewal begins the wait for Slurm's save anew, so the lease has time to spare for that.
+constexpr std::chrono::seconds spare_time = 30s;
+
+// The command may take its timeout, and the node as long again to go off, or its time to boot.
+WallTime end_of_work(const Settings& settings) {
+  const auto afterwards =
+      std::max(settings.command_timeout + settings.reset_wait_time, settings.host_boot_time);
+  return now().wall + settings.command_timeout + afterwards;
+}
+
+Claim renewed(Claim seal, const Settings& settings) {
+  seal.until = end_of_work(settings) + spare_time;
   return moved(seal, ClaimStage::sealed, seal.until);
+}
+
+}  // namespace
+
+Claim power_seal(const Settings& settings, bool on) {
+  return renewed({.id = new_claim_id(),
+                  .stage = ClaimStage::waiting,
+                  .local = true,
+                  .text = on ? "is being switched on" : "is being switched off"},
+                 settings);
 }
 
 Names await_seals(const Config& config, TrayClaims& seals, const SlurmView& addresses,
                   const HostChoice& choose) {
-  const auto lease = config.settings.host_boot_time;
   Names hosts;
   for (const auto& [host, own] : seals) hosts.push_back(host);
   for (Sealer sealer;; sleep_for(1s)) {
@@ -30,15 +50,12 @@ Names await_seals(const Config& config, TrayClaims& seals, const SlurmView& addr
     TrayClaims unwritten;
     for (const auto& host : hosts) {
       Claim& seal = seals.at(host).front();
-      if (seal.until < now().wall + lease / 2) {
-        seal.until = now().wall + lease + state_save_delay;
-        seal = moved(seal, ClaimStage::sealed, seal.until);
-      }
+      if (seal.until < end_of_work(config.settings)) seal = renewed(seal, config.settings);
       // Its clients sleep, and store nothing.
       const Next next =
           sealer.next(seal, {.host = host},
                       {.host = *nodes.at(host), .settings = view.settings.value(), .empty = true});
-      if (next.step == SealStep::write) unwritten[host] = {seal};
+      if (next.step == SealStep::write) unwritten[host] = seals.at(host);
       may_act = may_act && next.step == SealStep::act;
     }
     if (may_act) return hosts;

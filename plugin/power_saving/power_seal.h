@@ -8,7 +8,7 @@
 namespace sharedio {
 
 // It is dated at the end of its lease, so no boot ends it before the command has run.
-Claim power_seal(const Node& host, const Settings& settings);
+Claim power_seal(const Settings& settings, bool on);
 
 // Of these hosts, those that a reading and the daemons' answers before it show as fit for the
 // command.
@@ -16,6 +16,7 @@ using HostChoice =
     std::function<Names(const Names& hosts, const SlurmView& view, const Sealer& called)>;
 
 // Drives the seals, which Slurm has already, until the command may act. Returns the hosts on which.
+// A host's first claim is its seal. If Slurm loses that, the others are written again with it.
 Names await_seals(const Config& config, TrayClaims& seals, const SlurmView& addresses,
                   const HostChoice& choose);
 

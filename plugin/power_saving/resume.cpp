@@ -16,6 +16,7 @@
 #include "common/slurm/slurm.h"
 #include "plugin/power_saving/going_off.h"
 #include "plugin/power_saving/keep_out.h"
+#include "plugin/power_saving/power_seal.h"
 #include "plugin/power_saving/program.h"
 #include "plugin/power_saving/start_hosts.h"
 #include "plugin/power_saving/wake_plan.h"
@@ -43,10 +44,7 @@ Names without_those_out(const Config& config, Names named, const SlurmView& view
                         const Sighting& seen, bool dry_run) {
   Names out = woken_while_out(config, named, view);
   std::erase_if(out, [&](const std::string& name) { return seen.runs(name); });
-  for (const auto& name : dry_run ? out : refuse_to_wake(config, out)) {
-    log("not waking {}: it is out for a repair, a power-off or a failed roll", name);
-    std::erase(named, name);
-  }
+  for (const auto& name : dry_run ? out : refuse_to_wake(config, out)) std::erase(named, name);
   return named;
 }
 
@@ -98,14 +96,24 @@ void wake_once_registered(const WakePlan& plan, const SlurmView& view, const Set
   }
 }
 
-// Without those that have come up meanwhile, which ResumeCommand might reboot.
-void resume_clients(Names names, const PowerCall& call, const Settings& settings) {
+// Without those that have come up since `planned`, which ResumeCommand might reboot, or that have
+// been taken out.
+void resume_clients(Names names, const Config& config, const PowerCall& call,
+                    const SlurmView& planned) {
   if (names.empty()) return;
-  const SlurmView view = with_patience([&] { return read_slurm({.nodes = names}); });
+  const Settings& settings = config.settings;
+  const SlurmView view = read_patiently(nodes_of(config.trays_of(names)));
+  const NodeIndex nodes = index_nodes(view);
+  const NodeIndex before = index_nodes(planned);
   Names awake;
-  for (const auto& node : view.nodes) {
-    if (!node.powering_up && !node.powered_down) awake.push_back(node.name);
+  Names out;
+  for (const auto& name : names) {
+    const std::string host = config.tray_of(name).host;
+    if (!nodes.contains(name) || !nodes.contains(host)) continue;
+    if (!nodes.at(name)->powering_up && !nodes.at(name)->powered_down) awake.push_back(name);
+    if (is_taken_out_since(*nodes.at(host), *before.at(host), name)) out.push_back(name);
   }
+  for (const auto& name : call.dry_run ? out : refuse_to_wake(config, out)) std::erase(names, name);
   // Slurm also shows a node so whose sleep it has forgotten in a crash.
   for (const auto& [name, presence] : presence_of(settings, awake, view)) {
     if (presence != Presence::dark) std::erase(names, name);
@@ -127,7 +135,7 @@ void cold_start(const WakePlan& plan, const Config& config, const PowerCall& cal
               {.cold = plan.cold, .dark = plan.dark, .features = call.features, .limit = limit},
               view);
   marks.unmark(plan.cold);
-  resume_clients(plan.after, call, settings);
+  resume_clients(plan.after, config, call, view);
 }
 
 bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
@@ -154,7 +162,7 @@ bool wake(const Config& config, const Names& named, const PowerCall& call, Going
 
   // Each part has its own ResumeTimeout running, so none waits for another.
   bool ok = true;
-  together({[&] { resume_clients(plan.plain, call, settings); },
+  together({[&] { resume_clients(plan.plain, config, call, view); },
             [&] { cold_start(plan, config, call, view, marks); },
             [&] { ok = gate(plan.gated, call, settings); },
             [&] {

@@ -11,6 +11,7 @@
 #include "common/runner/perform.h"
 #include "common/runner/site_command.h"
 #include "common/slurm/slurm.h"
+#include "plugin/power_saving/keep_out.h"
 #include "plugin/power_saving/power_seal.h"
 
 namespace sharedio {
@@ -26,9 +27,11 @@ bool has_started(const Node& host, const Claim& start, const Claim& seal, const 
          std::ranges::any_of(host.claims, is_new);
 }
 
-void resume_sealed(const Config& config, const HostStart& start, TrayClaims seals,
-                   const TrayClaims& starts, const SlurmView& planned) {
-  if (start.cold.empty()) return;
+// Returns the hosts that have been taken out meanwhile, and get no power.
+Names resume_sealed(const Config& config, const HostStart& start, TrayClaims seals,
+                    const SlurmView& planned) {
+  Names out;
+  if (start.cold.empty()) return out;
   const auto still_off = [&](Names off, const SlurmView& view, const Sealer& called) {
     for (const auto& node : view.nodes) {
       const std::string host = config.tray_of(node.name).host;
@@ -36,29 +39,37 @@ void resume_sealed(const Config& config, const HostStart& start, TrayClaims seal
           node.name == host &&
           (called.answers().at(host).peers.contains(host) ||
            !(node.powered_down || node.not_responding) ||
-           has_started(node, starts.at(host).front(), seals.at(host).front(), *planned.find(host)));
+           has_started(node, seals.at(host).back(), seals.at(host).front(), *planned.find(host)));
       if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
         log("{} runs after all, and is left alone", host);
+      if (node.name == host && is_taken_out_since(node, *planned.find(host), host) &&
+          std::erase(off, host) > 0)
+        out.push_back(host);
     }
     return off;
   };
   const Names off = await_seals(config, seals, planned, still_off);
   const WallTime began = before_any_boot();
-  const auto settle = [&] {
+  const auto settle = [&](const std::string& failure) {
     for (auto& [host, own] : seals) {
-      own = {
-          moved(own.front(), contains(off, host) ? ClaimStage::sealed : ClaimStage::ended, began)};
+      if (!failure.empty()) own.front().text = "has failed to start: " + printable(failure, 200);
+      own =
+          contains(out, host)
+              ? ending(own, &Claim::live)
+              : Claims{moved(own.front(),
+                             contains(off, host) ? ClaimStage::sealed : ClaimStage::ended, began)};
     }
     write_patiently(seals);
   };
   try {
     run_for_list("ResumeCommand", config.settings.resume_command, off, config.settings,
                  start.features);
-  } catch (const std::exception&) {
-    settle();
+  } catch (const std::exception& error) {
+    settle(error.what());
     throw;
   }
-  settle();
+  settle("");
+  return out;
 }
 
 // A daemon of 0.1.0 knows no claim, so it gets a record instead.
@@ -87,8 +98,7 @@ void start_hosts(const Config& config, const HostStart& start, const SlurmView& 
     if (!contains(hosts, node.name)) continue;
     both[node.name] = starts[node.name] = {start_of(node, settings)};
     if (!contains(start.cold, node.name)) continue;
-    seals[node.name] = {power_seal(node, settings)};
-    both[node.name] = merged(starts[node.name], seals[node.name]);
+    both[node.name] = seals[node.name] = {power_seal(settings, true), starts[node.name].front()};
   }
   write_patiently(both);
   // Slurm erases the reason of a host that it has not asked for. Any other stays open for jobs.
@@ -98,8 +108,11 @@ void start_hosts(const Config& config, const HostStart& start, const SlurmView& 
       append(keeping, expect_boot(node, now().wall));
   }
   perform(Write{based_on(view, std::move(keeping))});
-  together({[&] { resume_sealed(config, start, seals, starts, planned); },
+  Names out;
+  together({[&] { out = resume_sealed(config, start, seals, planned); },
             [&] { switch_power(settings, start.dark, true); }});
+  std::erase_if(hosts, [&](const std::string& host) { return contains(out, host); });
+  refuse_to_wake(config, out);
 
   // Each is told of its start, which a crash of slurmctld may have lost.
   for (const Uptime give_up = now().uptime + start.limit; !hosts.empty(); sleep_for(500ms)) {

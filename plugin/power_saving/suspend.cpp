@@ -46,7 +46,7 @@ class Suspension {
     if (!trays.empty()) see_off(clients, read(trays), limit);
     release(others);
     if (!trays.empty()) switch_hosts_off(std::move(trays));
-    see_saved();
+    see_saved(others);
     return status_;
   }
 
@@ -73,7 +73,7 @@ class Suspension {
     Names hosts = unneeded_hosts(trays, view);
     if (!hosts.empty() && !call_.dry_run) {
       for (const auto& node : view.nodes) {
-        if (contains(hosts, node.name)) seals_[node.name] = {power_seal(node, config_.settings)};
+        if (contains(hosts, node.name)) seals_[node.name] = {power_seal(config_.settings, false)};
       }
       write_patiently(seals_);
       hosts = await_seals(
@@ -164,8 +164,13 @@ class Suspension {
     }
   }
 
-  // A crash of slurmctld may bring those drains back, with no daemon awake to see that.
-  void see_saved() {
+  // A crash of slurmctld may bring those drains back, or lose the suspend itself, with no daemon
+  // awake to see that.
+  void see_saved(const Names& switched) {
+    if (!call_.dry_run) released_.insert(switched.begin(), switched.end());
+    for (const auto& [host, own] : seals_) {
+      if (own.front().left) released_.insert(host);
+    }
     while (!released_.empty()) {
       sleep_for(state_save_delay);
       const SlurmView view = with_patience([] { return read_slurm({.settings = true}); });

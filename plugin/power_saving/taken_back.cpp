@@ -8,6 +8,7 @@
 #include "common/runner/off_watch.h"
 #include "common/runner/patience.h"
 #include "common/runner/site_command.h"
+#include "common/runner/tray_claims.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
@@ -37,7 +38,13 @@ void start_taken_back(const Config& config, Names nodes, const SlurmView& view) 
     const NodeIndex index = index_nodes(later);
     keep_taken_back(nodes, config, index);
     Changes changes;
-    for (const auto& name : nodes) append(changes, expect_boot(*index.at(name), now().wall));
+    for (const auto& name : nodes) {
+      const Node& node = *index.at(name);
+      append(changes, expect_boot(node, now().wall));
+      // A node with a job gets no record.
+      if (node.allocated && config.tray_of(name).lends_adapter(name))
+        changes.push_back(put_claims(name, {start_of(node, config.settings)}));
+    }
     change_slurm(based_on(later, std::move(changes)));
   });
   if (nodes.empty()) return;

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 
 import pytest
 from rig import eventually
@@ -89,7 +90,7 @@ def test_power_on_of_a_sleeping_tray_leaves_nothing_down(cluster):
 
 @pytest.mark.skipif(slurm_release() >= (24, 11), reason="24.11 keeps it without slurmdbd")
 def test_slurm_alone_erases_the_reason_of_a_sleeping_node_that_registers(make_cluster):
-    """limits.md says so, and many of the schedules that still fail come from this."""
+    """limits.md says so, and some of the schedules that still fail come from this."""
     programs = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
     cluster = make_cluster(slurm=SLURM | programs, protected=False)
     cluster.update("n001", "down", "bad dimm")
@@ -138,6 +139,34 @@ def test_a_client_whose_suspend_slurm_has_forgotten_is_switched_on_again(cluster
     await_rest(cluster)
     assert cluster.submit("n001", seconds=1).await_end() == "COMPLETED"
     assert actions(cluster) == ["on n001"]
+
+
+def test_so_is_one_that_was_off_before_the_crash(cluster):
+    cluster.note_state()
+    cluster.update("n001", "power_down")
+    eventually(lambda: not cluster["n001"].running, "the client to go off")
+    time.sleep(2)  # It is seen off.
+    cluster.crash_to_noted_state()
+    cluster.await_boot("n001")
+    await_rest(cluster)
+    assert actions(cluster) == ["off n001", "on n001"]
+
+
+def test_a_slow_suspend_keeps_its_seal_and_a_host_that_got_a_job_meanwhile_returns(make_cluster):
+    cluster = make_cluster(slurm=SLURM, conf=COMMANDS)
+    slow = '[ "$1" != n002 ] || until [ -e $root/go ]; do sleep 0.2; done; hardware off "$1"'
+    script(cluster, "slow-off", f"PATH={cluster.environment['PATH']}; {slow}")
+    cluster.write_conf(COMMANDS | {"SuspendCommand": "{root}/bin/slow-off", "HostBootTime": 5})
+    power_down(cluster, "n001", "n002")
+    eventually(lambda: ",sealed," in cluster.node("n002").comment, "the seal")
+    time.sleep(15)  # Longer than HostBootTime, and the wait for Slurm's save.
+    cluster["n002"].run("sh", "-c", "kill -HUP $(cat /run/slurmd.pid)")
+    job = cluster.submit("n002", seconds=1)
+    eventually(lambda: f"job {job.id} waits" in cluster["n002"].log("slurmd"), "the job to wait")
+    (cluster.root / "go").touch()
+    cluster.await_boot("n002")
+    cluster.await_at_work("n002")
+    assert not cluster.dead_jobs()
 
 
 def test_a_resume_outlasts_an_absence_of_the_controller(make_cluster):

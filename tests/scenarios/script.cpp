@@ -119,8 +119,10 @@ class Player {
     } else if (line.after("scontrol suspend ")) {
       world_.slurm.set_state(parse_number<JobId>(line.last()).value(), JobState::suspended);
     } else if (line.after("scontrol update ")) {
-      const std::map<std::string, Kind> kinds{
-          {"resume", Kind::resume}, {"drain", Kind::drain}, {"down", Kind::down}};
+      const std::map<std::string, Kind> kinds{{"resume", Kind::resume},
+                                              {"drain", Kind::drain},
+                                              {"down", Kind::down},
+                                              {"power_up", Kind::power_up}};
       accepted = world_.update({kinds.at(line.value("state")),
                                 world_.name(node(line.value("nodename"))), line.value("reason")});
     } else {

@@ -223,8 +223,10 @@ bool CancelPlan::reset_may_come(const Tray& tray, const Node& host) const {
   };
   // Neither silence nor time shows that a shutdown is over. A link that has dropped does.
   if (std::ranges::all_of(tray.clients, has_lost_link)) return false;
-  return sealed || (own == nullptr && (host.reboot_issued || reboot_timed_out(host))) ||
-         std::ranges::any_of(tray.clients, expects_reset);
+  // A command that has failed may have reached the host all the same.
+  const bool was_told = host.reboot_issued || reboot_timed_out(host) ||
+                        stored_request(host).value_or(Record()).stage == Stage::failed;
+  return sealed || (own == nullptr && was_told) || std::ranges::any_of(tray.clients, expects_reset);
 }
 
 void CancelPlan::give_up_on(const Node& host, Changes& changes) const {

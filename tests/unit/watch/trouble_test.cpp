@@ -95,6 +95,21 @@ TEST(Trouble, TheNextStepIsOneThatWorks) {
                   .starts_with("if it is off: sharedio power on n2; else"));
 }
 
+TEST(Trouble, AFailureNamesTheNodeThatHasFailed) {
+  const auto trouble = [](const Node& client, const Node& host) {
+    const SlurmView view{.nodes = {client, host}};
+    return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+        .value();
+  };
+  EXPECT_TRUE(trouble(drained_for("n1", Cause::request, today, Stage::failed), {.name = "n2"})
+                  .next.ends_with("sharedio cancel n1"));
+  const Claim start{
+      .stage = ClaimStage::sealed, .until = today + 1min, .text = "has failed to start"};
+  const Trouble found = trouble({.name = "n1"}, {.name = "n2", .claims = {start}});
+  EXPECT_EQ(found.kind, TroubleKind::failed);
+  EXPECT_EQ(found.what, "power: n2 has failed to start");
+}
+
 TEST(Trouble, EveryNodeThatAnAdminKeepsOutIsNamed) {
   const SlurmView view{.nodes = {{.name = "n1", .drain = true, .reason = "dimm"},
                                  {.name = "n2", .down = true, .reason = "fan"}}};
