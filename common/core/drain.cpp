@@ -176,9 +176,11 @@ Record on_top_of(const Node& node, Record wanted) {
     if (present->cause != Cause::request) wanted.since = std::max(wanted.since, present->since);
     wanted.cycled = wanted.cycled || present->cycled;
     // A reboot has happened, and we owe the node its DOWN.
-    const bool owes_down = present->next == NextState::down ||
-                           (node.down && !present->earlier.down && ends_in_admins_down(*present));
-    if (owes_down && present->cause != Cause::request) wanted.next = NextState::down;
+    // A roll's next reboot would end the one that Slurm has given it.
+    const bool is_given = wanted.cause == Cause::roll && node.down && !node.has_reboot() &&
+                          !present->earlier.down && ends_in_admins_down(*present);
+    if ((present->next == NextState::down || is_given) && present->cause != Cause::request)
+      wanted.next = NextState::down;
     return wanted;
   }
   const bool reason_counts =

@@ -110,7 +110,9 @@ std::optional<Record> from_comment(const Node& node) {
   // ASAP drains only a node that is open, and gives a reason only to one that has none.
   const bool is_new_asap = node.asap_drain && node.has_reboot() &&
                            (!hold->had_reboot || without_reboot_marks(node.reason) == reboot_asap);
-  if (!is_out || (hold->shown && is_new_asap)) return std::nullopt;
+  // So does a prolog that fails.
+  const bool was_open = is_new_asap || node.reason == prolog_error;
+  if (!is_out || (hold->shown && was_open)) return std::nullopt;
   return under_other_reason(node, std::move(*hold));
 }
 

@@ -282,7 +282,9 @@ bool is_our_prolog_error(const Node& self, const Memory& memory) {
 // Also once somebody has taken that drain for an admin's, and has put our record on top.
 Decision own_refusal(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
-  if (memory.request.phase == Phase::resetting) return std::nullopt;
+  // The note that we would replace may tell of a resume, which cancels the request.
+  const Phase phase = memory.request.phase;
+  if (phase == Phase::resetting || (is_stored(phase) && lifted_request(self))) return std::nullopt;
   if (is_our_prolog_error(self, memory)) {
     const auto cut_off = record_of({.name = self.name, .hold = self.hold});
     const Record beneath = cut_off.value_or(Record());

@@ -27,16 +27,8 @@ void World::tell(State& state, int node, const std::function<void(Agent&, Now)>&
 std::optional<Peer> World::ask(const State& state, int node) {
   const Machine& machine = state.machines.at(node);
   if (!machine.has_daemon) return std::nullopt;
-  const Now now = state.now_on(node);
-  Agent agent = agent_of(state, node);
-  Peer peer = agent.describe(now);
-  // It starts with a round. What it then says of its jobs matters only for one that Slurm hides.
-  peer.informed = true;
-  if (state.job == JobRun::suspended) {
-    agent.done({.view = read(state, std::get<Look>(agent.next(now)).query.value())}, now);
-    agent.next(now);
-    peer.jobs = agent.describe(now).jobs;
-  }
+  Peer peer = agent_of(state, node).describe(state.now_on(node));
+  peer.informed = true;  // It starts with a round.
   peer.acknowledged = peer.acknowledged && (node == host || machine.writes->empty());
   return peer;
 }
@@ -66,9 +58,10 @@ const World::Round& World::round_of(const State& state, int node) {
                    .job_node = state.job_node,
                    .is_cut_off = state.is_cut_off,
                    .issued = state.issued,
-                   .has_bad_cable = state.has_bad_cable};
+                   .has_bad_cable = state.has_bad_cable,
+                   .hides_jobs = state.hides_jobs};
   const auto [round, is_new] = rounds_.at(node).try_emplace(std::string(seen.bytes()));
-  if (is_new) round->second = run_round(seen, node, true);
+  if (is_new) round->second = run_round(seen, node);
   return round->second;
 }
 
@@ -78,13 +71,7 @@ bool World::run_daemon(State& state, int node) {
   return round.may_open;
 }
 
-bool World::run_without_jobs(State& state) {
-  if (!round_of(state, host).wants_jobs) return false;
-  state.machines = run_round(state, host, false).machines;
-  return true;
-}
-
-World::Round World::run_round(State state, int node, bool gets_jobs) {
+World::Round World::run_round(State state, int node) {
   Machine& machine = state.machines.at(node);
   const Now now = state.now_on(node);
   Agent agent = agent_of(state, node);
@@ -92,7 +79,7 @@ World::Round World::run_round(State state, int node, bool gets_jobs) {
   bool wants_jobs = false;
   for (int looks = 0; looks < max_looks && std::holds_alternative<Look>(step); ++looks) {
     const Look& look = std::get<Look>(step);
-    const bool fails = look.query && look.query->jobs && !gets_jobs;
+    const bool fails = look.query && look.query->jobs && state.hides_jobs;
     wants_jobs = wants_jobs || (look.query && look.query->jobs);
     Result result;
     if (!look.peers.empty()) call(state, node, 1 - node, look, agent.describe(now), result);

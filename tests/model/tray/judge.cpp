@@ -181,8 +181,11 @@ void on_reset(State& state, int node) {
 // Slurm drains the node under whatever reason it has.
 void on_refusal(State& state, int node, const Node& before) {
   if (before.drain || before.reason.empty() || before.reason == "resumed") return;
-  state.accounts.at(node).may_stay_drained = true;
-  state.accounts.at(node).ends_down = false;
+  Account& account = state.accounts.at(node);
+  account.may_stay_drained = true;
+  account.ends_down = false;
+  // If that is a request's, nothing is left of the resume that had cancelled it.
+  account.allowed = account.allowed || stored_request(*state.nodes.at(node));
   excuse(state, Race::lost_by_slurm);
 }
 

@@ -151,8 +151,10 @@ class Mover {
     const bool works = take_turn<Daemon>(node);
     if ((works && is_awake) || machine.resets) is_at_work_ = true;
     is_idle_.at(node) = machine.has_daemon && !works && !machine.resets;
-    if (node == host && machine.has_daemon && machine.writes->empty() && !machine.resets)
-      fault("THE JOBS cannot be read", node, [&](State& s) { return world_.run_without_jobs(s); });
+    if (node == host && machine.has_daemon && machine.writes->empty() && !machine.resets) {
+      fault("THE JOBS cannot be read", node,
+            [&](State& s) { return world_.reads_jobs(s) && !std::exchange(s.hides_jobs, true); });
+    }
     if (!machine.resets) return;
     does("{0} runs RebootCommand", node, [&](State& s) {
       Memory memory = *machine.memory;
@@ -424,6 +426,7 @@ class Mover {
 
   void end_faults() {
     may("the cable is mended", 0, [&](State& s) { return set_cable(s, true); });
+    does("the jobs can be read", 0, [](State& s) { s.hides_jobs = false; });
     if (from_.is_cut_off) does("the host is reached", 0, [](State& s) { s.is_cut_off = false; });
     if (!from_.is_unsaved) return;
     may("SLURMCTLD crashes, and starts again", 0, [&](State& s) {

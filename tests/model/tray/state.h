@@ -105,6 +105,8 @@ struct State {
   std::uint8_t excuses = 0;  // A bit for each Race.
   std::uint8_t issued = 0;   // The host's reboots. Each moves its clock, to get a name of its own.
   bool has_bad_cable = false;  // On the client.
+  bool hides_jobs = false;     // The daemons' readings of the jobs fail.
+  std::array<std::uint8_t, 3> padding{};
 
   bool has_link(int node) const {
     return machines[host].run != Run::off && machines.at(node).run != Run::off &&

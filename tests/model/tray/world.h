@@ -43,8 +43,7 @@ class World {
             const std::optional<Peer>& caller, Result& result);
   // It reads and decides until it has something to do. True if it has not, and slurmd may start.
   bool run_daemon(State& state, int node);
-  // The same for the host, if each reading of the jobs fails. False if it makes none.
-  bool run_without_jobs(State& state);
+  bool reads_jobs(const State& state) { return round_of(state, host).wants_jobs; }
   void refuse_job(State& state);
   bool may_start_job(const State& state, int node);
 
@@ -67,7 +66,7 @@ class World {
     bool may_launch = false;
     bool wants_jobs = false;
   };
-  Round run_round(State state, int node, bool gets_jobs);
+  Round run_round(State state, int node);
   const Round& round_of(const State& state, int node);
 
   std::array<std::unordered_map<std::string, Round>, 2> rounds_;  // By what the daemon sees.
