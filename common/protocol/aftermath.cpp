@@ -134,6 +134,26 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 
 }  // namespace
 
+Changes note_power(const Node& client, WallTime now) {
+  auto record = record_of(client);
+  if (!record || !record->off) return expect_boot(client, now);
+  if (record->text.empty() || record->text.starts_with("failed"))
+    record = released(client, *record);
+  record->since = now;
+  record->off = false;
+  return {put_record(client, *record)};
+}
+
+// Once only, since each write is followed by another try.
+Changes note_no_power(const Node& client, const std::string& error) {
+  auto record = record_of(client);
+  if (!record || record->cause != Cause::host_reset || record->text.starts_with("failed"))
+    return {};
+  record->text =
+      fmt::format("failed: {} is still off, and its host keeps trying: {}", client.name, error);
+  return {put_record(client, *record)};
+}
+
 Decision decide_aftermath(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const Phase phase = memory.request.phase;

@@ -217,7 +217,9 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
       request.no_backfill = true;
     }
     back_off(now);
-    if (power != nullptr) due_ = now.uptime + std::max(retry_, heartbeat_interval);
+    if (power == nullptr) return;
+    due_ = now.uptime + std::max(retry_, heartbeat_interval);
+    for (const auto& name : power->nodes) append(queued_, note_no_power(*view_.find(name), error));
     return;
   }
   retry_ = {};
@@ -225,13 +227,7 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
   if (power != nullptr && power->on) {
-    for (const auto& name : power->nodes) {
-      const Node& client = *view_.find(name);
-      auto record = record_of(client).value_or(Record{});
-      if (record.text.empty()) record = released(client, record);
-      record.since = now.wall;
-      if (std::exchange(record.off, false)) queued_.push_back(put_record(client, record));
-    }
+    for (const auto& name : power->nodes) append(queued_, note_power(*view_.find(name), now.wall));
   }
 }
 

@@ -221,8 +221,10 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
                      (erased || !lifted || lifted->claim != request.record.claim);
   if (!joins) {
-    request = {
-        .phase = phase, .record = stored.value_or(request_from(self)), .began = request.began};
+    request = {.phase = phase,
+               .record = stored.value_or(request_from(self)),
+               .began = request.began,
+               .no_backfill = phase == Phase::pending && request.no_backfill};
   }
   // A job's request lapses with its job, so one that an admin has a part in must not pass for that.
   const bool is_jobs_call = self.powering_up && self.next == NextState::none &&

@@ -36,6 +36,10 @@ Claim own_claim(const Memory& memory);
 bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now);
 Names switched_off(const Claim& claim, const Rules& rules);
 
+// For a client that its host has switched on again, or has failed to.
+Changes note_power(const Node& client, WallTime now);
+Changes note_no_power(const Node& client, const std::string& error);
+
 // An id that no other seal or request has.
 std::string new_name(const Facts& facts, const Memory& memory, std::string_view what);
 
@@ -45,6 +49,8 @@ bool is_our_prolog_error(const Node& self, const Memory& memory);
 // Whether the undoing of our record sets the node DOWN, for which its jobs must be read.
 bool is_to_go_down(const Node& self);
 
+// An admin has set it DOWN, and we have no record on it.
+bool has_admins_down(const Node& node);
 // Whether a reservation can stand in for the drain. If so, `decision` is what keeps it up to date.
 bool backfills(const Facts& facts, Memory& memory, Decision& decision);
 

@@ -132,6 +132,7 @@ class Judge {
     // A second guard refuses, since the first one's command may still run.
     if (own.stage == Stage::failed && own.cause == Cause::guard)
       return Trouble{failed, what, "make sure that it has ended; then " + give_up(true)};
+    if (own.off && what.starts_with("failed")) return Trouble{failed, what, "mend that"};
     if (own.stage == Stage::failed || what.starts_with("failed") ||
         contains(what, "cannot reboot")) {
       return Trouble{failed, what,

@@ -176,8 +176,11 @@ void CancelPlan::spare_steps(const std::string& host) const {
 bool CancelPlan::withdraws_reboot(const Tray& tray, const Node& node) const {
   const auto own = record_of(node);
   const auto command = own ? command_in(*own) : std::nullopt;
-  return tray.lends_adapter(node.name) || named_.contains(node.name) ||
-         (command && command->cause == Cause::roll);
+  // A roll asks once it has sealed the tray, and with no next state. That of 0.1.0 may give one.
+  const bool is_rolls = command && command->cause == Cause::roll &&
+                        command->stage != Stage::waiting &&
+                        (node.next == NextState::none || command->claim.empty());
+  return tray.lends_adapter(node.name) || named_.contains(node.name) || is_rolls;
 }
 
 Claims CancelPlan::claims_to_end(const Tray& group) const {
