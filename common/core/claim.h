@@ -37,7 +37,7 @@ struct Claim {
   std::uint32_t off = 0;
   Names nodes;                // Those that it holds, if not the whole tray.
   std::vector<double> rates;  // The Gb/s that each of these had before, for the check.
-  std::string text;           // What a node's reason says after the node's name.
+  std::string text;           // What a reason or a message says after the node's name.
 
   // The rest is a roll's.
   std::string roll;        // Its key.

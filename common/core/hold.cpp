@@ -73,8 +73,10 @@ Record under_other_reason(const Node& node, Hold hold) {
   if (reason == "resumed") return record;  // Our own word, written late.
   // Slurm erases the reason of a node that boots while it counts as powered down.
   if (is_down_for_absence(node)) return record;
-  // Slurm has drained it for a cause of its own, just after we had lifted an admin's drain.
-  if (!hold.shown && earlier.drain && has_slurms_drain(node)) return record;
+  // Slurm has drained it for a cause of its own, just after we had lifted the drain of a node that
+  // an admin wants out.
+  const bool stays_out = earlier.drain || record.next == NextState::down;
+  if (!hold.shown && stays_out && has_slurms_drain(node)) return record;
   earlier.reason = node.reason;
   if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
   earlier.down = is_set_down(node) && !reboot_timed_out(node);

@@ -166,8 +166,8 @@ void CancelPlan::spare_steps(const std::string& host) const {
     }
     throw std::runtime_error(
         fmt::format("{0} is in the steps of a roll, which finishes them if it runs: see sharedio "
-                    "roll list. To leave it half done, "
-                    "and let jobs start that a step may kill: sharedio cancel --force {0}",
+                    "roll list. To leave it half done, and let jobs start that a step may kill: "
+                    "sharedio cancel --force {0}",
                     host));
   }
 }

@@ -16,8 +16,8 @@ struct LimitOptions {
 
   void add_to(Command& command);
   // Sets those that were given. Throws InputError.
-  bool operator==(const LimitOptions&) const = default;
   void apply(RollSpec& spec) const;
+  bool operator==(const LimitOptions&) const = default;
 };
 
 }  // namespace sharedio
