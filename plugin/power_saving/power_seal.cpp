@@ -1,8 +1,11 @@
 #include "plugin/power_saving/power_seal.h"
 
+#include <algorithm>
+
 #include "common/core/node_index.h"
 #include "common/os/machine.h"
 #include "common/runner/patience.h"
+#include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
 
 namespace sharedio {
