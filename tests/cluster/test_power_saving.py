@@ -162,7 +162,8 @@ def test_a_slow_suspend_keeps_its_seal_and_a_host_that_got_a_job_meanwhile_retur
     time.sleep(15)  # Longer than HostBootTime, and the wait for Slurm's save.
     cluster["n002"].run("sh", "-c", "kill -HUP $(cat /run/slurmd.pid)")
     job = cluster.submit("n002", seconds=1)
-    eventually(lambda: f"job {job.id} waits" in cluster["n002"].log("slurmd"), "the job to wait")
+    eventually(lambda: cluster["n002"].status()["jobs"], "the job's prolog")
+    assert not (cluster.root / f"jobs/{job.id}.log").exists()
     (cluster.root / "go").touch()
     cluster.await_boot("n002")
     cluster.await_at_work("n002")
