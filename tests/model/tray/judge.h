@@ -26,16 +26,16 @@ void on_crash(State& state, const std::array<Pooled<sim::NodeRecord>, 2>& lost);
 void on_lost_reboot(State& state, int node);
 void on_timeout(State& state, int node);
 void on_reset(State& state, int node);
-// Before the power goes.
 void on_refusal(State& state, int node, const Node& before);
 void on_halt(const State& state);
+// Before the power goes.
 void on_power_off(State& state, int node);
 
 // What must hold at every moment.
 void check(const State& state);
-// What has yet to come to rest, or null.
 // For a state in which these daemons run, and have nothing to do.
 void check_drains(const State& state, std::array<bool, 2> is_idle);
+// What has yet to come to rest, or null.
 const char* unrest(const State& state);
 
 }  // namespace judge
