@@ -209,7 +209,9 @@ def main():
         finally:
             print(cluster.run("sinfo", "-R", "-o", "%N %T %E", check=False).stdout)
             if options.keep:
-                options.keep.write_text(cluster.logs(lines=sys.maxsize))
+                nodes = cluster.scontrol("show", "node", check=False).stdout
+                jobs = cluster.run("squeue", "-tR,CG,CF,S", check=False).stdout
+                options.keep.write_text(nodes + jobs + cluster.logs(lines=sys.maxsize))
     for name, value in figures.items():
         print(f"{name}: {value}")
     print(f"{time.monotonic() - start:.0f} s")
