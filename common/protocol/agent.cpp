@@ -276,7 +276,7 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;
   follow_claims(facts, memory_);
-  has_read_ = true;
+  hearing_.has_read = true;
   follow_host(facts, memory_);
   Decision decision = store_claims(facts, memory_);
   if (!decision && !rules_.on_controller) decision = restore_reason(facts, memory_);

@@ -7,10 +7,17 @@
 
 namespace sharedio {
 
+// What a daemon can vouch for. It is not stored, since anything may happen while a daemon is dead.
+struct Hearing {
+  bool has_read = false;    // A round has succeeded.
+  bool from_boot = false;   // It has run since before the first slurmd of this boot.
+  bool has_launch = false;  // A prolog has called it.
+};
+
 class Agent {
  public:
   // `memory` is from the last run in this boot, or new with only its boot tag set.
-  Agent(Rules rules, Memory memory);
+  Agent(Rules rules, Memory memory, Hearing hearing = {});
 
   void on_rules(Rules rules, Now now);
   void on_ports(std::vector<Port> ports, const Names& blinked, Now now);
@@ -56,6 +63,7 @@ class Agent {
   const Rules& rules() const { return rules_; }
   const Tray& tray_in_file() const { return tray_in_file_; }
   const Memory& memory() const { return memory_; }
+  const Hearing& hearing() const { return hearing_; }
   const std::vector<Port>& ports() const { return ports_; }
   const std::map<std::string, Partner>& partners() const { return partners_; }
   // The last that was read. It is old on an idle node, which asks Slurm nothing.
@@ -94,6 +102,7 @@ class Agent {
   Rules rules_;  // With the tray that is in force.
   Tray tray_in_file_;
   Memory memory_;
+  Hearing hearing_;
   std::vector<Port> ports_;
   std::string health_fault_;
   std::map<std::string, Partner> partners_;
@@ -112,9 +121,6 @@ class Agent {
   Changes queued_;
   bool outdated_ = false;  // An event has overtaken the reading that is under way.
   bool informed_ = false;  // One round has been tried since the start, or since our last undrain.
-  bool has_read_ = false;  // One has succeeded since the start.
-  bool hears_launches_ = false;  // It has run since before the first slurmd of this boot.
-  bool has_heard_launch_ = false;
   bool jobs_failed_ = false;
   bool lists_all_jobs_ = true;
   bool link_first_ = false;  // The drain for a lost link must not wait for a silent host.

@@ -16,7 +16,8 @@ constexpr Duration news_delay = 100ms;
 constexpr Duration registration_delay = 2s;
 }  // namespace
 
-Agent::Agent(Rules rules, Memory memory) : rules_(std::move(rules)), memory_(std::move(memory)) {
+Agent::Agent(Rules rules, Memory memory, Hearing hearing)
+    : rules_(std::move(rules)), memory_(std::move(memory)), hearing_(hearing) {
   tray_in_file_ = rules_.tray;
   rules_.tray = careful_tray(tray_in_file_, rules_.node, memory_.disputed_trays);
   const Request& request = memory_.request;
@@ -190,7 +191,7 @@ void Agent::on_peer(const std::string& name, const Peer& peer, Now now) {
 }
 
 void Agent::on_slurmd_start(Now now) {
-  hears_launches_ = hears_launches_ || (has_read_ && !memory_.registered);
+  hearing_.from_boot = hearing_.from_boot || (hearing_.has_read && !memory_.registered);
   // The host may now do without the job table.
   if (rules_.borrows_adapter()) heartbeat_ = {};
   // Our drain can go as soon as it has registered.
@@ -203,7 +204,7 @@ void Agent::on_slurmd_start(Now now) {
 }
 
 void Agent::on_launch(JobId job, Now now) {
-  memory_.registered = has_heard_launch_ = true;
+  memory_.registered = hearing_.has_launch = true;
   if (!memory_.jobs.insert(job).second) return;
   if (memory_.jobs.size() == 1 && rules_.borrows_adapter())
     heartbeat_ = std::min(heartbeat_, now.uptime + news_delay);
@@ -267,7 +268,7 @@ Verdict Agent::may_open(Now now) const {
                             rules_.link_stable_time / 1s));
   }
   if (!informed_ && rules_.borrows_adapter()) return wait("checking whether " + host + " reboots");
-  if (!informed_ && !has_read_ && !memory_.registered && link.judged)
+  if (!informed_ && !hearing_.has_read && !memory_.registered && link.judged)
     return wait("checking which ports were in use before this boot");
   return {};
 }
@@ -301,7 +302,7 @@ Peer Agent::describe(Now now) const {
           .acknowledged = !rules_.borrows_adapter() ||
                           (memory_.promise && !(busy_ && std::holds_alternative<Write>(step_))),
           .claims = memory_.claims,
-          .informed = has_read_,
+          .informed = hearing_.has_read,
           .jobs = own_launches(),
           .ports = format_used_ports(memory_.link.used),
           .tray = tray_in_file_};

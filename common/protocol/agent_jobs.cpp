@@ -24,9 +24,9 @@ Names Agent::witnesses() const {
 }
 
 std::optional<std::vector<JobId>> Agent::own_launches() const {
-  if (!hears_launches_ || memory_.jobs.size() > max_launches) return std::nullopt;
+  if (!hearing_.from_boot || memory_.jobs.size() > max_launches) return std::nullopt;
   // Only a launch shows that the site has put our command in the place of the plugin.
-  if (settings_.value().prolog_in_job && !has_heard_launch_) return std::nullopt;
+  if (!hearing_.has_launch && settings_.value().prolog_in_job) return std::nullopt;
   return std::vector(memory_.jobs.begin(), memory_.jobs.end());
 }
 

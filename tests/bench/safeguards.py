@@ -62,7 +62,7 @@ SAFEGUARDS = [
      "return by_claims.ready ? may_open(now) : by_claims;",
      "return by_claims.ready && memory_.link.up ? may_open(now) : by_claims;"),
     ("Trust only a daemon that has heard every launch", "protocol/agent_jobs.cpp",
-     "if (!hears_launches_ ||", "if (!has_read_ ||"),
+     "if (!hearing_.from_boot ||", "if (!hearing_.has_read ||"),
     ("An admin's resume cancels", "protocol/follow_slurm.cpp",
      "if (!stored && is_taken_off(facts, memory)) return Phase::none;", ""),
     ("A lost state save is no cancel", "protocol/follow_slurm.cpp",

@@ -21,13 +21,15 @@ struct Daemon {
 
   static Pooled<Changes>& writes_of(State& s, int node) { return s.machines.at(node).writes; }
   static void read(World& world, State& s, int node) {
-    s.machines.at(node).has_daemon = true;
-    if (!s.machines.at(node).resets) world.run_daemon(s, node);
+    Machine& machine = s.machines.at(node);
+    machine.has_daemon = true;
+    if (!machine.resets && machine.timer != Timer::none) world.run_daemon(s, node);
   }
   static bool cut_off(State& s, int node) {
     Machine& machine = s.machines.at(node);
     machine.writes = {};
-    machine.resets = false;
+    machine.resets = machine.hears_launches = false;
+    machine.timer = Timer::polls;
     return std::exchange(machine.has_daemon, false);
   }
 };
@@ -101,9 +103,16 @@ class Mover {
     });
   }
 
+  static void advance_clock(State& s, Seconds seconds) {
+    s.time += seconds;
+    for (auto& machine : s.machines) {
+      if (machine.timer == Timer::once && machine.has_daemon) machine.timer = Timer::none;
+    }
+  }
+
   // Slurm saves within 5 s, and by then each program has had its turn.
   bool pass(State& s, Seconds seconds) const {
-    s.time += seconds;
+    advance_clock(s, seconds);
     return !s.is_unsaved && !is_at_work_;
   }
 
@@ -194,6 +203,7 @@ class Mover {
     if (machine.run != Run::booting || !machine.has_daemon || !machine.writes->empty()) return;
     may("{0} starts slurmd", node, [&](State& s) {
       if (!world_.run_daemon(s, node)) return false;
+      world_.tell(s, node, [](Agent& agent, Now now) { agent.on_slurmd_start(now); });
       s.machines.at(node).run = Run::up;
       s.machines.at(node).slurmd_start = s.time;
       return take_registration(s, node);
@@ -311,9 +321,9 @@ class Mover {
         return true;
       });
     }
-    does("the job starts", 0, [](State& s) {
+    does("the job starts", 0, [this](State& s) {
       if (!s.has_link(s.job_node)) throw Violation("guarantee 1: a job starts without a link");
-      s.job = JobRun::running;
+      world_.start_job(s);
     });
   }
 
@@ -379,7 +389,7 @@ class Mover {
     does("ResumeTimeout passes", 0, [&](State& s) {
       if (++s.long_waits > max_long_waits) throw Violation(unrest);
       s.faults = s.stalls = 0;
-      s.time += resume_timeout / 1s + 1;
+      advance_clock(s, resume_timeout / 1s + 1);
       s.job = JobRun::none;  // Its prolog has refused it.
       world_.in_slurm(s, [](Slurm&) { return true; });
       for (const int node : both) {
@@ -427,7 +437,12 @@ class Mover {
   void end_faults() {
     may("the cable is mended", 0, [&](State& s) { return set_cable(s, true); });
     does("the jobs can be read", 0, [](State& s) { s.hides_jobs = false; });
-    if (from_.is_cut_off) does("the host is reached", 0, [](State& s) { s.is_cut_off = false; });
+    if (from_.is_cut_off) {
+      does("the host is reached", 0, [](State& s) {
+        s.is_cut_off = false;
+        for (auto& machine : s.machines) machine.wake();  // As the hints that were missed would.
+      });
+    }
     if (!from_.is_unsaved) return;
     may("SLURMCTLD crashes, and starts again", 0, [&](State& s) {
       s.controller_started = s.time;

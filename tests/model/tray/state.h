@@ -1,6 +1,7 @@
 // All that there is to know of a tray at one moment. Two states are the same if their bytes are.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "common/protocol/memory.h"
@@ -28,6 +29,9 @@ inline constexpr std::array kind_names{"reboot",  "reboot-asap", "reboot-down", 
 // A host that has `halted` runs nothing any more, and its adapter still works.
 enum class Run : std::uint8_t { up, stopping, halted, off, booting };
 
+// Whether a daemon that nobody calls will read Slurm again: never, once within 7 s, or on and on.
+enum class Timer : std::uint8_t { none, once, polls };
+
 struct Machine {
   Pooled<Memory> memory;
   Pooled<Changes> writes;  // What its daemon has decided on, and has yet to write.
@@ -37,8 +41,12 @@ struct Machine {
   bool has_daemon = true;
   bool resets = false;    // Its daemon is about to run RebootCommand.
   bool gate_due = false;  // Slurm has sent it a reboot.
+  bool hears_launches = false;
+  Timer timer = Timer::once;
+  std::array<std::uint8_t, 2> padding{};
 
   bool is_dark() const { return run == Run::halted || run == Run::off; }
+  void wake() { timer = std::max(timer, Timer::once); }
 };
 
 struct Command {

@@ -23,7 +23,8 @@ bool apply(sim::Controller& slurm, const Change& change) {
 }  // namespace
 
 World::World(const Site& site)
-    : slurm_(clock_, tray.nodes(),
+    : site_(site),
+      slurm_(clock_, tray.nodes(),
              {.return_to_service = site.return_to_service, .resume_timeout = resume_timeout}) {
   slurm_.keeps_reasons = site.keeps_reasons;
   for (const int node : both)
@@ -38,6 +39,7 @@ State World::first_state(std::array<Kind, 2> kinds, const Bounds& bounds) {
     node.boot_time = node.slurmd_start = node.last_response = wall(0);
     state.nodes.at(each).set(node);
     state.machines.at(each).memory.set(Memory{.boot = "b0"});
+    state.machines.at(each).hears_launches = site_.hears_launches;
     state.owners.at(each).kind = kinds.at(each);
   }
   for (const int node : both) run_daemon(state, node);
@@ -63,6 +65,8 @@ bool World::in_slurm(State& state, const std::function<bool(sim::Controller&)>& 
   if (!slurm_.killed.empty()) state.job = JobRun::none;
   if (state.job == JobRun::none) state.job_node = 0;
   for (const int node : both) {
+    if (state.job == JobRun::none && !state.machines.at(node).memory->jobs.empty())
+      tell(state, node, [](Agent& agent, Now now) { agent.on_job_end(the_job, now); });
     slurm_.nodes.at(node).allocated =
         state.job != JobRun::none && state.job != JobRun::suspended && state.job_node == node;
     state.nodes.at(node).set(slurm_.nodes.at(node));
@@ -96,6 +100,14 @@ void World::write_next(State& state, Pooled<Changes>& writes) {
   });
   judge::on_write(state, change, before);
   writes.set(rest);
+  for (auto& machine : state.machines) machine.wake();  // As the writer's hints would.
+}
+
+// A daemon that has not run all the time may have missed any launch.
+void World::start_job(State& state) {
+  state.job = JobRun::running;
+  if (state.machines.at(state.job_node).hears_launches)
+    tell(state, state.job_node, [](Agent& agent, Now now) { agent.on_launch(the_job, now); });
 }
 
 void World::refuse_job(State& state) {
@@ -104,6 +116,7 @@ void World::refuse_job(State& state) {
   Memory memory = *state.machines.at(node).memory;
   memory.refused = wall(state.time);
   state.machines.at(node).memory.set(memory);
+  state.machines.at(node).wake();
   in_slurm(state, [&](sim::Controller& slurm) {
     slurm.fail_prolog(slurm.nodes.at(node), the_job);
     return true;

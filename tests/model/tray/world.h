@@ -11,6 +11,7 @@ namespace sharedio::model {
 struct Site {
   int return_to_service = 0;
   bool keeps_reasons = false;
+  bool hears_launches = true;  // Or its daemons have been restarted since the boot.
 };
 
 struct Bounds {
@@ -34,7 +35,7 @@ class World {
   void power_off(State& state, int node);
   void boot(State& state, int node);
 
-  // daemons.cpp. A daemon is its stored memory, as if it were restarted before each round.
+  // daemons.cpp. A daemon is its stored memory, whether it has heard every launch, and its timer.
 
   void tell(State& state, int node, const std::function<void(Agent&, Now)>& event);
   std::optional<Peer> ask(const State& state, int node);
@@ -44,6 +45,7 @@ class World {
   // It reads and decides until it has something to do. True if it has not, and slurmd may start.
   bool run_daemon(State& state, int node);
   bool reads_jobs(const State& state) { return round_of(state, host).wants_jobs; }
+  void start_job(State& state);
   void refuse_job(State& state);
   bool may_start_job(const State& state, int node);
 
@@ -66,10 +68,13 @@ class World {
     bool may_launch = false;
     bool wants_jobs = false;
   };
+  Result answer(State& state, int node, const Look& look, const Peer& caller);
+  Timer timer_of(Agent agent, State state, int node);
   Round run_round(State state, int node);
   const Round& round_of(const State& state, int node);
 
   std::array<std::unordered_map<std::string, Round>, 2> rounds_;  // By what the daemon sees.
+  Site site_;
   sim::Clock clock_;
   sim::Controller slurm_;
   std::array<Rules, 2> rules_;
