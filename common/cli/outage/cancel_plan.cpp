@@ -256,10 +256,15 @@ void CancelPlan::give_up_on(const Node& host, Changes& changes) const {
   append(changes, undo_record(written, request));
 }
 
-void CancelPlan::withdraw(const Node& node, bool cancels_reboot, Changes& changes) const {
+void CancelPlan::withdraw(Node node, bool cancels_reboot, Changes& changes) const {
   auto record = record_of(node);
   const Json* status = status_of(node.name);
-  if (cancels_reboot && node.reboot_requested) append(changes, cancel_reboot(node));
+  if (cancels_reboot && node.reboot_requested) {
+    append(changes, cancel_reboot(node));
+    // The rest is for the node as that leaves it.
+    node.reboot_requested = false;
+    node.drain = node.drain || (record && !record->earlier.fail);
+  }
   // Its RebootCommand succeeded and did nothing.
   if (!record && status != nullptr && reboot_timed_out(node) && !status->at("request").is_null()) {
     record = request_from(node);

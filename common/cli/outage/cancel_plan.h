@@ -40,7 +40,7 @@ class CancelPlan {
   bool withdraws_reboot(const Tray& tray, const Node& node) const;
   Claims claims_to_end(const Tray& group) const;
   void give_up_on(const Node& host, Changes& changes) const;
-  void withdraw(const Node& node, bool cancels_reboot, Changes& changes) const;
+  void withdraw(Node node, bool cancels_reboot, Changes& changes) const;
 
   bool force_;
   std::unordered_set<std::string> named_;
