@@ -75,6 +75,21 @@ AdminsDrains admins_drains(const TrayFacts& tray) {
   return drains;
 }
 
+Names left_out(const TrayRound& at, const Move& move) {
+  const RollRules& rules = at.round.rules;
+  if (move.state == skipped || move.state == cancelled || !at.tray.began || !rules.steps.empty())
+    return {};
+  Names causes;
+  for (const auto& node : at.tray.nodes) {
+    // Somebody else's reboot has given it no next state of ours.
+    const bool misses_state =
+        rules.next != NextState::none && move.claim && !move.claim->covers(node.node->name);
+    const bool misses_reboot = !node.rebooted && !(at.holds(node) && at.claim->sealed());
+    if (!node.unfit.empty() && (misses_state || misses_reboot)) causes.push_back(node.unfit);
+  }
+  return causes;
+}
+
 // Nothing for a tray that only waits for its turn.
 std::optional<Move> settle(const TrayRound& at) {
   const auto& [tray, memory, round, claim, rival] = at;
@@ -148,14 +163,7 @@ std::vector<Move> decide_roll(const std::vector<TrayFacts>& trays,
   for (std::size_t i = 0; i < trays.size(); ++i) {
     keep_claim(rounds[i], moves[i]);
     if (!memories[i].first_drains) moves[i].first_drains = admins_drains(trays[i]);
-    if (moves[i].state == skipped || moves[i].state == cancelled || !trays[i].began ||
-        !round.rules.steps.empty())
-      continue;
-    for (const auto& node : trays[i].nodes) {
-      if (!node.unfit.empty() && !node.rebooted &&
-          !(rounds[i].holds(node) && rounds[i].claim->sealed()))
-        moves[i].left_out.push_back(node.unfit);
-    }
+    moves[i].left_out = left_out(rounds[i], moves[i]);
   }
   return moves;
 }

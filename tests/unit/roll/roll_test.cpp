@@ -126,6 +126,19 @@ TEST(Roll, AClientThatGoesDownWhileItDrainsIsLeftOut) {
   EXPECT_FALSE(site.node("c0").drain || site.reboots.contains("c0"));
 }
 
+TEST(Roll, NamesAClientThatAnotherRebootHasLeftDownAndThatSoMissesItsNextState) {
+  Site site(1, {.next = NextState::resume});
+  site.start_job("h0", 0s);
+  ASSERT_EQ(site.round(), "draining");
+  site.settle();
+  site.boot(site.node("c0"));
+  site.node("c0").down = true;
+  site.node("c0").reason = "dimm : reboot complete";
+  site.view.jobs->clear();
+  EXPECT_EQ(site.rounds(5), "done");
+  EXPECT_EQ(site.moves[0].left_out, Names{"c0 is DOWN (dimm : reboot complete)"});
+}
+
 TEST(Roll, SealsATrayFromItsRebootUntilItPasses) {
   for (const bool passes : {true, false}) {
     Site site(1, {.has_check = true});
