@@ -16,8 +16,6 @@ struct Hold {
   bool was_down = false;
 };
 
-bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
-
 // That has taken any drain off, and a reboot that was pending may have been issued since.
 bool is_timed_out(const Node& node) {
   return reboot_timed_out(node) ||

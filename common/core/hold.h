@@ -40,6 +40,9 @@ bool was_held_in_reboot(const Node& node);
 // Slurm has drained it by itself, since it is INVAL or has refused a job.
 bool has_slurms_drain(const Node& node);
 
+// Other than for a reboot that is under way.
+inline bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
+
 // Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
 bool is_down_for_absence(const Node& node);
 

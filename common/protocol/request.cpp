@@ -372,13 +372,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   if (request.phase == Phase::pending || request.phase == Phase::reserved) {
     if (Decision decision; backfills(facts, memory, decision)) return decision;
     if (request.phase == Phase::reserved) {
-      update_request(facts.self, std::nullopt, request.record);
-      // The reboot would end that.
-      if (has_admins_down(facts.self)) {
-        request.record.earlier.reason = facts.self.reason;
-        request.record.next = NextState::down;
-      }
-      enter(memory, Phase::handing_back, facts.now);
+      leave_reservation(facts, memory);
     } else if (!facts.self.drained()) {
       return std::nullopt;  // The host still takes jobs, so its clients may too.
     }

@@ -49,10 +49,10 @@ bool is_our_prolog_error(const Node& self, const Memory& memory);
 // Whether the undoing of our record sets the node DOWN, for which its jobs must be read.
 bool is_to_go_down(const Node& self);
 
-// An admin has set it DOWN, and we have no record on it.
-bool has_admins_down(const Node& node);
 // Whether a reservation can stand in for the drain. If so, `decision` is what keeps it up to date.
 bool backfills(const Facts& facts, Memory& memory, Decision& decision);
+// Once it cannot, the record takes the request over, with what admins have done to the host since.
+void leave_reservation(const Facts& facts, Memory& memory);
 
 // For a node that runs while Slurm takes it for powered down. Slurm wakes no drained node by
 // itself.

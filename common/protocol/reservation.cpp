@@ -5,6 +5,27 @@
 #include "common/protocol/request.h"
 
 namespace sharedio {
+namespace {
+
+// An admin has set it DOWN, and we have no record on it.
+bool has_admins_down(const Node& node) {
+  return is_set_down(node) && !reboot_timed_out(node) && !is_down_for_absence(node) &&
+         node.reason != "resumed" && !record_of(node);
+}
+
+// A reservation cannot store a next state or an earlier drain.
+bool fits_reservation(const Node& self, const Request& request) {
+  const Record shown = request_from(self);
+  // While Slurm holds the request, nothing of it is recorded yet.
+  const Record& record = request.phase == Phase::pending ? shown : request.record;
+  const bool is_out_since = request.phase == Phase::reserved &&
+                            (shown.earlier.drain || shown.earlier.fail || has_admins_down(self));
+  return !is_out_since && record.next != NextState::down && !record.earlier.drain &&
+         !record.earlier.fail && !self.powering_up &&
+         (request.phase != Phase::looking || !stored_request(self));
+}
+
+}  // namespace
 
 const Reservation* own_reservation(const Facts& facts, const Memory& memory) {
   if (!facts.view.reservations) return nullptr;
@@ -14,29 +35,28 @@ const Reservation* own_reservation(const Facts& facts, const Memory& memory) {
   return found == all.end() ? nullptr : &*found;
 }
 
-bool has_admins_down(const Node& node) {
-  return node.down && !node.reboot_issued && !reboot_timed_out(node) &&
-         !is_down_for_absence(node) && node.reason != "resumed" && !record_of(node);
+void leave_reservation(const Facts& facts, Memory& memory) {
+  Record& record = memory.request.record;
+  update_request(facts.self, std::nullopt, record);
+  // The reboot would end that.
+  if (has_admins_down(facts.self)) {
+    record.earlier.reason = facts.self.reason;
+    record.next = NextState::down;
+  }
+  enter(memory, Phase::handing_back, facts.now);
 }
 
 bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   Request& request = memory.request;
   const Node& self = facts.self;
-  // While Slurm holds the request, nothing of it is recorded yet.
-  const Record record = request.phase == Phase::pending ? request_from(self) : request.record;
   const WallTime reserved_from = std::exchange(request.reserved_from, {});
-  // A reservation cannot store a next state or an earlier drain.
-  const Earlier found = request_from(self).earlier;
-  const bool is_out_since =
-      request.phase == Phase::reserved && (found.drain || found.fail || has_admins_down(self));
   // Only the time of the reason tells an admin's drain from that of ASAP.
   if (request.phase == Phase::pending && self.asap_drain && self.reboot_requested &&
       self.reason_time > request.began)
     request.no_backfill = true;
-  const bool plain = !is_out_since && record.next != NextState::down && !record.earlier.drain &&
-                     !record.earlier.fail && !self.powering_up &&
-                     (request.phase != Phase::looking || !stored_request(self));
-  if (!facts.rules.backfill || request.no_backfill || !plain || facts.jobs_failed) return false;
+  if (!facts.rules.backfill || request.no_backfill || facts.jobs_failed ||
+      !fits_reservation(self, request))
+    return false;
   if (!facts.every_job || !facts.view.reservations) {
     request.reserved_from = reserved_from;
     decision = Look{};
