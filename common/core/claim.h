@@ -22,6 +22,10 @@ namespace sharedio {
 enum class ClaimKind { reboot, guard, service, power, roll, unknown };
 enum class ClaimStage { sealed, waiting, failed, ended };
 
+// How the text of a start begins if the site's command has failed. Its stage stays `sealed`, since
+// a failed claim has no lease.
+inline constexpr const char* failed_start = "has failed to start: ";
+
 struct Claim {
   ClaimKind kind = ClaimKind::reboot;
   std::string id;
@@ -59,6 +63,7 @@ struct Claim {
   bool is_cut_off() const { return busy && stage == ClaimStage::failed; }
   // A reboot's claim on a host that is off, from whoever switches it on.
   bool is_start() const { return kind == ClaimKind::reboot && until != WallTime{}; }
+  bool is_failed_start() const { return is_start() && text.starts_with(failed_start); }
   // Its command may reset the adapter at any moment, and renews the claim to show that it lives.
   bool has_pulse() const {
     return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) &&

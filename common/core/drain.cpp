@@ -77,7 +77,8 @@ std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
   Record record = record_for(*strongest, node.name);
   // `sharedio power` says of each node how it stands.
   const auto own = strongest->kind == ClaimKind::power ? record_of(node) : std::nullopt;
-  if (own && own->claim == record.claim && !own->text.empty()) record.text = own->text;
+  if (own && own->claim == record.claim && !own->text.empty())
+    std::tie(record.stage, record.text) = std::tie(own->stage, own->text);
   return record;
 }
 

@@ -137,8 +137,7 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 Changes note_power(const Node& client, WallTime now) {
   auto record = record_of(client);
   if (!record || !record->off) return expect_boot(client, now);
-  if (record->text.empty() || record->text.starts_with("failed"))
-    record = released(client, *record);
+  if (record->text.empty() || record->stage == Stage::failed) record = released(client, *record);
   record->since = now;
   record->off = false;
   return {put_record(client, *record)};
@@ -147,8 +146,8 @@ Changes note_power(const Node& client, WallTime now) {
 // Once only, since each write is followed by another try.
 Changes note_no_power(const Node& client, const std::string& error) {
   auto record = record_of(client);
-  if (!record || record->cause != Cause::host_reset || record->text.starts_with("failed"))
-    return {};
+  if (!record || record->cause != Cause::host_reset || record->stage == Stage::failed) return {};
+  record->stage = Stage::failed;
   record->text =
       fmt::format("failed: {} is still off, and its host keeps trying: {}", client.name, error);
   return {put_record(client, *record)};

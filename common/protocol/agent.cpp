@@ -88,7 +88,7 @@ Step Agent::next(Now now) {
 void Agent::done(Result result, Now now) {
   busy_ = false;
   if (const auto* look = std::get_if<Look>(&step_)) return absorb(*look, result, now);
-  absorb_action(step_, result.error, now);
+  absorb_action(step_, result, now);
 }
 
 // For the gate on the controller. Any boot of the host serves the request.
@@ -194,7 +194,8 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
   reading_ = std::move(result);
 }
 
-void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
+void Agent::absorb_action(const Step& step, const Result& result, Now now) {
+  const std::string& error = result.error;
   Request& request = memory_.request;
   const auto* write = std::get_if<Write>(&step);
   const auto* power = std::get_if<Power>(&step);
@@ -207,6 +208,13 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
     if (!memory_.link.up || (record && record->cause == Cause::link)) last_link_write_ = now.uptime;
     if (first.node != rules_.node && !rules_.borrows_adapter()) owes_hint_ = true;
   }
+  if (power != nullptr && power->on) {
+    for (const auto& [name, failure] : result.switched) {
+      const Node& client = *view_.find(name);
+      append(queued_,
+             failure.empty() ? note_power(client, now.wall) : note_no_power(client, failure));
+    }
+  }
   if (error.ends_with(overtaken)) {
     woken_ = true;
     return;
@@ -217,18 +225,13 @@ void Agent::absorb_action(const Step& step, const std::string& error, Now now) {
       request.no_backfill = true;
     }
     back_off(now);
-    if (power == nullptr) return;
-    due_ = now.uptime + std::max(retry_, heartbeat_interval);
-    for (const auto& name : power->nodes) append(queued_, note_no_power(*view_.find(name), error));
+    if (power != nullptr) due_ = now.uptime + std::max(retry_, heartbeat_interval);
     return;
   }
   retry_ = {};
   woken_ = true;
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
-  if (power != nullptr && power->on) {
-    for (const auto& name : power->nodes) append(queued_, note_power(*view_.find(name), now.wall));
-  }
 }
 
 Decision Agent::decide(const Result& reading, Now now) {

@@ -91,7 +91,7 @@ class Agent {
   void note_resume(const Node& self, Now now);
   void absorb(const Look& look, Result& result, Now now);
   void note_obstacles(const Look& look, const Result& reading, Now now);
-  void absorb_action(const Step& step, const std::string& error, Now now);
+  void absorb_action(const Step& step, const Result& result, Now now);
   Decision decide(const Result& reading, Now now);
   bool has_work(Now now) const;
   void schedule(Now now);

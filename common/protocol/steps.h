@@ -97,6 +97,8 @@ struct Result {
   std::optional<SlurmView> view;
   std::map<std::string, Peer> peers;  // Those that answered.
   Names refused;                      // Those on which no daemon listens.
+  // How each node's power command has ended. The text is empty if it has succeeded.
+  std::map<std::string, std::string> switched;
 };
 
 }  // namespace sharedio

@@ -1,5 +1,6 @@
 #include "common/runner/perform.h"
 
+#include "common/os/parallel.h"
 #include "common/os/pattern.h"
 #include "common/partner/call.h"
 #include "common/partner/signer.h"
@@ -104,9 +105,18 @@ Result perform(const Write& write) {
 }
 
 Result perform(const Power& power, const Caller& caller) {
-  return attempt({}, [&](Result& result) {
-    const Settings& settings = caller.settings;
-    switch_power(settings, power.nodes, power.on);
+  const Settings& settings = caller.settings;
+  Result commands;
+  for (const auto& node : power.nodes) commands.switched[node] = "";
+  in_parallel(power.nodes.size(), [&](std::size_t i) {
+    const std::string& node = power.nodes[i];
+    commands.switched.at(node) =
+        attempt({}, [&](Result&) { switch_power(settings, {node}, power.on); }).error;
+  });
+  return attempt(std::move(commands), [&](Result& result) {
+    for (const auto& [node, error] : result.switched) {
+      if (!error.empty()) throw std::runtime_error(error);
+    }
     const Names on = power.on ? Names()
                               : await_off(settings, power.nodes, caller.addresses,
                                           settings.command_timeout + settings.reset_wait_time,

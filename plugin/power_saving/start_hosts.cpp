@@ -52,7 +52,7 @@ Names resume_sealed(const Config& config, const HostStart& start, TrayClaims sea
   const WallTime began = before_any_boot();
   const auto settle = [&](const std::string& failure) {
     for (auto& [host, own] : seals) {
-      if (!failure.empty()) own.front().text = "has failed to start: " + printable(failure, 200);
+      if (!failure.empty()) own.front().text = failed_start + printable(failure, 200);
       own =
           contains(out, host)
               ? ending(own, &Claim::live)

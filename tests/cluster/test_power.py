@@ -43,6 +43,19 @@ def test_a_tray_that_fails_is_named_and_holds_up_no_other(make_cluster):
     cluster.await_node("n004", "DRAIN", reason="n004 failed to power on (PowerOnCommand")
 
 
+def test_a_client_whose_bmc_fails_keeps_no_other_client_out(make_cluster):
+    cluster = make_cluster({"n003": ["n001", "n002"]}, tray_options="ClientPolicy=power-off")
+    use_bmc(cluster, '"on n001") echo no session >&2; exit 1 ;;')
+    cluster.scontrol("reboot", "n003")
+    cluster.await_node("n001", "DRAIN", reason="failed: n001 is still off")
+    cluster.await_at_work("n002", "n003")
+    assert actions(cluster).count("on n002") == 1
+    problems = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "PowerOnCommand for n001 exited with 1: no session. Next: mend that" in problems
+    use_bmc(cluster, "")
+    cluster.await_at_work("n001")
+
+
 def test_a_node_that_still_runs_is_not_off(make_cluster):
     cluster = make_cluster(TWO_TRAYS)
     use_bmc(cluster, '"off n001" | "off n003") ;;', CommandTimeout=2, ResetWaitTime=0)

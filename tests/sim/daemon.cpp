@@ -66,13 +66,16 @@ Task World::run_daemon(int node) {
     } else if (const auto* power = std::get_if<Power>(&step)) {
       const std::string command = power->on ? "/bmc/on" : "/bmc/off";
       note("{} runs {} {}", name(node), command, join(power->nodes, ","));
-      bool ok = true;
-      for (const auto& client : power->nodes) co_await call_bmc(command, index_of(client), ok);
-      for (const auto& client : ok && !power->on ? power->nodes : Names()) {
+      for (const auto& client : power->nodes) {
+        bool ok = true;
+        co_await call_bmc(command, index_of(client), ok);
+        if (!ok) result.error = "the BMC does not answer";
+        result.switched[client] = ok ? "" : result.error;
+      }
+      for (const auto& client : result.error.empty() && !power->on ? power->nodes : Names()) {
         while (machines[index_of(client)].powered && machines[index_of(client)].stays_off)
           co_await clock.sleep(500ms);
       }
-      if (!ok) result.error = "the BMC does not answer";
     } else {
       at_each_step();
       co_await clock.sleep(5ms);

@@ -32,18 +32,18 @@ struct PowerOptions : OutageOptions {
 
 using Failures = std::map<std::string, std::string>;  // Why, by node.
 
-// Rewrites the reason of those nodes that are drained for power. `state` says how each stands.
-void restate_power(const Names& nodes,
-                   const std::function<std::string(const std::string& node)>& state) {
+// Rewrites the reason of those nodes that are drained for power, to say how each stands.
+void restate_power(const Names& nodes, const std::string& state, const Failures& failures = {}) {
   if (nodes.empty()) return;
   Changes changes;
   const SlurmView view = read_slurm({.nodes = nodes});
   for (const auto& node : view.nodes) {
     auto own = record_of(node);
     if (!own || own->cause != Cause::power) continue;
-    const std::string text = state(node.name);
-    own->text =
-        fmt::format("{}: {} {}", text.starts_with("failed") ? "failed" : "power", node.name, text);
+    const bool has_failed = failures.contains(node.name);
+    own->stage = has_failed ? Stage::failed : Stage::waiting;
+    own->text = fmt::format("{}: {} {}", headline_of(*own), node.name,
+                            has_failed ? failures.at(node.name) : state);
     append(changes, show_record(node, *own));
   }
   change_slurm(based_on(view, std::move(changes)));
@@ -134,6 +134,7 @@ class PowerCommand {
     return false;
   }
 
+  // Returns the words for the reason of each node that has failed.
   Failures switch_nodes(const Names& nodes, bool on) {
     const char* word = on ? "on" : "off";
     if (options_.dry_run) {
@@ -158,9 +159,11 @@ class PowerCommand {
                                                    .announce = announce,
                                                    .gives_up = interrupted});
     std::map<std::string, Names> by_cause;
-    for (const auto& [node, why] : failures) {
+    for (auto& [node, why] : failures) {
       by_cause[why].push_back(node);
       book_.value().note(node, fmt::format("failed to power {} {}: {}", word, node, why), true);
+      why = fmt::format("failed to power {} ({}), {}", word, without_slurms_marks(why),
+                        by_whom(options_.reason));
     }
     for (const auto& [why, failed] : by_cause) {
       log("{} failed to power {}: {}", compress_hostlist(failed), word, why);
@@ -168,11 +171,6 @@ class PowerCommand {
     if (!failures.empty()) log("they stay drained until: sharedio power on, or service end");
     ok_ = ok_ && failures.empty();
     return failures;
-  }
-
-  std::string failure_text(const char* word, const std::string& why) const {
-    return fmt::format("failed to power {} ({}), {}", word, without_slurms_marks(why),
-                       by_whom(options_.reason));
   }
 
   // Slurm may have gone, or come back, while the nodes were switched.
@@ -200,10 +198,7 @@ class PowerCommand {
     if (options_.dry_run) return nodes;
     tell_slurm([&] {
       runner.leave("is out until: sharedio power on, " + by);
-      restate_power(nodes, [&](const std::string& node) {
-        return failures.contains(node) ? failure_text("off", failures.at(node))
-                                       : "is powered off " + by;
-      });
+      restate_power(nodes, "is powered off " + by, failures);
     });
     Names done;
     std::ranges::copy_if(nodes, std::back_inserter(done), [&](const auto& node) {
@@ -220,7 +215,7 @@ class PowerCommand {
       tell_slurm([&] {
         if (!options_.force) pulses = take_pulses(whole_trays(nodes), {ClaimKind::power});
         if (!pulses.live.empty()) return;
-        restate_power(nodes, [&](auto&) { return "awaits power-on, " + by_whom(options_.reason); });
+        restate_power(nodes, "awaits power-on, " + by_whom(options_.reason));
         expect_boots(nodes, *cluster_);
       });
     }
@@ -233,7 +228,7 @@ class PowerCommand {
     Names failed;
     for (const auto& node : nodes) (failures.contains(node) ? failed : started).push_back(node);
     tell_slurm([&] {
-      restate_power(failed, [&](auto& node) { return failure_text("on", failures.at(node)); });
+      restate_power(failed, "", failures);
       const auto is_power = [&](const Claim& claim) {
         return claim.kind == ClaimKind::power && (options_.force || pulses.is_idle(claim));
       };
