@@ -59,10 +59,8 @@ class Judge {
   // What ends a claim that has failed or is stuck.
   std::string give_up(bool is_outages) const {
     if (!is_outages) return command("cancel");
-    // The repair may be a colleague's, who has been told that the tray is safe to pull.
-    const auto repair = std::ranges::find(claims_, ClaimKind::service, &Claim::kind);
-    return command("service end") +
-           (repair != claims_.end() ? ", which also ends this: " + repair->text : "");
+    // A repair may be a colleague's, who has been told that the tray is safe to pull.
+    return command(is_in_repair(claims_, tray_.host) ? "service end --keep-repair" : "service end");
   }
 
   // A client may be switched off alone.
@@ -97,7 +95,7 @@ class Judge {
     if (claim.stage == ClaimStage::failed && claim.is_in_steps())
       return Trouble{failed, what, "see its roll in sharedio roll list"};
     if (claim.stage == ClaimStage::failed) return Trouble{failed, what, give_up(is_outages)};
-    if (claim.is_start() && claim.text.starts_with("has failed"))
+    if (claim.is_failed_start())
       return Trouble{failed, what, "mend that; the next wake-up tries again"};
     if (claim.is_in_steps()) {
       if (claim.at + 3 * longest_silence >= facts_.now) return Trouble{waits, what};
@@ -132,9 +130,10 @@ class Judge {
     // A second guard refuses, since the first one's command may still run.
     if (own.stage == Stage::failed && own.cause == Cause::guard)
       return Trouble{failed, what, "make sure that it has ended; then " + give_up(true)};
-    if (own.off && what.starts_with("failed")) return Trouble{failed, what, "mend that"};
-    if (own.stage == Stage::failed || what.starts_with("failed") ||
-        contains(what, "cannot reboot")) {
+    if (own.stage == Stage::failed && own.cause == Cause::host_reset)
+      return Trouble{failed, what, "mend that"};
+    // Only its text tells of a request that goes ahead by itself once its fault is mended.
+    if (own.stage == Stage::failed || contains(what, "cannot reboot")) {
       return Trouble{failed, what,
                      "mend that, and ask again; to give up: " +
                          (own.cause == Cause::request ? "sharedio cancel " + node.name
@@ -166,13 +165,16 @@ class Judge {
     return fmt::format("scontrol update nodename={} state=resume", compress_hostlist(nodes));
   }
 
+  static bool is_kept_out(const Node& node) {
+    return (node.drained() || node.down) && !record_of(node) && !node.invalid &&
+           !node.reboot_issued && !(node.reboot_requested && node.drain);
+  }
+
   Trouble kept_out_by_others() const {
     Names names;
     Names causes;
     for (const Node* node : nodes_) {
-      if (!(node->drained() || node->down) || record_of(*node) || node->invalid ||
-          node->reboot_issued || (node->reboot_requested && node->drain))
-        continue;
+      if (!is_kept_out(*node)) continue;
       names.push_back(node->name);
       causes.push_back(
           fmt::format("{} is {}: {}", node->name, node->down ? "DOWN" : "drained", node->reason));
@@ -200,7 +202,7 @@ class Judge {
     if (own) return of_record(node, *own);
     if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
     if (node.invalid) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
-    if (node.drained() || node.down) return kept_out_by_others();
+    if (is_kept_out(node)) return kept_out_by_others();
     if (!node.not_responding || node.powered_down || node.powering_up) return std::nullopt;
     // After an undrain Slurm wants it to register. If it does not, Slurm sets it DOWN.
     if (node.boot_time == WallTime{})

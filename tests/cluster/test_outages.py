@@ -420,5 +420,12 @@ def test_a_failed_guard_shows_through_its_repair(cluster):
     for name in cluster.machines:
         cluster.await_node(name, "DRAIN", reason=f"sharedio: failed: {name} was guarded for false")
     assert "sharedio service end" in cluster.sharedio("cancel", "n002").stdout
+    problems = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "then sharedio service end --keep-repair n002" in problems
+    cluster.sharedio("service", "end", "--keep-repair", "n002")
+    for name in cluster.machines:
+        cluster.await_node(name, "DRAIN", reason=f"{name} out for repair, by root: firmware")
+    cluster.sharedio("guard", "n002", "--", "hardware", "reboot", "n002")
+    assert ",sealed," in cluster.node("n002").comment
     cluster.sharedio("service", "end", "n002")
     cluster.await_at_work("n001", "n002")

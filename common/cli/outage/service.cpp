@@ -20,6 +20,7 @@ struct ServiceOptions : OutageOptions {
   Names nodes;
   bool no_wait = false;
   bool checks = false;
+  bool keeps_repair = false;
 };
 
 int take_out_for_repair(const ServiceOptions& options, const Names& nodes, Logbook& book) {
@@ -101,6 +102,7 @@ int end_service(const ServiceOptions& options) {
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
+    if (claim.kind == ClaimKind::service && options.keeps_repair) return false;
     if (claim.kind == ClaimKind::service) repairs.insert(claim.text);
     if (claim.kind == ClaimKind::roll) return claim.is_cut_off();
     return claim.kind != ClaimKind::reboot && is_idle;
@@ -118,12 +120,18 @@ int end_service(const ServiceOptions& options) {
   if (!options.dry_run) {
     note_given_up({given.nodes.begin(), given.nodes.end()});
     log_deed({given.nodes.begin(), given.nodes.end()}, "service end", "",
-             given.returned ? "released" : "released, but not back yet");
+             options.keeps_repair ? "ended all but the repair"
+             : given.returned     ? "released"
+                                  : "released, but not back yet");
   }
   for (const auto& text : options.dry_run ? std::set<std::string>() : repairs)
     say("This ends: " + printable(text));
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
-  if (given.nodes.empty()) say(compress_hostlist(nodes) + " is not out for repair.");
+  if (given.nodes.empty()) {
+    say(compress_hostlist(nodes) + (options.keeps_repair
+                                        ? " has no guard, step or power-off to end."
+                                        : " is not out for repair."));
+  }
   return given.returned && has_passed ? exit_ok : exit_fault;
 }
 
@@ -144,6 +152,8 @@ const Registration service_command(
       end.add("--force", options.force,
               "Even if a guard's command, a step or a power-off still runs");
       end.add("--check", options.checks, "Return only the trays that pass a roll's check");
+      end.add("--keep-repair", options.keeps_repair,
+              "End only a guard or a step that has failed, or a power-off");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
       end.action([&options] { return end_service(options); });

@@ -104,10 +104,10 @@ TEST(Trouble, AFailureNamesTheNodeThatHasFailed) {
   EXPECT_TRUE(trouble(drained_for("n1", Cause::request, today, Stage::failed), {.name = "n2"})
                   .next.ends_with("sharedio cancel n1"));
   const Claim start{
-      .stage = ClaimStage::sealed, .until = today + 1min, .text = "has failed to start"};
+      .stage = ClaimStage::sealed, .until = today + 1min, .text = "has failed to start: 3"};
   const Trouble found = trouble({.name = "n1"}, {.name = "n2", .claims = {start}});
   EXPECT_EQ(found.kind, TroubleKind::failed);
-  EXPECT_EQ(found.what, "power: n2 has failed to start");
+  EXPECT_EQ(found.what, "power: n2 has failed to start: 3");
 }
 
 TEST(Trouble, EveryNodeThatAnAdminKeepsOutIsNamed) {
@@ -146,8 +146,7 @@ TEST(Trouble, AGuardInARepairIsWaitedForAndHidesNoRepairOnceItHasFailed) {
         .value();
   };
   EXPECT_EQ(with_guard(ClaimStage::sealed).kind, TroubleKind::waits);
-  EXPECT_EQ(with_guard(ClaimStage::failed).next,
-            "sharedio service end n2, which also ends this: by bob");
+  EXPECT_EQ(with_guard(ClaimStage::failed).next, "sharedio service end --keep-repair n2");
 }
 
 TEST(Trouble, OnlyTheClientIsToBeSwitchedOnIfOnlyItIsOff) {
