@@ -123,6 +123,20 @@ void World::roll_tray(State& state, Owner& owner, int place) {
 }
 
 void World::run_command(State& state, int place) {
+  const Turn turn = state.owners.at(place).turn;
+  if (turn == Turn::due || turn >= Turn::rolled) return;
+  State seen = state.as_seen();
+  seen.owners.at(place) = state.owners.at(place);
+  seen.is_unsaved = state.is_unsaved && turn == Turn::ending;
+  const auto [step, is_new] = steps_.try_emplace(std::string(seen.bytes()));
+  if (is_new) {
+    take_step(seen, place);
+    step->second = {seen.machines, seen.owners.at(place)};
+  }
+  std::tie(state.machines, state.owners.at(place)) = step->second;
+}
+
+void World::take_step(State& state, int place) {
   Owner& owner = state.owners.at(place);
   if (owner.turn == Turn::host_off) {
     // ClaimRunner::leave

@@ -53,18 +53,8 @@ void World::call(State& state, std::optional<int> from, int to, const Look& look
   }
 }
 
-// Many states differ only in what no daemon sees.
 const World::Round& World::round_of(const State& state, int node) {
-  const State seen{.nodes = state.nodes,
-                   .machines = state.machines,
-                   .time = state.time,
-                   .controller_started = state.controller_started,
-                   .job = state.job == JobRun::in_prolog ? JobRun::running : state.job,
-                   .job_node = state.job_node,
-                   .is_cut_off = state.is_cut_off,
-                   .issued = state.issued,
-                   .has_bad_cable = state.has_bad_cable,
-                   .hides_jobs = state.hides_jobs};
+  const State seen = state.as_seen();
   const auto [round, is_new] = rounds_.at(node).try_emplace(std::string(seen.bytes()));
   if (is_new) round->second = run_round(seen, node);
   return round->second;
@@ -138,9 +128,12 @@ World::Round World::run_round(State state, int node) {
 bool World::may_start_job(const State& state, int node) {
   const Machine& machine = state.machines.at(node);
   const auto word = state.is_cut_off && node != host ? std::nullopt : ask(state, host);
-  return may_launch(machine.memory->claims, word ? &*word : nullptr, &*state.nodes[host], tray,
-                    name_of(node))
+  const Node& shown = *state.nodes[host];
+  const bool lacks_copy = node != host && !word && !machine.memory->has_heard_host;
+  const SlurmSettings settings = read(state, {.settings = true}).settings.value();
+  return may_launch(machine.memory->claims, word ? &*word : nullptr, &shown, tray, name_of(node))
              .ready &&
+         (!lacks_copy || may_launch_without_copy(shown, settings, state.now_on(node)).ready) &&
          (state.has_link(node) || (machine.has_daemon && round_of(state, node).may_launch));
 }
 

@@ -130,6 +130,19 @@ struct State {
   Now now_on(int node) const {
     return {1s * (time - machines.at(node).booted) + 1ms * (1 + issued), wall(time)};
   }
+  // Many states differ only in what no program sees.
+  State as_seen() const {
+    return {.nodes = nodes,
+            .machines = machines,
+            .time = time,
+            .controller_started = controller_started,
+            .job = job == JobRun::in_prolog ? JobRun::running : job,
+            .job_node = job_node,
+            .is_cut_off = is_cut_off,
+            .issued = issued,
+            .has_bad_cable = has_bad_cable,
+            .hides_jobs = hides_jobs};
+  }
   std::string_view bytes() const { return {reinterpret_cast<const char*>(this), sizeof *this}; }
 };
 static_assert(std::has_unique_object_representations_v<State>);

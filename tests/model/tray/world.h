@@ -58,6 +58,7 @@ class World {
  private:
   void load(const State& state);
   Agent agent_of(const State& state, int node) const;
+  void take_step(State& state, int place);
   void hold_tray(State& state, Owner& owner);
   void roll_tray(State& state, Owner& owner, int place);
   Result deliver(State& state, const Claim& claim);
@@ -73,7 +74,9 @@ class World {
   Round run_round(State state, int node);
   const Round& round_of(const State& state, int node);
 
-  std::array<std::unordered_map<std::string, Round>, 2> rounds_;  // By what the daemon sees.
+  // Both by what the program sees.
+  std::array<std::unordered_map<std::string, Round>, 2> rounds_;
+  std::unordered_map<std::string, std::pair<std::array<Machine, 2>, Owner>> steps_;
   Site site_;
   sim::Clock clock_;
   sim::Controller slurm_;
