@@ -120,6 +120,8 @@ void explain_node(const Json& entry) {
         fmt::format("{0} is DOWN, since its reboot was given up. Once it runs: scontrol update "
                     "nodename={0} state=resume",
                     node));
+  } else if (!reason.empty() && entry.at("drain").is_null() && entry.at("request").is_null()) {
+    say(fmt::format("{} is out for a cause that is not ours: {}", node, printable(reason)));
   }
   if (contains(text_at(entry, "slurm_state"), "+invalid"))
     say(fmt::format("{} is INVAL: {}.", node, advice_on_invalid));

@@ -1,9 +1,8 @@
 // After a request: its outcome on this node, and what is left of it on the clients and in Slurm.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "common/core/backfill.h"
+#include "common/protocol/client_power.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
@@ -67,42 +66,6 @@ Decision drop_reservations(const Facts& facts, const Memory& memory) {
   return std::nullopt;
 }
 
-// The mark in a client's reason may have been replaced, or the client was still shutting down when
-// we switched it on. So a minute later, each that has not booted gets its power once more.
-Decision power_stragglers(const Facts& facts, Memory& memory) {
-  for (auto& claim : memory.claims) {
-    if (claim.off == 0 || claim.sealed() || facts.now.wall < claim.at + claim_linger) continue;
-    Names dark = switched_off(claim, facts.rules);
-    std::erase_if(dark, [&](const auto& name) {
-      const Node* client = facts.view.find(name);
-      const auto record = client != nullptr ? record_of(*client) : std::nullopt;
-      return client == nullptr || client->boot_time >= claim.at || client->powered_down ||
-             (record && (record->cause == Cause::service || record->cause == Cause::power));
-    });
-    claim.off = 0;
-    ++claim.n;
-    return dark.empty() ? Step(Look{}) : Power{.nodes = dark, .on = true};
-  }
-  return std::nullopt;
-}
-
-Decision power_clients_on(const Facts& facts, Memory& memory) {
-  Names dark;
-  for (const auto& name : facts.rules.dependants()) {
-    const Node* client = facts.view.find(name);
-    const auto record = client != nullptr ? record_of(*client) : std::nullopt;
-    if (!record || !record->off || is_left_off(memory.claims, name)) continue;
-    // Power saving has taken it for its own meanwhile, and wakes it when it is needed.
-    if (client->powered_down) {
-      Record asleep = record->text.empty() ? released(*client, *record) : *record;
-      asleep.off = false;
-      return Write{{put_record(*client, asleep)}};
-    }
-    dark.push_back(name);
-  }
-  return dark.empty() ? power_stragglers(facts, memory) : Power{.nodes = dark, .on = true};
-}
-
 // A client releases itself. The host steps in only for one that cannot.
 Decision free_clients(const Facts& facts, const Memory& memory) {
   Changes changes;
@@ -111,8 +74,8 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     const auto record = client != nullptr ? record_of(*client) : std::nullopt;
     if (const Peer* peer = facts.peer(name); client != nullptr && peer != nullptr && !peer->claims)
       append(changes, drop_old_note(*client));
-    // One that we have switched on is about to release itself.
-    if (!record || client->boot_awaited() ||
+    // One that we switch on is about to release itself.
+    if (!record || record->off || client->boot_awaited() ||
         facts.now.wall < record->since + facts.settings.resume_timeout)
       continue;
     // Slurm wakes no drained node.
@@ -133,25 +96,6 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 }
 
 }  // namespace
-
-Changes note_power(const Node& client, WallTime now) {
-  auto record = record_of(client);
-  if (!record || !record->off) return expect_boot(client, now);
-  if (record->text.empty() || record->stage == Stage::failed) record = released(client, *record);
-  record->since = now;
-  record->off = false;
-  return {put_record(client, *record)};
-}
-
-// Once only, since each write is followed by another try.
-Changes note_no_power(const Node& client, const std::string& error) {
-  auto record = record_of(client);
-  if (!record || record->cause != Cause::host_reset || record->stage == Stage::failed) return {};
-  record->stage = Stage::failed;
-  record->text =
-      fmt::format("failed: {} is still off, and its host keeps trying: {}", client.name, error);
-  return {put_record(client, *record)};
-}
 
 Decision decide_aftermath(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 
+#include "common/protocol/client_power.h"
 #include "common/protocol/request.h"
 
 namespace sharedio {
 namespace {
 
 constexpr Duration heartbeat_interval = 30s;
+constexpr Duration power_retry = 30s;
 // A slurmd that has not shown up in Slurm by then is taken to run all the same.
 constexpr Uptime registration_patience = 30min;
 
@@ -214,19 +216,21 @@ void Agent::absorb_action(const Step& step, const Result& result, Now now) {
       append(queued_,
              failure.empty() ? note_power(client, now.wall) : note_no_power(client, failure));
     }
+    // Our other work goes on meanwhile. A client that answers the hint may need no power at all.
+    if (!error.empty()) {
+      power_slot_ = now.uptime + power_retry;
+      woken_ = owes_hint_ = true;
+      return;
+    }
   }
   if (error.ends_with(overtaken)) {
     woken_ = true;
     return;
   }
   if (!error.empty()) {
-    if (write == nullptr && (power == nullptr || !power->on)) return on_reset_failed(error, now);
-    if (write != nullptr && write->changes.front().kind == Change::Kind::reserve) {
-      request.no_backfill = true;
-    }
-    back_off(now);
-    if (power != nullptr) due_ = now.uptime + std::max(retry_, heartbeat_interval);
-    return;
+    if (write == nullptr) return on_reset_failed(error, now);
+    if (write->changes.front().kind == Change::Kind::reserve) request.no_backfill = true;
+    return back_off(now);
   }
   retry_ = {};
   woken_ = true;
@@ -276,6 +280,7 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .every_job = has_every_job(look, reading),
                     .job_ids = look.query.value().job_ids.value_or(std::vector<JobId>()),
                     .link_may_write = now.uptime >= link_slot_,
+                    .may_power_on = now.uptime >= power_slot_,
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;
   follow_claims(facts, memory_);

@@ -133,6 +133,7 @@ class Agent {
   Duration retry_{};
   Uptime recheck_ = never;
   Uptime link_slot_{};
+  Uptime power_slot_{};
   Uptime last_link_write_ = Uptime::min();
   Uptime heartbeat_ = never;
   Uptime probe_ = never;

@@ -133,6 +133,7 @@ void Agent::schedule(Now now) {
     at_most(now.uptime + std::max(poll_interval(), reason_poll));
   }
   due_ = std::min(due_, recheck_);
+  at_most(power_slot_);
   if (has_work(now)) {
     at_most(std::max(link_slot_, memory_.link.stable_at(rules_.link_stable_time)));
     at_most(link_slot_);

@@ -19,8 +19,10 @@ Stored live_request(const Facts& facts, const Memory& memory) {
 Phase stand_in_for_gate(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;
   const Request& request = memory.request;
-  // On a node that no other depends on, the gate does the reboot itself.
-  if (facts.rules.dependants().empty()) return request.phase;
+  // On a node that no other depends on, the gate does the reboot itself. If it has had to refuse an
+  // INVAL one, Slurm has kept the reboot, and calls no gate again.
+  if (facts.rules.dependants().empty() && !(self.invalid && request.phase == Phase::waiting))
+    return request.phase;
   // So does one on the controller, unless it has died there, or a crash has undone its work.
   const bool gate_is_elsewhere =
       facts.settings.reboot_from_controller || facts.settings.power_actions;

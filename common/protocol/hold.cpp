@@ -175,8 +175,9 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   if (!memory.registered || (self.boot_awaited() && !self.invalid) ||
       (is_to_reset && !facts.rules.borrows_adapter()))
     return writing(converge(self, while_settling(self, own)));
-  // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid.
-  if (self.invalid && is_down_by_us(self, own))
+  // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid. Nor does
+  // it give up a reboot that is cancelled, before ResumeTimeout.
+  if (self.invalid && (is_down_by_us(self, own) || (self.reboot_issued && memory.cancelled)))
     return writing(
         converge(self, released(own, self.name + " returns once it is no longer INVAL")));
   // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.

@@ -81,15 +81,6 @@ bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now) {
   return claim.boot.empty() ? now.booted() > claim.at : claim.boot != memory.boot;
 }
 
-Names switched_off(const Claim& claim, const Rules& rules) {
-  Names clients;
-  for (std::uint32_t bit = 1; const auto& name : rules.dependants()) {
-    if ((claim.off & bit) != 0) clients.push_back(name);
-    bit <<= 1;
-  }
-  return clients;
-}
-
 void follow_claims(const Facts& facts, Memory& memory) {
   const Node* host = facts.view.find(facts.rules.tray.adapter_host(facts.rules.node));
   if (host == nullptr) return;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/core/occupancy.h"
+#include "common/protocol/client_power.h"
 
 namespace sharedio {
 namespace {
@@ -90,66 +91,6 @@ bool is_stranded(const Facts& facts) {
 Step ask_slurm(const Facts& facts, Memory& memory) {
   memory.request.record.cycled = false;
   return Write{reboot_under(facts.self, restate(facts, memory, Stage::asked), is_stranded(facts))};
-}
-
-enum class Supply { on, off, unknown };
-
-// A client that is off is not ours to switch on. Silence alone proves nothing, but an admin may
-// have cut the power of one that is DOWN or in a repair. Slurm's next ping then tells.
-Supply supply_of(const Node& client, const Facts& facts, const Memory& memory) {
-  if (client.powered_down || client.powering_up || client.future) return Supply::off;
-  if (facts.peer(client.name) != nullptr || client.reboot_issued) return Supply::on;
-  if (is_left_off(memory.claims, client.name)) return Supply::off;
-  if (!client.down && !is_in_repair(memory.claims, client.name)) return Supply::on;
-  if (client.not_responding) return Supply::off;
-  return contains(facts.refused, client.name) ? Supply::on : Supply::unknown;
-}
-
-std::string doubt_about_power(const Facts& facts, const Memory& memory) {
-  if (facts.rules.tray.policy != ClientPolicy::power_off) return "";
-  const Names ours = switched_off(own_claim(memory), facts.rules);
-  for (const auto& name : facts.rules.dependants()) {
-    if (!contains(ours, name) &&
-        supply_of(*facts.view.find(name), facts, memory) == Supply::unknown)
-      return name + " is silent, and Slurm has yet to tell whether it is off";
-  }
-  return "";
-}
-
-// Whether the claim has had to change. It comes first, so that after our reboot we know whom we owe
-// power, whatever has become of the clients' reasons.
-bool note_clients_to_switch(const Facts& facts, Memory& memory) {
-  if (facts.rules.tray.policy != ClientPolicy::power_off) return false;
-  Claim claim = own_claim(memory);
-  const std::uint32_t before = claim.off;
-  for (std::uint32_t bit = 1; const auto& name : facts.rules.dependants()) {
-    const Node& client = *facts.view.find(name);
-    const auto present = record_of(client);
-    if (supply_of(client, facts, memory) == Supply::on || (present && present->off))
-      claim.off |= bit;
-    bit <<= 1;
-  }
-  if (claim.off == before) return false;
-  memory.claims = merged(std::move(memory.claims), {moved(claim, claim.stage, facts.now.wall)});
-  return true;
-}
-
-Decision power_clients_off(const Facts& facts, const Memory& memory) {
-  const Names clients = switched_off(own_claim(memory), facts.rules);
-  Changes marks;
-  for (const auto& name : clients) {
-    const Node& client = *facts.view.find(name);
-    const auto own = record_of(client);
-    if (own && own->off) continue;
-    Record record = own && !own->text.empty()
-                        ? *own
-                        : on_top_of(client, host_reset_record(facts.rules.node, name));
-    record.off = record.cycled = true;
-    marks.push_back(put_record(client, record));
-  }
-  if (!marks.empty()) return Write{marks};
-  if (clients.empty() || memory.request.clients_off) return std::nullopt;
-  return Power{.nodes = clients, .on = false};
 }
 
 // Whether no job can start any more, provided that this reading shows none.

@@ -34,11 +34,6 @@ bool awaits_power_saving(const Facts& facts, const Memory& memory);
 Claim own_claim(const Memory& memory);
 // On a host: whether its current boot has served this claim.
 bool is_earlier_reboot(const Claim& claim, const Memory& memory, Now now);
-Names switched_off(const Claim& claim, const Rules& rules);
-
-// For a client that its host has switched on again, or has failed to.
-Changes note_power(const Node& client, WallTime now);
-Changes note_no_power(const Node& client, const std::string& error);
 
 // An id that no other seal or request has.
 std::string new_name(const Facts& facts, const Memory& memory, std::string_view what);

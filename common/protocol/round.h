@@ -46,6 +46,7 @@ struct Facts {
   bool every_job = false;      // The list lacks none that has started on the tray.
   std::vector<JobId> job_ids;  // Those that were asked for by name, so that pending ones show.
   bool link_may_write = true;
+  bool may_power_on = true;  // False for a while after that has failed.
   std::string health_fault;
 
   const Peer* peer(const std::string& name) const {

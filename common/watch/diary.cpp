@@ -12,7 +12,8 @@ constexpr const char* unasked = "not asked of Slurm";
 // What the admin gave as the reason of a reboot.
 std::string own_words(const std::string& reason) {
   const auto record = parse_record(reason);
-  if (record) return is_commands(record->cause) ? record->text : own_words(record->earlier.reason);
+  if (record)
+    return record->cause == Cause::roll ? record->text : own_words(record->earlier.reason);
   const std::string words = without_reboot_marks(reason);
   return words == reboot_requested || words == "resumed" ? "" : words;
 }

@@ -73,6 +73,15 @@ class Judge {
   }
   bool is_busy() const { return free_at_ > facts_.now - facts_.patience; }
 
+  // `power on` has noted that since the nodes went off, and they may still be booting.
+  bool is_being_switched_on(const Claim& power_off) const {
+    return std::ranges::any_of(nodes_, [&](const Node* node) {
+      const Record own = record_of(*node).value_or(Record());
+      return own.claim == power_off.id && own.since >= power_off.at &&
+             own.since + facts_.patience >= facts_.now;
+    });
+  }
+
   // A repair is out of our hands once its tray is empty.
   Trouble held_for(Cause cause, std::string what) const {
     if (free_at_ > facts_.now) return wait_for_jobs(std::move(what));
@@ -105,6 +114,7 @@ class Judge {
       return Trouble{stuck, what + ", and its command has gone",
                      "make sure that it has ended; then " + give_up(true)};
     }
+    if (claim.left && is_being_switched_on(claim)) return std::nullopt;
     if (claim.left) return Trouble{held, what, "sharedio power on " + subject};
     if (claim.kind == ClaimKind::service) return held_for(Cause::service, what);
     return claim.has_pulse() ? Trouble{waits, what} : wait_or_stuck(what);
@@ -130,14 +140,17 @@ class Judge {
     // A second guard refuses, since the first one's command may still run.
     if (own.stage == Stage::failed && own.cause == Cause::guard)
       return Trouble{failed, what, "make sure that it has ended; then " + give_up(true)};
-    if (own.stage == Stage::failed && own.cause == Cause::host_reset)
-      return Trouble{failed, what, "mend that"};
+    if (own.stage == Stage::failed && own.off && !is_commands(own.cause))
+      return Trouble{failed, what, "mend that, or switch it on by hand"};
     // Only its text tells of a request that goes ahead by itself once its fault is mended.
     if (own.stage == Stage::failed || contains(what, "cannot reboot")) {
-      return Trouble{failed, what,
-                     "mend that, and ask again; to give up: " +
-                         (own.cause == Cause::request ? "sharedio cancel " + node.name
-                                                      : give_up(is_outage(own.cause)))};
+      const bool is_request = own.cause == Cause::request;
+      return Trouble{
+          failed, what,
+          fmt::format("mend that, and run {} again; to give up: {}",
+                      is_request ? "scontrol reboot " + node.name
+                                 : std::string("the ") + name_of(own.cause) + " command",
+                      is_request ? "sharedio cancel " + node.name : give_up(is_outage(own.cause)))};
     }
     if (own.cause == Cause::health) {
       return Trouble{
@@ -151,6 +164,10 @@ class Judge {
                  : Trouble{link, what, "sharedio doctor " + compress_hostlist(tray_.nodes())};
     }
     if (own.cause == Cause::partner_fault) return Trouble{waits, what};
+    if (own.cause == Cause::power && std::ranges::any_of(claims_, [&](const Claim& claim) {
+          return claim.left && is_being_switched_on(claim);
+        }))
+      return Trouble{waits, what};
     // A claim says more of itself. 0.1.0 has none.
     if (is_outage(own.cause) && !claims_.empty()) return std::nullopt;
     if (own.cause == Cause::service || own.cause == Cause::power) return held_for(own.cause, what);
@@ -188,6 +205,8 @@ class Judge {
       return Trouble{failed, node.name + " did not return from its reboot",
                      "once it runs: " + resume};
     const auto own = record_of(node);
+    const bool is_held = own ? own->cause != Cause::released : node.reboot_requested && node.drain;
+    if (node.invalid && !is_held) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
     const bool is_out =
         std::ranges::any_of(claims_, [](auto& claim) { return is_outage(cause_of(claim.kind)); });
     if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) {
@@ -201,7 +220,6 @@ class Judge {
                      node.reason_time + facts_.resume_timeout};
     if (own) return of_record(node, *own);
     if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
-    if (node.invalid) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
     if (is_kept_out(node)) return kept_out_by_others();
     if (!node.not_responding || node.powered_down || node.powering_up) return std::nullopt;
     // After an undrain Slurm wants it to register. If it does not, Slurm sets it DOWN.

@@ -47,13 +47,25 @@ def test_a_client_whose_bmc_fails_keeps_no_other_client_out(make_cluster):
     cluster = make_cluster({"n003": ["n001", "n002"]}, tray_options="ClientPolicy=power-off")
     use_bmc(cluster, '"on n001") echo no session >&2; exit 1 ;;')
     cluster.scontrol("reboot", "n003")
-    cluster.await_node("n001", "DRAIN", reason="failed: n001 is still off")
+    cluster.await_node("n001", "DRAIN", reason="failed: n001 may be off")
     cluster.await_at_work("n002", "n003")
     assert actions(cluster).count("on n002") == 1
     problems = cluster.sharedio("status", "--problems", check=False).stdout
     assert "PowerOnCommand for n001 exited with 1: no session. Next: mend that" in problems
     use_bmc(cluster, "")
     cluster.await_at_work("n001")
+
+
+def test_a_cancel_frees_a_tray_whose_client_has_a_dead_bmc_and_runs_on(make_cluster):
+    cluster = make_cluster({"n003": ["n001", "n002"]}, tray_options="ClientPolicy=power-off")
+    use_bmc(cluster, '*" n002") exit 1 ;;')
+    cluster.scontrol("reboot", "n003")
+    cluster.await_node("n003", "DRAIN", reason="cannot reboot: PowerOffCommand for n002")
+    cluster.sharedio("cancel", "n003")
+    cluster.await_at_work("n001", "n003")
+    cluster.await_node("n002", "DRAIN", reason="failed: n002 may be off")
+    cluster.await_at_work("n002", timeout=150)
+    assert actions(cluster) == ["off n001", "on n001"]
 
 
 def test_a_node_that_still_runs_is_not_off(make_cluster):

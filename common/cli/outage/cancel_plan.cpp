@@ -212,7 +212,9 @@ bool CancelPlan::reset_may_come(const Tray& tray, const Node& host) const {
   const bool sealed = has_reboot_seal(claims_of(tray.host));
   if (own != nullptr && !own->at("request").is_null()) {
     const Json& phase = own->at("request").at("phase");
-    if (host.reboot_issued || phase == "committing" || phase == "resetting") return true;
+    // An INVAL host waits with its reboot issued, for however long.
+    if ((host.reboot_issued && !host.invalid) || phase == "committing" || phase == "resetting")
+      return true;
     // The host has called the reset off, which its clients may not have heard yet.
     if (phase == "handing_back" || phase == "failed" || (phase == "waiting" && !sealed))
       return false;

@@ -17,6 +17,7 @@
 #include "common/runner/patience.h"
 #include "common/runner/perform.h"
 #include "common/slurm/slurm.h"
+#include "common/watch/trouble.h"
 
 namespace sharedio {
 namespace {
@@ -124,6 +125,7 @@ Names end_claims(const GiveBack& order, NameSet& given) {
 // A node that we hold for another cause is passed over.
 bool await_return(NameSet awaited, Duration limit) {
   Uptime give_up = now().uptime + limit;
+  Names kept_out;
   for (Duration pause = 100ms; !awaited.empty(); pause = std::min<Duration>(pause * 2, 1s)) {
     const Names names(awaited.begin(), awaited.end());
     const auto trays = adapter_groups(config().trays_of(names), names);
@@ -131,13 +133,21 @@ bool await_return(NameSet awaited, Duration limit) {
     const NodeIndex nodes = index_nodes(view);
     std::map<std::string, std::string> late;  // The text of each.
     Changes tidying;
+    kept_out.clear();
     for (const auto& tray : trays) {
       for (const auto& name : tray.nodes()) {
         if (!nodes.contains(name)) awaited.erase(name);
         if (!awaited.contains(name)) continue;
         const auto own = record_of(*nodes.at(name));
         if (!own) {
-          append(tidying, drop_old_note(*nodes.at(name)));
+          const Node& node = *nodes.at(name);
+          append(tidying, drop_old_note(node));
+          if (node.invalid) {
+            kept_out.push_back(fmt::format("{} is INVAL: {}.", name, advice_on_invalid));
+          } else if (node.drained() || is_set_down(node)) {
+            kept_out.push_back(
+                fmt::format("{} stays out for another cause: {}", name, printable(node.reason)));
+          }
           continue;
         }
         const Claim* claim = nodes.contains(tray.host)
@@ -167,6 +177,7 @@ bool await_return(NameSet awaited, Duration limit) {
     }
     sleep_for(pause);
   }
+  for (const auto& line : kept_out) say(line);
   if (!awaited.empty())
     say("Released " + compress_hostlist({awaited.begin(), awaited.end()}) + ".");
   return true;
