@@ -121,7 +121,7 @@ void explain_node(const Json& entry) {
                     "nodename={0} state=resume",
                     node));
   } else if (!reason.empty() && entry.at("drain").is_null() && entry.at("request").is_null()) {
-    say(fmt::format("{} is out for a cause that is not ours: {}", node, printable(reason)));
+    say(fmt::format("{} is out for another cause: {}", node, printable(reason)));
   }
   if (contains(text_at(entry, "slurm_state"), "+invalid"))
     say(fmt::format("{} is INVAL: {}.", node, advice_on_invalid));

@@ -96,7 +96,7 @@ class Suspension {
 
   // Slurm also suspends a drained node, on which a roll's task or a guarded update may run.
   // The roll wakes it again, and after a guard a client's daemon does.
-  // And if slurmctld has crashed while we waited for it, it may have put a node back to work.
+  // And while we waited for slurmctld, it may have woken a node again, or forgotten the suspend.
   void spare_busy(Names& nodes, const SlurmView& addresses) {
     if (nodes.empty()) return;
     const auto trays = config_.trays_of(nodes);
@@ -114,8 +114,7 @@ class Suspension {
       const auto work = std::ranges::find_if(claims, [&](const Claim& claim) {
         return claim.is_in_steps() || (claim.kind == ClaimKind::guard && claim.sealed());
       });
-      const bool is_awake =
-          index.contains(node) && !index.at(node)->powered_down && !index.at(node)->powering_up;
+      const bool is_awake = index.contains(node) && !index.at(node)->powered_down;
       if (work == claims.end() && !is_awake) return false;
       log("{} is left as it is: {}", node,
           work != claims.end() ? describe_claim(*work, host->second->name)

@@ -35,6 +35,21 @@ def test_an_invalid_host_waits_for_its_client_and_is_mended_by_the_reboot(cluste
     assert "Invalid node state" not in cluster["n002"].log()
 
 
+def test_cancel_takes_the_reboot_that_an_invalid_host_waits_with(cluster):
+    job = cluster.occupy("n001")
+    (cluster["n002"].home / "disk").rmdir()
+    cluster.scontrol("reconfigure")
+    cluster.await_node("n002", "INVALID_REG")
+    cluster.scontrol("reboot", "n002")
+    cluster.await_node("n002", "REBOOT_ISSUED", reason=f"job {job.id}")
+    cluster.sharedio("cancel", "n002")
+    job.finish()
+    cluster.await_at_work("n001")
+    problems = cluster.sharedio("status", "--problems", check=False)
+    assert problems.returncode == 1 and "n002 is INVAL" in problems.stdout
+    assert cluster["n002"].status()["request"] is None and not cluster["n002"].reboot_commands
+
+
 def test_status_says_how_to_bring_back_a_host_that_has_returned_invalid(cluster):
     host = cluster["n002"]
     (host.home / "disk").rmdir()

@@ -87,6 +87,14 @@ def test_service_end_withdraws_a_repair_that_still_waits(cluster):
     await_rest(cluster)
 
 
+def test_service_end_and_status_name_a_node_that_an_admin_keeps_out(cluster):
+    cluster.update("n001", "drain", "bad dimm")
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    ended = cluster.sharedio("service", "end", "n002").stdout
+    assert "n001 stays out for another cause: bad dimm" in ended and "n002 stays" not in ended
+    assert "n001 is out for another cause: bad dimm" in cluster.sharedio("status", "n001").stdout
+
+
 def test_service_outlasts_a_reboot_and_keeps_an_admins_drain(cluster):
     cluster.update("n001", "drain", "bad dimm")
     cluster.sharedio("service", "start", "n002", "--reason=fan")

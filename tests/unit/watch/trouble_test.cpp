@@ -110,6 +110,37 @@ TEST(Trouble, AFailureNamesTheNodeThatHasFailed) {
   EXPECT_EQ(found.what, "power: n2 has failed to start: 3");
 }
 
+TEST(Trouble, AnInvalidNodeNeedsAPersonThoughWeWaitToGiveItBack) {
+  Node host = drained_for("n2", Cause::released, today);
+  host.invalid = true;
+  const SlurmView view{.nodes = {{.name = "n1"}, host}};
+  EXPECT_EQ(
+      trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+          .value()
+          .next,
+      advice_on_invalid);
+}
+
+TEST(Trouble, ATrayThatIsBeingSwitchedOnNeedsNobodyUntilItIsLate) {
+  const auto kind_after = [](std::chrono::seconds wait) {
+    Node host = claimed({.kind = ClaimKind::power,
+                         .id = "p",
+                         .stage = ClaimStage::sealed,
+                         .at = today,
+                         .left = true});
+    host.drain = true;
+    host.reason =
+        format_record({.cause = Cause::power, .text = "on", .since = today, .claim = "p"});
+    const SlurmView view{.nodes = {{.name = "n1"}, host}};
+    return trouble_of({.host = "n2", .clients = {"n1"}},
+                      {index_nodes(view), {}, 600s, 300s, today + wait})
+        .value()
+        .kind;
+  };
+  EXPECT_EQ(kind_after(300s), TroubleKind::waits);
+  EXPECT_EQ(kind_after(301s), TroubleKind::held);
+}
+
 TEST(Trouble, EveryNodeThatAnAdminKeepsOutIsNamed) {
   const SlurmView view{.nodes = {{.name = "n1", .drain = true, .reason = "dimm"},
                                  {.name = "n2", .down = true, .reason = "fan"}}};
