@@ -104,12 +104,13 @@ bool is_taken_off(const Facts& facts, const Memory& memory) {
         now >= memory.gate_time + settings.resume_timeout)
       return false;
     // Each gate gives the request a name of its own, and a crash of the controller can bring an
-    // earlier one back. So any name counts that had not ended when we last saw ours.
+    // earlier one back. So any name counts that had not ended when ours was taken, or last seen.
     const std::string& name = request.record.claim;
     const Claim* end = find_claim(memory.claims, lifted->claim);
     const WallTime seen = std::max(request.stored, memory.gate_time + 1s);
-    const bool was_live = (end == nullptr || end->at >= seen) && !self.powering_up &&
-                          is_from_this_boot(*lifted, facts, memory);
+    const bool had_ended = end != nullptr && (end->at < seen || end->at <= taken_at(name));
+    const bool was_live =
+        !had_ended && !self.powering_up && is_from_this_boot(*lifted, facts, memory);
     if (lifted->claim == name || was_live) {
       const bool had_clock = shows_clock(self) || (lifted->claim == name && request.clock_runs) ||
                              (lifted->claim < name && now >= seen + settings.resume_timeout / 2);
