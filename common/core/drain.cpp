@@ -131,6 +131,10 @@ Record without_next_state(Record record) {
   return record;
 }
 
+bool is_drained_for_reboot(const Node& node) {
+  return node.drain && node.reboot_requested && node.next != NextState::none;
+}
+
 Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon) {
   if (auto wanted = claimed_record(node, claims)) {
     wanted->earlier = record.earlier;
@@ -140,7 +144,7 @@ Changes let_go(const Node& node, const Record& record, const Claims& claims, boo
     wanted->since = record.since;
     return show_record(node, *wanted);
   }
-  if (!by_daemon) return undo_record(node, record);
+  if (!by_daemon && !is_drained_for_reboot(node)) return undo_record(node, record);
   Record left = released(node, record);
   left.next = record.next;
   left.since = record.since;

@@ -32,6 +32,9 @@ Record released(const Node& node, Record record);
 // For a roll or a request that is given up: without the next state that it was to end in.
 Record without_next_state(Record record);
 
+// UNDRAIN would strip its pending reboot of the ASAP or the reason. That reboot ends the drain.
+bool is_drained_for_reboot(const Node& node);
+
 // How a command takes its record off a node. The strongest of the remaining claims gets the drain.
 // With none, the node's daemon undoes it once the link is good, or else we do at once.
 Changes let_go(const Node& node, const Record& record, const Claims& claims, bool by_daemon);

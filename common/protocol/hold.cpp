@@ -180,8 +180,7 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   if (self.invalid && (is_down_by_us(self, own) || (self.reboot_issued && memory.cancelled)))
     return writing(
         converge(self, released(own, self.name + " returns once it is no longer INVAL")));
-  // UNDRAIN would strip a pending reboot of its ASAP or its reason. That reboot ends the drain.
-  if (self.reboot_requested && self.next != NextState::none && self.drain)
+  if (is_drained_for_reboot(self))
     return writing(converge(self, released(own, self.name + " stays drained for its own reboot")));
   // DOWN would kill a job that landed before the drain.
   if (is_to_go_down(self)) {

@@ -52,6 +52,15 @@ TEST(Drain, TheDownAfterOurPowerCycleStaysOursUnderTheNextClaim) {
   EXPECT_TRUE(is_down_by_us({.down = true}, shown));
 }
 
+TEST(Drain, WithoutADaemonItStaysForAPendingRebootWithANextState) {
+  Node node = drained_with(service);
+  node.reboot_requested = true;
+  EXPECT_EQ(let_go(node, service, {}, false).at(0).kind, Change::Kind::undrain);
+  node.next = NextState::down;
+  EXPECT_EQ(parse_record(let_go(node, service, {}, false).at(0).reason).value().cause,
+            Cause::released);
+}
+
 TEST(Hold, AnUndrainLeavesTheReasonOfTheDownBeneath) {
   const Node down{.name = "n002", .down = true, .reason = "psu"};
   Node undrained = drained_with(on_top_of(down, service));
