@@ -19,8 +19,10 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     return Look{};
   }
   const bool ends_down = request.next == NextState::down;
+  // A next state ends the drain that the request has found. A DOWN beneath it has come since.
   const bool ends_drained =
-      (request.next == NextState::none && request.earlier.drain) || request.earlier.fail;
+      (request.earlier.drain && (request.next == NextState::none || request.earlier.down)) ||
+      request.earlier.fail;
   const std::string issued = with_reboot_marks(request.earlier.reason, "reboot issued");
 
   // Slurm is about to give the outcome itself, and needs only the admin's reason back.
@@ -87,10 +89,8 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
       return contains(switched_off(claim, facts.rules), name);
     });
     const bool silent = facts.called && facts.peer(name) == nullptr;
-    const bool keeps_for_reboot = client->reboot_requested && client->next != NextState::none;
-    if (silent && (client->powered_down || (memory.cancelled && !keeps_for_reboot && !boots))) {
-      append(changes, undo_record(*client, *record));
-    }
+    const bool is_free = memory.cancelled && !is_drained_for_reboot(*client) && !boots;
+    if (silent && (client->powered_down || is_free)) append(changes, undo_record(*client, *record));
   }
   return writing(std::move(changes));
 }

@@ -234,6 +234,10 @@ void Agent::absorb_action(const Step& step, const Result& result, Now now) {
   }
   retry_ = {};
   woken_ = true;
+  // Slurm has taken the hand-back, so no clock from before it runs.
+  if (write != nullptr && request.phase == Phase::handing_back &&
+      std::ranges::count(write->changes, Change::Kind::resume, &Change::kind) > 0)
+    request.stored = step_began_;
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
 }

@@ -20,6 +20,20 @@
 namespace sharedio {
 namespace {
 
+// A node's daemon may have decided on a write just before the gate's, which then lands on top of
+// it. A gate on the node tells the daemon through its journal. One on the controller reads again.
+void keep_stored(const std::string& name, const Record& request, WallTime called) {
+  sleep_for(1s);
+  with_patience([&] {
+    const SlurmView view = read_slurm({.nodes = {name}, .settings = true});
+    const Node* node = view.find(name);
+    const auto own = node != nullptr ? record_of(*node) : std::nullopt;
+    if (own && own->cause != Cause::request && !node->has_reboot() &&
+        !is_withdrawn_since(*node, node->claims, view.settings.value(), called))
+      change_slurm(based_on(view, {put_record(*node, request)}));
+  });
+}
+
 // Returns once the node's record holds the request.
 void refuse_reboot(const std::string& name, const std::string& cause, Stage stage, WallTime called,
                    const std::optional<LocalGate>& local) {
@@ -28,6 +42,7 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
   // Kept across attempts, since a crash of the controller may erase what the first has read.
   std::optional<Record> request;
   bool is_retry = false;
+  bool is_written = false;
   with_patience([&] {
     // If the daemon is back, we would not know what it does while we wait for Slurm.
     if (std::exchange(is_retry, true) && local && stage == Stage::waiting &&
@@ -65,7 +80,9 @@ void refuse_reboot(const std::string& name, const std::string& cause, Stage stag
     if (may_run_job(*node, settings, called)) return;
     change_slurm(
         based_on(view, hand_back(*node, *request, ends_power_up(*node, settings, !local))));
+    is_written = true;
   });
+  if (is_written && !local) keep_stored(name, request.value(), called);
 }
 
 // Returns the others. The daemons of these ask Slurm again once the tray is free.

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <map>
 
+#include "common/core/drain.h"
 #include "tests/sim/world.h"
 
 namespace sharedio::sim {
@@ -161,6 +162,9 @@ class Player {
       replaced.claims.clear();
     } else if (line.after("overwrite the next note of ports")) {
       world_.overwrites_ports = true;
+    } else if (line.after("write late to ")) {
+      const Node& held = world_.slurm.nodes[node(line.last())];
+      world_.late_write = put_record(held, record_of(held).value());
     } else if (line.has("check")) {
       world_.check_fails = !mends;
     } else {

@@ -70,6 +70,8 @@ bool World::apply(const Writer& writer, const Change& change, const Node& fresh)
     referee.on_write(node, change, before, writer);
   }
   after_change(Actor::us);
+  if (late_write && late_write->node == change.node && change.kind == Change::Kind::drain)
+    apply(writer, std::exchange(late_write, std::nullopt).value(), slurm.find(change.node));
   return accepted;
 }
 

@@ -174,12 +174,13 @@ class World {
   bool is_slow;
   bool is_troubled = false;  // Some fault has been injected.
   bool check_fails = false;
-  bool overwrites_ports = false;  // The next note of ports is lost to another writer.
-  bool task_reboots = false;      // A roll's task ends with `scontrol reboot nextstate=resume`.
-  bool suspends = false;          // Power saving does. Otherwise it wakes every node.
-  int adapter_losses = 0;         // So many clients are to miss the adapter after a reset.
-  int job_odds = 0;               // A free node gets a job at one chance in so many. Never if 0.
-  int message_odds = 0;           // The same for a message to be lost, and to be late.
+  bool overwrites_ports = false;     // The next note of ports is lost to another writer.
+  bool task_reboots = false;         // A roll's task ends with `scontrol reboot nextstate=resume`.
+  bool suspends = false;             // Power saving does. Otherwise it wakes every node.
+  int adapter_losses = 0;            // So many clients are to miss the adapter after a reset.
+  int job_odds = 0;                  // A free node gets a job at one chance in so many. Never if 0.
+  int message_odds = 0;              // The same for a message to be lost, and to be late.
+  std::optional<Change> late_write;  // It lands just after our next drain of its node.
   enum class Loss { none, request, answer };
   Loss next_loss = Loss::none;                   // Of the next write to Slurm.
   std::function<void()> at_each_change = [] {};  // In Slurm, or of a node's power.
