@@ -139,7 +139,7 @@ void Agent::on_handed_back(const Record& request, Now now) {
   // A crash of the controller may have kept from the gate what we had read.
   if (Record& record = memory_.request.record; !is_ended(memory_.claims, known.claim)) {
     if (known.next == NextState::down) record.next = NextState::down;
-    if (known.next == NextState::none && record.earlier == Earlier())
+    if (known.next != NextState::resume && record.earlier == Earlier())
       record.earlier = known.earlier;
   }
   enter(memory_, phase_of(request.stage), now);
