@@ -123,8 +123,9 @@ void explain_node(const Json& entry) {
   } else if (!reason.empty() && entry.at("drain").is_null() && entry.at("request").is_null()) {
     say(fmt::format("{} is out for another cause: {}", node, printable(reason)));
   }
-  if (contains(text_at(entry, "slurm_state"), "+invalid"))
-    say(fmt::format("{} is INVAL: {}.", node, advice_on_invalid));
+  if (const auto state = text_at(entry, "slurm_state"); contains(state, "+invalid"))
+    say(fmt::format("{} is INVAL: {}.", node,
+                    advice_on_invalid(contains(state, "+reboot_issued"))));
   if (entry.value("node_confirmed", Json()) == false && text_at(entry, "role") == "none") {
     say(node +
         " has not found itself in Slurm yet. If Slurm has another name for it, add this to "

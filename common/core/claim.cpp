@@ -64,7 +64,7 @@ const Claim* seal_on(const Claims& claims, std::string_view node) {
 
 bool is_in_repair(const Claims& claims, std::string_view node) {
   return std::ranges::any_of(claims, [&](const Claim& claim) {
-    return claim.kind == ClaimKind::service && claim.live() && claim.covers(node);
+    return claim.kind == ClaimKind::service && claim.holds(node);
   });
 }
 

@@ -55,6 +55,7 @@ struct Claim {
   bool live() const { return stage != ClaimStage::ended; }
   bool sealed() const { return stage == ClaimStage::sealed || stage == ClaimStage::failed; }
   bool covers(std::string_view node) const { return nodes.empty() || contains(nodes, node); }
+  bool holds(std::string_view node) const { return live() && covers(node); }
   double rate_of(std::string_view node) const;
   // From before a roll's first step until its tray has passed.
   bool is_in_steps() const { return step > 0 && sealed(); }

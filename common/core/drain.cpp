@@ -70,7 +70,7 @@ Changes converge(const Node& node, const Record& wanted) {
 std::optional<Record> claimed_record(const Node& node, const Claims& claims) {
   const Claim* strongest = nullptr;
   for (const auto& claim : claims) {
-    if (claim.kind == ClaimKind::reboot || !claim.live() || !claim.covers(node.name)) continue;
+    if (claim.kind == ClaimKind::reboot || !claim.holds(node.name)) continue;
     if (strongest == nullptr || strength_of(claim) > strength_of(*strongest)) strongest = &claim;
   }
   if (strongest == nullptr) return std::nullopt;
@@ -123,7 +123,8 @@ Record released(Record record, const std::string& text) {
 }
 
 Record released(const Node& node, Record record) {
-  return released(std::move(record), node.name + " returns once its link is good");
+  const char* condition = node.invalid ? "it is no longer INVAL" : "its link is good";
+  return released(std::move(record), fmt::format("{} returns once {}", node.name, condition));
 }
 
 Record without_next_state(Record record) {
@@ -144,8 +145,10 @@ Changes let_go(const Node& node, const Record& record, const Claims& claims, boo
     wanted->since = record.since;
     return show_record(node, *wanted);
   }
-  if (!by_daemon && !is_drained_for_reboot(node)) return undo_record(node, record);
+  if (!by_daemon && (node.powered_down || !is_drained_for_reboot(node)))
+    return undo_record(node, record);
   Record left = released(node, record);
+  if (record.cause == Cause::released) left.text = record.text;
   left.next = record.next;
   left.since = record.since;
   left.forget = record.forget;

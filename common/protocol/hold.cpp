@@ -178,8 +178,7 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   // Slurm refuses to end the DOWN of an INVAL node, so our record waits until it is valid. Nor does
   // it give up a reboot that is cancelled, before ResumeTimeout.
   if (self.invalid && (is_down_by_us(self, own) || (self.reboot_issued && memory.cancelled)))
-    return writing(
-        converge(self, released(own, self.name + " returns once it is no longer INVAL")));
+    return writing(converge(self, released(self, own)));
   if (is_drained_for_reboot(self))
     return writing(converge(self, released(own, self.name + " stays drained for its own reboot")));
   // DOWN would kill a job that landed before the drain.

@@ -89,13 +89,12 @@ struct Memory {
   std::set<JobId> jobs;      // Between their prolog and epilog.
 
   bool is_claimed(std::string_view node) const {
-    return outage ||
-           std::ranges::any_of(claims, [&](auto& c) { return c.live() && c.covers(node); });
+    return outage || std::ranges::any_of(claims, [&](auto& c) { return c.holds(node); });
   }
   // For a command that may pull the node, switch it off or reset its adapter.
   bool is_out(std::string_view node) const {
     return outage || std::ranges::any_of(claims, [&](const Claim& claim) {
-             return claim.live() && claim.covers(node) && is_outage(cause_of(claim.kind));
+             return claim.holds(node) && is_outage(cause_of(claim.kind));
            });
   }
   bool operator==(const Memory&) const = default;

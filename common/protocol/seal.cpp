@@ -89,7 +89,8 @@ std::string describe_claim(const Claim& claim, const std::string& host) {
       return host + " " + (claim.text.empty() ? "is rebooting" : claim.text);
     case ClaimKind::guard:
       return claim.stage == ClaimStage::failed
-                 ? fmt::format("a guard has failed, until: sharedio service end {}", host)
+                 ? fmt::format("a guard has failed, until: sharedio service end --keep-repair {}",
+                               host)
                  : host + " is guarded";
     case ClaimKind::service:
       return host + " is out for repair";

@@ -199,7 +199,7 @@ Names advice_on_failed(Names failed, const Names& cut_off, const std::string& ro
   if (!cut_off.empty()) {
     lines.push_back(fmt::format(
         "A step was cut off on {0}, and may still run. First make sure that it has ended.{1} To "
-        "give up on it: sharedio service end {0}",
+        "give up on it: sharedio service end --keep-repair {0}",
         compress_hostlist(cut_off), retry));
   }
   if (!failed.empty()) {

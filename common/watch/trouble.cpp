@@ -142,6 +142,9 @@ class Judge {
       return Trouble{failed, what, "make sure that it has ended; then " + give_up(true)};
     if (own.stage == Stage::failed && own.off && !is_commands(own.cause))
       return Trouble{failed, what, "mend that, or switch it on by hand"};
+    // A second `power cycle` would switch the nodes that run off again.
+    if (own.stage == Stage::failed && contains(what, "failed to power on"))
+      return Trouble{failed, what, "mend that; then sharedio power on " + node.name};
     // Only its text tells of a request that goes ahead by itself once its fault is mended.
     if (own.stage == Stage::failed || contains(what, "cannot reboot")) {
       const bool is_request = own.cause == Cause::request;
@@ -206,7 +209,8 @@ class Judge {
                      "once it runs: " + resume};
     const auto own = record_of(node);
     const bool is_held = own ? own->cause != Cause::released : node.reboot_requested && node.drain;
-    if (node.invalid && !is_held) return Trouble{other, node.name + " is INVAL", advice_on_invalid};
+    if (node.invalid && !is_held)
+      return Trouble{other, node.name + " is INVAL", advice_on_invalid(node.reboot_issued)};
     const bool is_out =
         std::ranges::any_of(claims_, [](auto& claim) { return is_outage(cause_of(claim.kind)); });
     if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) {

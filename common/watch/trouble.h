@@ -34,8 +34,14 @@ struct TroubleFacts {
   WallTime now;
 };
 
-inline constexpr const char* advice_on_invalid =
-    "see what it lacks in slurmctld's log, mend that, and restart its slurmd";
+inline std::string advice_on_invalid(bool reboot_issued) {
+  const std::string advice =
+      "see what it lacks in slurmctld's log, mend that, and restart its slurmd";
+  return reboot_issued ? advice +
+                             " once it no longer shows REBOOT_ISSUED. Until ResumeTimeout, Slurm "
+                             "ignores that slurmd and any new reboot"
+                       : advice;
+}
 
 std::optional<Trouble> trouble_of(const Tray& tray, const TroubleFacts& facts);
 const char* name_of(TroubleKind kind);

@@ -43,6 +43,21 @@ def test_a_tray_that_fails_is_named_and_holds_up_no_other(make_cluster):
     cluster.await_node("n004", "DRAIN", reason="n004 failed to power on (PowerOnCommand")
 
 
+def test_a_client_that_failed_to_power_on_stays_out_after_an_abandoned_cycle(make_cluster):
+    cluster = make_cluster({"n002": ["n001"]})
+    use_bmc(cluster, '"on n001") exit 1 ;;')
+    assert cluster.sharedio("power", "cycle", "n002", check=False).returncode == 1
+    cluster.await_at_work("n002")
+    cluster.occupy("n002")
+    again = cluster.sharedio("power", "cycle", "n002", "--timeout", "2", check=False)
+    assert "Nothing was powered off" in again.stdout
+    cluster.await_node("n001", "DRAIN", reason="n001 failed to power on")
+    assert "sharedio power on n001" in cluster.sharedio("status", "--problems", check=False).stdout
+    use_bmc(cluster, "")
+    cluster.sharedio("power", "on", "n001")
+    cluster.await_at_work("n001")
+
+
 def test_a_client_whose_bmc_fails_keeps_no_other_client_out(make_cluster):
     cluster = make_cluster({"n003": ["n001", "n002"]}, tray_options="ClientPolicy=power-off")
     use_bmc(cluster, '"on n001") echo no session >&2; exit 1 ;;')

@@ -161,7 +161,7 @@ void CancelPlan::spare_steps(const std::string& host) const {
     if (claim.stage == ClaimStage::failed) {
       throw std::runtime_error(
           fmt::format("a step of a roll was cut off on {0}, and may still reset the adapter. "
-                      "Once you are sure that it has ended: sharedio service end {0}",
+                      "Once you are sure that it has ended: sharedio service end --keep-repair {0}",
                       host));
     }
     throw std::runtime_error(

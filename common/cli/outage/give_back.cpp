@@ -25,10 +25,11 @@ namespace {
 using NameSet = std::set<std::string>;
 
 // Whether the record holds the node for a command that is over.
-bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order) {
+bool is_left_over(const std::string& node, const Record& own, const Claims& claims,
+                  const GiveBack& order) {
   const auto command = command_in(own);
   if (!command) return false;
-  if (const Claim* claim = find_claim(claims, command->claim)) return !claim->live();
+  if (const Claim* claim = find_claim(claims, command->claim)) return !claim->holds(node);
   const auto kind = command->cause == Cause::guard   ? ClaimKind::guard
                     : command->cause == Cause::power ? ClaimKind::power
                     : command->cause == Cause::roll  ? ClaimKind::roll
@@ -36,8 +37,27 @@ bool is_left_over(const Record& own, const Claims& claims, const GiveBack& order
   return order.ends({.kind = kind, .id = command->claim, .text = command->text});
 }
 
+// The claims as they are once `nodes` of the tray have been given back. A power-off goes on holding
+// the clients that are still off.
+Claims ending_for(const Names& nodes, const Tray& tray, const Claims& held, const GiveBack& order) {
+  Claims ends = ending(held, [&](const Claim& claim) {
+    return order.ends(claim) &&
+           std::ranges::any_of(nodes, [&](auto& node) { return claim.covers(node); });
+  });
+  for (Claim& claim : ends) {
+    Names rest = tray.clients;
+    std::erase_if(rest, [&](auto& node) { return contains(nodes, node) || !claim.covers(node); });
+    if (claim.kind != ClaimKind::power || !claim.left || rest.empty()) continue;
+    claim.stage = ClaimStage::sealed;
+    claim.nodes = std::move(rest);
+    claim.text = find_claim(held, claim.id)->text;
+  }
+  return ends;
+}
+
 // What is left to us. `daemon` is the node's, if that has answered.
-Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const GiveBack& order) {
+Changes hand_over(const Node& node, Claims claims, const Peer* daemon, bool is_dark,
+                  const GiveBack& order) {
   auto own = record_of(node);
   if (!own) return {};
   const bool stays_silent = daemon == nullptr && !order.booting && !own->off &&
@@ -45,7 +65,7 @@ Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const Giv
   // Slurm wakes no drained node, and one that sleeps has no daemon. `sharedio wait` checks its
   // link.
   const bool sleeps = stays_silent && node.powered_down && !node.allocated;
-  if (!is_left_over(*own, claims, order))
+  if (!is_left_over(node.name, *own, claims, order))
     return sleeps && own->cause == Cause::released ? undo_record(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
   own->earlier = beneath(*own);
@@ -53,6 +73,12 @@ Changes hand_over(const Node& node, Claims claims, const Peer* daemon, const Giv
   // A daemon of 0.1.0 forgets a command's record only for another, or for `released`.
   if (daemon != nullptr && !daemon->claims) claims = outages_of(claims);
   if (order.booting) own->since = now().wall;
+  if (is_dark && !order.booting && !node.powering_up) {
+    own->cause = Cause::released;
+    own->text =
+        released({}, fmt::format("{0} is silent; if it is off: sharedio power on {0}", node.name))
+            .text;
+  }
   return let_go(node, *own, claims, !sleeps && !(order.untouched && stays_silent));
 }
 
@@ -77,12 +103,11 @@ Names end_claims(const GiveBack& order, NameSet& given) {
     Names nodes = tray.nodes();
     std::erase_if(nodes, [&](const auto& node) { return !named.contains(node); });
     Claims& held = claims.at(tray.host);
-    const Claims ends = ending(held, [&](const Claim& claim) {
-      return order.ends(claim) &&
-             std::ranges::any_of(nodes, [&](auto& node) { return claim.covers(node); });
-    });
+    const Claims ends = ending_for(nodes, tray, held, order);
     held = without_lapsed(merged(held, ends), now().wall);
-    std::ranges::copy_if(held, std::back_inserter(ended[tray.host]), std::not_fn(&Claim::live));
+    std::ranges::copy_if(held, std::back_inserter(ended[tray.host]), [&](const Claim& claim) {
+      return !claim.live() || find_claim(ends, claim.id);
+    });
     if (ends.empty()) continue;
     if (known.contains(tray.host)) changes.push_back(put_claims(tray.host, ends));
     given.insert(nodes.begin(), nodes.end());
@@ -108,9 +133,10 @@ Names end_claims(const GiveBack& order, NameSet& given) {
                            (order.booting || !contains(told.refused, name));
       if (!own && is_dark && (node.powered_down ? order.booting : given.contains(name)))
         append(changes, expect_boot(node, now().wall));
-      const Changes rest = hand_over(node, claims.at(tray.host),
-                                     daemons.contains(name) ? &daemons.at(name) : nullptr, order);
-      if (!rest.empty() || (own && is_left_over(*own, claims.at(tray.host), order)))
+      const Changes rest =
+          hand_over(node, claims.at(tray.host),
+                    daemons.contains(name) ? &daemons.at(name) : nullptr, is_dark, order);
+      if (!rest.empty() || (own && is_left_over(name, *own, claims.at(tray.host), order)))
         given.insert(name);
       if (is_dark && !order.booting && !node.powered_down && given.contains(name))
         dark.push_back(name);
@@ -143,7 +169,8 @@ bool await_return(NameSet awaited, Duration limit) {
           const Node& node = *nodes.at(name);
           append(tidying, drop_old_note(node));
           if (node.invalid) {
-            kept_out.push_back(fmt::format("{} is INVAL: {}.", name, advice_on_invalid));
+            kept_out.push_back(
+                fmt::format("{} is INVAL: {}.", name, advice_on_invalid(node.reboot_issued)));
           } else if (node.drained() || is_set_down(node)) {
             kept_out.push_back(
                 fmt::format("{} stays out for another cause: {}", name, printable(node.reason)));
@@ -154,7 +181,7 @@ bool await_return(NameSet awaited, Duration limit) {
                                  ? find_claim(nodes.at(tray.host)->claims, own->claim)
                                  : nullptr;
         if (own->cause == Cause::released || own->cause == Cause::link ||
-            (is_commands(own->cause) && claim != nullptr && !claim->live())) {
+            (is_commands(own->cause) && claim != nullptr && !claim->holds(name))) {
           late[name] = text_of(*nodes.at(name), *own);
         } else {
           say(fmt::format("{} stays drained: {}", name, text_of(*nodes.at(name), *own)));

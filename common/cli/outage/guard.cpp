@@ -108,7 +108,7 @@ int guard_trays(const GuardOptions& options, const Names& nodes, Logbook& book) 
   if (!outcome.ok()) log("{} {}", options.command.front(), outcome.describe());
   const auto leave_drained = [&](const std::string& cause) {
     book.note(fmt::format("failed, and left drained: {} {}", program, cause), true);
-    log("{0} stays drained until: sharedio service end {0}", list);
+    log("{0} stays drained until: sharedio service end --keep-repair {0}", list);
     runner.keep_rates(rates);
     despite_absence([&] {
       runner.fail(fmt::format("was guarded for {}, which {}, {}", program,

@@ -42,8 +42,8 @@ void check_trays(const ClaimRunner& runner, const SlurmView& view) {
       guard = own;
     }
     if (guard) {
-      throw std::runtime_error(
-          fmt::format("{}. If that is over: sharedio service end {}", guard->text, name));
+      throw std::runtime_error(fmt::format(
+          "{}. If that is over: sharedio service end --keep-repair {}", guard->text, name));
     }
   }
 }

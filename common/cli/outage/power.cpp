@@ -161,7 +161,10 @@ class PowerCommand {
     std::map<std::string, Names> by_cause;
     for (auto& [node, why] : failures) {
       by_cause[why].push_back(node);
-      book_.value().note(node, fmt::format("failed to power {} {}: {}", word, node, why), true);
+      // A tray has one entry, and a client that only waits for its host is not the news.
+      const std::string host = config().tray_of(node).adapter_host(node);
+      if (!on || node == host || !failures.contains(host))
+        book_.value().note(node, fmt::format("failed to power {} {}: {}", word, node, why), true);
       why = fmt::format("failed to power {} ({}), {}", word, without_slurms_marks(why),
                         by_whom(options_.reason));
     }

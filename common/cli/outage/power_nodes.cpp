@@ -29,7 +29,7 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
     const std::string host = config().tray_of(client).host;
     if (!index.contains(client) || !index.contains(host)) return false;
     const auto is_power = [&](const Claim& claim) {
-      return claim.kind == ClaimKind::power && claim.live() && claim.covers(client);
+      return claim.kind == ClaimKind::power && claim.holds(client);
     };
     const auto record = record_of(*index.at(client));
     const auto command = record ? command_in(*record) : std::nullopt;

@@ -102,8 +102,8 @@ int end_service(const ServiceOptions& options) {
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
-    if (claim.kind == ClaimKind::service && options.keeps_repair) return false;
     if (claim.kind == ClaimKind::service) repairs.insert(claim.text);
+    if (claim.kind == ClaimKind::service && options.keeps_repair) return false;
     if (claim.kind == ClaimKind::roll) return claim.is_cut_off();
     return claim.kind != ClaimKind::reboot && is_idle;
   };
@@ -120,11 +120,12 @@ int end_service(const ServiceOptions& options) {
   if (!options.dry_run) {
     note_given_up({given.nodes.begin(), given.nodes.end()});
     log_deed({given.nodes.begin(), given.nodes.end()}, "service end", "",
-             options.keeps_repair ? "ended all but the repair"
-             : given.returned     ? "released"
-                                  : "released, but not back yet");
+             options.keeps_repair && !repairs.empty() ? "ended all but the repair"
+             : given.returned                         ? "released"
+                                                      : "released, but not back yet");
   }
-  for (const auto& text : options.dry_run ? std::set<std::string>() : repairs)
+  for (const auto& text :
+       options.dry_run || options.keeps_repair ? std::set<std::string>() : repairs)
     say("This ends: " + printable(text));
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
   if (given.nodes.empty()) {

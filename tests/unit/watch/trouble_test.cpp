@@ -118,7 +118,7 @@ TEST(Trouble, AnInvalidNodeNeedsAPersonThoughWeWaitToGiveItBack) {
       trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
           .value()
           .next,
-      advice_on_invalid);
+      advice_on_invalid(false));
 }
 
 TEST(Trouble, ATrayThatIsBeingSwitchedOnNeedsNobodyUntilItIsLate) {
