@@ -26,11 +26,12 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   return node.not_responding ? "Not responding" : std::string(unexpected_reboot);
 }
 
-int strength_of(const Claim& claim) {
+// Of two power-offs, the one that has happened says more.
+std::pair<int, bool> strength_of(const Claim& claim) {
   // A flash that has failed must not be hidden by the repair that it is a step of.
-  if (claim.kind == ClaimKind::guard && claim.stage == ClaimStage::failed) return 6;
+  if (claim.kind == ClaimKind::guard && claim.stage == ClaimStage::failed) return {6, false};
   constexpr std::array by_kind{0, 2, 4, 3, 1, 5};
-  return by_kind.at(static_cast<std::size_t>(claim.kind));
+  return {by_kind.at(static_cast<std::size_t>(claim.kind)), claim.left};
 }
 
 Record record_for(const Claim& claim, const std::string& node) {

@@ -61,6 +61,13 @@ TEST(Drain, WithoutADaemonItStaysForAPendingRebootWithANextState) {
             Cause::released);
 }
 
+TEST(Drain, APowerOffThatWaitsDoesNotHideOneThatHasHappened) {
+  const Claim waits{ClaimKind::power, "a", 1, ClaimStage::waiting};
+  const Claim off{.kind = ClaimKind::power, .id = "b", .stage = ClaimStage::sealed, .left = true};
+  EXPECT_EQ(claimed_record({.name = "n001"}, {waits, off}).value().claim, "b");
+  EXPECT_EQ(claimed_record({.name = "n001"}, {off, waits}).value().claim, "b");
+}
+
 TEST(Hold, AnUndrainLeavesTheReasonOfTheDownBeneath) {
   const Node down{.name = "n002", .down = true, .reason = "psu"};
   Node undrained = drained_with(on_top_of(down, service));
