@@ -202,7 +202,12 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
                        self.reboot_requested && self.next == NextState::none &&
                        was_held_in_reboot(self) && self.reason == format_record(*own);
   const bool is_served = !memory.registered && self.reason_time < facts.now.booted();
-  return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
+  // A reason with no state beneath our record has come with somebody else's reboot.
+  const Earlier earlier = own.value_or(Record()).earlier;
+  const bool is_joined = !earlier.reason.empty() && earlier == Earlier{.reason = earlier.reason};
+  return is_ours && is_served && !is_joined && !self.down && !self.invalid
+             ? resume_under(self, *own)
+             : Changes();
 }
 
 // Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
