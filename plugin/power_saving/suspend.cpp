@@ -2,6 +2,7 @@
 // so a host whose client is awake is simply left running, and goes off with the last client.
 
 #include <functional>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -47,6 +48,7 @@ class Suspension {
     release(others);
     if (!trays.empty()) switch_hosts_off(std::move(trays));
     see_saved(others);
+    restore_reasons();
     return status_;
   }
 
@@ -55,13 +57,33 @@ class Suspension {
 
   // A node of a tray may run on for long. If it registers meanwhile, Slurm erases its reason, and
   // its daemon can give back only what it has read.
-  void pass_on_reasons(const Names& named, const SlurmView& view) const {
-    Names nodes;
-    for (const auto& node : view.nodes) {
+  void pass_on_reasons(const Names& named, const SlurmView& view) {
+    for (const auto& node : call_.dry_run ? std::vector<Node>() : view.nodes) {
       if ((node.drained() || node.down) && !parse_record(node.reason) && contains(named, node.name))
-        nodes.push_back(node.name);
+        reasons_[node.name] = node.reason;
     }
-    if (!call_.dry_run) hint(config_.settings, nodes, view);
+    hint(config_.settings, with_reasons(), view);
+  }
+
+  Names with_reasons() const {
+    Names names;
+    for (const auto& entry : reasons_) names.push_back(entry.first);
+    return names;
+  }
+
+  // A node that registers on its way off has no daemon left to do that.
+  void restore_reasons() const {
+    if (reasons_.empty()) return;
+    with_patience([&] {
+      Changes changes;
+      for (const auto& node : read_slurm({.nodes = with_reasons()}).nodes) {
+        const std::string& reason = reasons_.at(node.name);
+        if ((node.drained() || node.down) && node.reason.empty() && !reason.empty())
+          changes.push_back(
+              {.kind = Change::Kind::set_reason, .node = node.name, .reason = reason});
+      }
+      change_slurm(changes);
+    });
   }
 
   void switch_hosts_off(std::vector<Tray> trays) {
@@ -205,6 +227,7 @@ class Suspension {
     const Names on =
         call_.dry_run ? Names() : await_off(config_.settings, nodes, view, limit, unmark);
     going_off_.unmark(nodes);
+    if (!nodes.empty()) restore_reasons();
     if (on.empty()) return;
     log("{} did not go off", compress_hostlist(on));
     still_on_.insert(on.begin(), on.end());
@@ -253,7 +276,8 @@ class Suspension {
   TrayClaims seals_;
   std::set<std::string> still_on_;
   std::set<std::string> released_;
-  Names to_hint_;  // Hosts that have a sleeping client to free.
+  std::map<std::string, std::string> reasons_;  // Those of others, as we found them.
+  Names to_hint_;                               // Hosts that have a sleeping client to free.
   int status_ = exit_ok;
 };
 
