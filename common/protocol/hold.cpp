@@ -202,10 +202,13 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
                        self.reboot_requested && self.next == NextState::none &&
                        was_held_in_reboot(self) && self.reason == format_record(*own);
   const bool is_served = !memory.registered && self.reason_time < facts.now.booted();
-  // A reason with no state beneath our record has come with somebody else's reboot.
+  // A resume may have ended ours, and an admin may have asked for this one. Then the controller has
+  // not restarted, or our record has that reboot's reason beneath it.
   const Earlier earlier = own.value_or(Record()).earlier;
   const bool is_joined = !earlier.reason.empty() && earlier == Earlier{.reason = earlier.reason};
-  return is_ours && is_served && !is_joined && !self.down && !self.invalid
+  const bool has_restarted =
+      facts.settings.controller_started + facts.settings.resume_timeout > facts.now.booted();
+  return is_ours && is_served && has_restarted && !is_joined && !self.down && !self.invalid
              ? resume_under(self, *own)
              : Changes();
 }

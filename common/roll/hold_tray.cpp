@@ -82,8 +82,10 @@ Changes release(const TrayRound& at, const NodeFacts& facts, TrayState state) {
   const bool silent = report != at.round.links.end() && report->second.silent_for;
   Record record = facts.top.value();
   if (state == TrayState::skipped || is_withdrawn(at)) record = without_next_state(record);
+  // It has been switched on, and its daemon has that boot to excuse.
+  const bool is_booting = at.round.now < record.since + at.round.rules.resume_timeout;
   return let_go(node, record, {},
-                !silent && !(node.down && !node.reboot_issued) && !node.powered_down);
+                is_booting || (!silent && !is_set_down(node) && !node.powered_down));
 }
 
 }  // namespace

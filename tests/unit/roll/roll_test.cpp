@@ -115,6 +115,19 @@ TEST(Roll, LeavesATrayInServiceAlone) {
   EXPECT_TRUE(site.moves[0].changes.empty());
 }
 
+TEST(Roll, ASkippedTrayLeavesAClientThatIsBootingToItsDaemon) {
+  Site site(1);
+  site.start_job("h0", 0s);
+  Node& client = site.node("c0");
+  client.drain = client.powered_down = true;
+  client.reason = format_record(released(client, {.since = site.now, .cycled = true}));
+  ASSERT_EQ(site.round(), "draining");
+  site.node("h0").down = true;
+  EXPECT_EQ(site.round(), "skipped");
+  EXPECT_TRUE(site.node("c0").drain);
+  EXPECT_EQ(parse_record(site.node("c0").reason).value().cause, Cause::released);
+}
+
 TEST(Roll, AClientThatGoesDownWhileItDrainsIsLeftOut) {
   Site site(1);
   site.start_job("h0", 0s);
