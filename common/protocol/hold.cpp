@@ -201,16 +201,10 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
                        (own->cause == Cause::roll || own->cause == Cause::link) &&
                        self.reboot_requested && self.next == NextState::none &&
                        was_held_in_reboot(self) && self.reason == format_record(*own);
-  const bool is_served = !memory.registered && self.reason_time < facts.now.booted();
-  // A resume may have ended ours, and an admin may have asked for this one. Then the controller has
-  // not restarted, or our record has that reboot's reason beneath it.
-  const Earlier earlier = own.value_or(Record()).earlier;
-  const bool is_joined = !earlier.reason.empty() && earlier == Earlier{.reason = earlier.reason};
-  const bool has_restarted =
-      facts.settings.controller_started + facts.settings.resume_timeout > facts.now.booted();
-  return is_ours && is_served && has_restarted && !is_joined && !self.down && !self.invalid
-             ? resume_under(self, *own)
-             : Changes();
+  // With no restart since our record, a resume has ended our reboot, and this one is an admin's.
+  const bool is_served = !memory.registered && self.reason_time < facts.now.booted() &&
+                         self.reason_time <= facts.settings.controller_started;
+  return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
 }
 
 // Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
