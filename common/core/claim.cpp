@@ -24,6 +24,8 @@ auto age_of(const Claim& claim) { return std::tie(claim.n, claim.stage, claim.at
 
 }  // namespace
 
+bool is_newer(const Claim& claim, const Claim& copy) { return age_of(claim) > age_of(copy); }
+
 double Claim::rate_of(std::string_view node) const {
   const auto place = static_cast<std::size_t>(std::ranges::find(nodes, node) - nodes.begin());
   return place < std::min(nodes.size(), rates.size()) ? rates[place] : 0;
@@ -79,7 +81,7 @@ Claims merged(Claims claims, const Claims& more) {
     const auto place = std::ranges::lower_bound(claims, claim.id, {}, &Claim::id);
     if (place == claims.end() || place->id != claim.id) {
       claims.insert(place, claim);
-    } else if (age_of(claim) > age_of(*place)) {
+    } else if (is_newer(claim, *place)) {
       *place = claim;
     }
   }

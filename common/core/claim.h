@@ -99,6 +99,8 @@ bool is_in_repair(const Claims& claims, std::string_view node);
 // `power off` has switched it off, and it stays so until `power on`.
 bool is_left_off(const Claims& claims, std::string_view node);
 
+// Of two copies of one claim. Two that are as new as each other may still differ.
+bool is_newer(const Claim& claim, const Claim& copy);
 // Of each claim the newest copy. The order of merging never matters.
 Claims merged(Claims claims, const Claims& more);
 // Without the claims in `spent`, unless they have changed since.

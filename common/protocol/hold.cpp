@@ -203,7 +203,7 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
                        was_held_in_reboot(self) && self.reason == format_record(*own);
   // With no restart since our record, a resume has ended our reboot, and this one is an admin's.
   const bool is_served = !memory.registered && self.reason_time < facts.now.booted() &&
-                         self.reason_time <= facts.settings.controller_started;
+                         self.reason_time < facts.settings.controller_started;
   return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
 }
 

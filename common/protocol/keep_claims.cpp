@@ -144,7 +144,7 @@ Decision store_claims(const Facts& facts, Memory& memory) {
     const bool is_ours = keeps_the_store(rules) || claim.id == memory.own_claim;
     const bool is_news = claim.live() || ((rules.on_controller || is_requests_end(claim)) &&
                                           !has_lingered(claim, facts.now.wall));
-    if (is_ours && (copy != nullptr ? *copy != claim : is_news)) newer.push_back(claim);
+    if (is_ours && (copy != nullptr ? is_newer(claim, *copy) : is_news)) newer.push_back(claim);
   }
   Change change = put_claims(rules.node, newer);
   if (auto ports = ports_to_note(facts, memory); !ports.empty() && ports != facts.self.ports)

@@ -68,15 +68,17 @@ Decision keep_record(const Facts& facts, Memory& memory, Stage stage) {
   return writing(show_record(facts.self, restate(facts, memory, stage)));
 }
 
-Decision drain_clients(const Facts& facts, const Request& request) {
+Decision drain_clients(const Facts& facts, const Memory& memory) {
   Changes changes;
   for (const auto& name : facts.rules.dependants()) {
     const Node* client = facts.view.find(name);
     if (client == nullptr || is_held(*client, facts.settings)) continue;
     // Power saving may be switching us off, and Slurm wakes no drained client that would bring us
     // back.
-    if (request.unplanned && client->powered_down) continue;
-    append(changes, converge(*client, host_reset_record(facts.rules.node, name)));
+    if (memory.request.unplanned && client->powered_down) continue;
+    // One that is off has no daemon to put a claim's record back afterwards.
+    const Record for_reset = host_reset_record(facts.rules.node, name);
+    append(changes, converge(*client, claimed_record(*client, memory.claims).value_or(for_reset)));
   }
   return writing(std::move(changes));
 }
@@ -325,7 +327,7 @@ Decision decide_request(const Facts& facts, Memory& memory) {
   if (auto step = request.phase == Phase::resetting ? keep_host_closed(facts, memory) : Decision())
     return step;
   // Without the drain the tray may never empty, and jobs would land under the seal.
-  if (auto step = drain_clients(facts, request)) return step;
+  if (auto step = drain_clients(facts, memory)) return step;
 
   switch (request.phase) {
     case Phase::looking:

@@ -27,7 +27,7 @@ SEARCHES = [
 # What it does, the file under common/, the code, and what stands there without it.
 SAFEGUARDS = [
     ("Drain the clients before looking", "protocol/request.cpp",
-     "if (auto step = drain_clients(facts, request)) return step;", ""),
+     "if (auto step = drain_clients(facts, memory)) return step;", ""),
     ("Wait for the clients' jobs", "protocol/request.cpp",
      "return found.empty ? on_empty", "return true ? on_empty"),
     ("Tell the clients of the reset", "protocol/request.cpp",

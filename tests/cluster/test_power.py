@@ -119,6 +119,16 @@ def test_a_tray_that_is_off_starts_whole_without_its_comments_and_service_end_na
     assert "If it is off: sharedio power on n[001-002]" in ended.stdout
 
 
+def test_on_starts_the_clients_of_an_off_that_slurm_never_heard_of(make_cluster):
+    cluster = make_cluster({"n003": ["n001", "n002"]})
+    cluster.scontrol("update", "nodename=n002", "state=drain", "reason=bad dimm")
+    for node in ("n001", "n002", "n003"):
+        cluster.run("hardware", "off", node)
+    eventually(lambda: not any(cluster[node].running for node in ("n001", "n002", "n003")), "off")
+    cluster.sharedio("power", "on", "n003")
+    assert [action for action in actions(cluster) if "on " in action] == ["on n003", "on n001"]
+
+
 def test_force_does_not_wait_for_the_job_of_a_dead_node(make_cluster):
     cluster = make_cluster(TWO_TRAYS)
     job = cluster.occupy("n001")

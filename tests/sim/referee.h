@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -59,6 +60,8 @@ class Referee {
 
   void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
+  // Before either of those, or the write of a reservation.
+  void on_any_write(const Change& change, const Writer& writer);
   void on_comment(int node, const Change& change, const Writer& writer);
   void on_reservation(const Change& change, const Writer& writer);
   void on_reset(int node);
@@ -128,6 +131,7 @@ class Referee {
 
   World& world_;
   std::array<Account, max_nodes> accounts_;
+  std::map<std::string, std::pair<Change, int>> last_writes_;  // Of each writer, and its repeats.
   bool write_overtaken_ = false;
   int flashes_ = 0;
   bool host_goes_down_ = false;  // By our doing.

@@ -111,6 +111,12 @@ void Referee::on_reservation(const Change& change, const Writer& writer) {
   on_commands_write(host, change, *writer.program);
 }
 
+void Referee::on_any_write(const Change& change, const Writer& writer) {
+  auto& [last, repeats] = last_writes_[writer.name];
+  repeats = std::exchange(last, change) == change ? repeats + 1 : 0;
+  if (repeats == 50) fail(4, host, writer.name + " repeats a write without end");
+}
+
 void Referee::on_comment(int node, const Change& change, const Writer& writer) {
   // An admin may release a tray that has failed. One who does so under a step has been warned.
   const auto ends_steps = [](const Claim& claim) { return claim.step > 0 && !claim.live(); };

@@ -45,6 +45,7 @@ Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
 // `fresh` is the node as a change of its Comment has read it a moment ago.
 bool World::apply(const Writer& writer, const Change& change, const Node& fresh) {
   bool accepted = true;
+  referee.on_any_write(change, writer);
   if (change.changes_comment()) {
     const Comment before{.hold = fresh.hold, .claims = fresh.claims, .ports = fresh.ports};
     Comment after = comment_after(change, before);

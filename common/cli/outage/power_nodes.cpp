@@ -6,9 +6,21 @@
 #include "common/cli/registry.h"
 #include "common/core/drain.h"
 #include "common/core/node_index.h"
+#include "common/runner/off_watch.h"
 #include "common/runner/perform.h"
 
 namespace sharedio {
+namespace {
+
+// By an admin, or by power saving.
+bool is_meant_to_be_out(const Node& node) {
+  if (node.powered_down || node.powering_up) return true;
+  const auto own = record_of(node);
+  return own ? own->earlier.drain || own->earlier.fail || own->earlier.down
+             : node.drained() || (node.down && !is_down_for_absence(node));
+}
+
+}  // namespace
 
 Names with_dependants(const Names& named) {
   const std::unordered_set<std::string> wanted(named.begin(), named.end());
@@ -40,8 +52,19 @@ Names needed_for(const Names& named, const std::optional<SlurmView>& view) {
            (record && record->cause == Cause::released && record->cycled);
   };
   Names nodes;
-  std::ranges::copy_if(with_dependants(named), std::back_inserter(nodes),
-                       [&](auto& node) { return wanted.contains(node) || went_off(node); });
+  Names doubtful;
+  for (const auto& node : with_dependants(named)) {
+    if (wanted.contains(node) || went_off(node)) {
+      nodes.push_back(node);
+    } else if (index.contains(node) && !is_meant_to_be_out(*index.at(node))) {
+      doubtful.push_back(node);
+    }
+  }
+  // Slurm may never have learnt of an `off --force`.
+  for (const auto& [node, presence] :
+       presence_of(config().settings, doubtful, view.value_or(SlurmView{}))) {
+    if (presence == Presence::dark) nodes.push_back(node);
+  }
   Names hosts;
   for (const auto& tray : config().trays_of(named)) {
     if (tray.shares_adapter() && !wanted.contains(tray.host)) hosts.push_back(tray.host);

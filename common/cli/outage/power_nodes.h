@@ -10,8 +10,8 @@ namespace sharedio {
 // A host takes its clients with it.
 Names with_dependants(const Names& named);
 
-// A client needs its host, and a host brings back the clients that went off with it. Only Slurm
-// knows which did, so without a view it brings them all.
+// A client needs its host, and a host brings back the clients that went off with it, or that are
+// off for no known cause. Without a view it brings them all.
 Names needed_for(const Names& named, const std::optional<SlurmView>& view);
 
 }  // namespace sharedio

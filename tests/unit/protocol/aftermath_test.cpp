@@ -31,6 +31,23 @@ bool frees_client(WallTime switched_on) {
       .has_value();
 }
 
+// The host has made it anew from its reason, in the second in which its command wrote it again.
+TEST(Aftermath, ACopyOfAClaimThatSlurmWouldNotTakeIsNotWritten) {
+  const Claim shown{ClaimKind::service, "a", 1, ClaimStage::waiting, today};
+  const SlurmView view{.nodes = {{.name = "host", .claims = {shown}}}};
+  const Rules rules{.node = "host", .tray = {.host = "host", .clients = {"client"}}};
+  const Names refused;
+  const SlurmSettings settings;
+  const std::map<std::string, Peer> peers;
+  const Facts facts{rules,    {.wall = today}, today,  view, view.nodes.front(),
+                    settings, peers,           refused};
+  Memory memory{.claims = {shown}};
+  memory.claims.front().rates = {0};
+  EXPECT_FALSE(store_claims(facts, memory));
+  ++memory.claims.front().n;
+  EXPECT_TRUE(store_claims(facts, memory));
+}
+
 TEST(Aftermath, ASleepingClientIsFreedUnlessItHasJustBeenSwitchedOn) {
   EXPECT_TRUE(frees_client({}));
   EXPECT_FALSE(frees_client(today - 59s));
