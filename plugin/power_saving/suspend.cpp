@@ -58,27 +58,27 @@ class Suspension {
   // A node of a tray may run on for long. If it registers meanwhile, Slurm erases its reason, and
   // its daemon can give back only what it has read.
   void pass_on_reasons(const Names& named, const SlurmView& view) {
-    for (const auto& node : call_.dry_run ? std::vector<Node>() : view.nodes) {
-      if ((node.drained() || node.down) && !parse_record(node.reason) && contains(named, node.name))
-        reasons_[node.name] = node.reason;
+    if (call_.dry_run) return;
+    Names nodes;
+    for (const auto& node : view.nodes) {
+      if (!(node.drained() || node.down) || node.reason.empty() || parse_record(node.reason))
+        continue;
+      if (node.powered_down) reasons_[node.name] = node.reason;
+      if (contains(named, node.name)) nodes.push_back(node.name);
     }
-    hint(config_.settings, with_reasons(), view);
-  }
-
-  Names with_reasons() const {
-    Names names;
-    for (const auto& entry : reasons_) names.push_back(entry.first);
-    return names;
+    hint(config_.settings, nodes, view);
   }
 
   // A node that registers on its way off has no daemon left to do that.
   void restore_reasons() const {
     if (reasons_.empty()) return;
+    Names names;
+    for (const auto& entry : reasons_) names.push_back(entry.first);
     with_patience([&] {
       Changes changes;
-      for (const auto& node : read_slurm({.nodes = with_reasons()}).nodes) {
+      for (const auto& node : read_slurm({.nodes = names}).nodes) {
         const std::string& reason = reasons_.at(node.name);
-        if ((node.drained() || node.down) && node.reason.empty() && !reason.empty())
+        if ((node.drained() || node.down) && node.reason.empty())
           changes.push_back(
               {.kind = Change::Kind::set_reason, .node = node.name, .reason = reason});
       }
