@@ -38,9 +38,10 @@ const Reservation* own_reservation(const Facts& facts, const Memory& memory) {
 void leave_reservation(const Facts& facts, Memory& memory) {
   Record& record = memory.request.record;
   update_request(facts.self, std::nullopt, record);
-  // The reboot would end that.
+  // The reboot would end that. It has come after the request, and so has any drain with it.
   if (has_admins_down(facts.self)) {
     record.earlier.reason = facts.self.reason;
+    record.earlier.down = true;
     record.next = NextState::down;
   }
   enter(memory, Phase::handing_back, facts.now);
