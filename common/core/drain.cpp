@@ -21,7 +21,7 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   // With Slurm's marks after it, the next reboot would erase a record of 0.1.0.
   if (const auto inner = parse_record(earlier.reason)) return format_record(*inner);
   if (!earlier.reason.empty()) return earlier.reason;
-  if (node.invalid) return "Invalid registration: see slurmctld's log";
+  if (node.invalid) return std::string(invalid_registration);
   if (!node.down) return "resumed";
   return node.not_responding ? "Not responding" : std::string(unexpected_reboot);
 }

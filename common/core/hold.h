@@ -16,6 +16,9 @@ namespace sharedio {
 inline constexpr std::string_view prolog_error = "Prolog error";
 // And for one whose boot it has not asked for.
 inline constexpr std::string_view unexpected_reboot = "Node unexpectedly rebooted";
+// Our words for Slurm's drain of an INVAL node, if Slurm wrote none since our reason was there.
+inline constexpr std::string_view invalid_registration =
+    "Invalid registration: see slurmctld's log";
 
 // And for one that had no reason at `scontrol reboot`, with ASAP and without.
 inline constexpr std::string_view reboot_asap = "Reboot ASAP";

@@ -18,9 +18,9 @@ Record with_outcome(Record record, const Node& node, const TrayRound& at) {
   earlier.reason = without_reboot_marks(earlier.reason);
   // A drain that an admin has set since the roll began is news. It always has a reason.
   const auto& first = at.memory.first_drains;
-  const bool is_old =
-      earlier.drain && (!first || earlier.reason.empty() ||
-                        (first->contains(node.name) && first->at(node.name) == earlier.reason));
+  const bool is_old = earlier.drain &&
+                      (!first || earlier.reason.empty() || earlier.reason == invalid_registration ||
+                       (first->contains(node.name) && first->at(node.name) == earlier.reason));
   if (rules.next == NextState::resume && is_old && record.next != NextState::down) earlier = {};
   if (rules.next != NextState::down) return record;
   const std::string reason = !rules.reason.empty()
