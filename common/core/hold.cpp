@@ -77,7 +77,10 @@ Record under_other_reason(const Node& node, Hold hold) {
   if (!hold.shown && stays_out && has_slurms_drain(node)) return record;
   earlier.reason = node.reason;
   if (is_new_reboot && (hold.shown || node.asap_drain)) return record;
-  earlier.down = is_set_down(node) && !reboot_timed_out(node);
+  // Taking a reboot back lifts an admin's DOWN, which the request then owes.
+  const bool owes_down =
+      earlier.down && record.cause == Cause::request && record.next == NextState::down;
+  earlier.down = owes_down || (is_set_down(node) && !reboot_timed_out(node));
   // The reboot of a request would end a DOWN, which therefore counts as a drain.
   if (earlier.down && !hold.was_down && hold.shown && record.cause != Cause::request) return record;
   earlier.drain = node.drain || (hold.shown && is_timed_out(node)) || (earlier.drain && !node.fail);
