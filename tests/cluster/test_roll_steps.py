@@ -194,9 +194,9 @@ def test_a_failure_shows_its_last_lines_and_a_timeout_keeps_the_tray_busy(site):
     assert "To give up on it: sharedio cancel n[001-002]" in text
 
     refusal = cluster.sharedio("cancel", "ALL", check=False)
-    assert refusal.returncode == 1 and "sharedio service end n004" in refusal.stderr
+    assert refusal.returncode == 1 and "sharedio service end --keep-repair n004" in refusal.stderr
     cluster.await_at_work("n001", "n002")
-    cluster.sharedio("service", "end", "n004")
+    cluster.sharedio("service", "end", "--keep-repair", "n004")
     await_clean(cluster, 0, 0, 0, 0)
     assert shown(cluster, name)["needs"] == []
 
