@@ -31,12 +31,18 @@ bool opens_node(const Change& change) {
   return change.kind == Change::Kind::undrain || change.kind == Change::Kind::resume;
 }
 
-bool drains(const Decision& decision, const Node& node) {
-  const auto* write = decision ? std::get_if<Write>(&*decision) : nullptr;
-  return write != nullptr && std::ranges::any_of(write->changes, [&](const Change& change) {
-           return change.node == node.name &&
-                  (change.kind == Change::Kind::drain || change.kind == Change::Kind::fail);
-         });
+// An idle host does not read Slurm, and so may not know of its own request.
+bool host_needs_hint(const Facts& facts, const Memory& memory) {
+  const Peer* host = facts.peer(facts.rules.tray.host);
+  const Node* shown = facts.view.find(facts.rules.tray.host);
+  const bool has_ours = shown != nullptr && (!shown->hold.empty() || !shown->claims.empty());
+  if (host == nullptr) return has_ours && facts.called;
+  if (host->phase != Phase::none) return false;
+  const auto is_news = [&](const Claim& claim) {
+    return host->claims && !find_claim(*host->claims, claim.id);
+  };
+  return memory.host_has_request ||
+         (has_ours && (lifted_record(*shown) || std::ranges::any_of(shown->claims, is_news)));
 }
 
 }  // namespace
@@ -242,23 +248,20 @@ void Agent::absorb_action(const Step& step, const Result& result, Now now) {
   if (power != nullptr && !power->on) request.clients_off = true;
 }
 
-Decision Agent::decide(const Result& reading, Now now) {
-  const Look& look = std::get<Look>(step_);
-  const SlurmView& view = reading.view.value();
-  const Node& self = *view.find(rules_.node);
-  const SlurmSettings& settings = settings_.value();
-  const auto own = record_of(self);
+// Only the time of Slurm's mark on the reason says when its clock began. Without that, half of its
+// time is taken for spent.
+void Agent::note_boot_deadline(const Node& self, Now now) {
+  if (!self.boot_awaited() || memory_.registered || boot_deadline_ != WallTime{}) return;
+  const auto timeout = settings_.value().resume_timeout;
+  const bool is_marked = !self.powering_up && self.reason.ends_with("reboot issued");
+  const WallTime issued =
+      is_marked ? std::min(self.reason_time, now.booted()) : now.booted() - timeout / 2;
+  boot_deadline_ = issued + timeout;
+}
 
-  memory_.registered = memory_.registered || has_registered(self, now);
-  if (self.boot_awaited() && !memory_.registered && boot_deadline_ == WallTime{}) {
-    // Only the time of Slurm's mark on the reason says when the clock began. Without that, half of
-    // its time is taken for spent.
-    const bool is_marked = !self.powering_up && self.reason.ends_with("reboot issued");
-    const WallTime issued = is_marked ? std::min(self.reason_time, now.booted())
-                                      : now.booted() - settings.resume_timeout / 2;
-    boot_deadline_ = issued + settings.resume_timeout;
-  }
-  // After a reboot, only Slurm knows which ports were in use.
+// After a reboot, only Slurm knows which ports were in use.
+void Agent::note_earlier_ports(const Node& self, Now now) {
+  const auto own = record_of(self);
   Link& link = memory_.link;
   if (own && own->forget && !own->port.empty()) {
     link.used.clear();
@@ -269,13 +272,22 @@ Decision Agent::decide(const Result& reading, Now now) {
     link.used.push_back({.name = own->port});
     judge_link({}, now);
   }
+}
+
+Decision Agent::decide(const Result& reading, Now now) {
+  const Look& look = std::get<Look>(step_);
+  const SlurmView& view = reading.view.value();
+  const Node& self = *view.find(rules_.node);
+  memory_.registered = memory_.registered || has_registered(self, now);
+  note_boot_deadline(self, now);
+  note_earlier_ports(self, now);
 
   const Facts facts{.rules = rules_,
                     .now = now,
                     .read_from = step_began_,
                     .view = view,
                     .self = self,
-                    .settings = settings,
+                    .settings = settings_.value(),
                     .peers = reading.peers,
                     .refused = reading.refused,
                     .call = look.call,
@@ -287,49 +299,18 @@ Decision Agent::decide(const Result& reading, Now now) {
                     .may_power_on = now.uptime >= power_slot_,
                     .health_fault = health_fault_};
   const Phase before = memory_.request.phase;
-  follow_claims(facts, memory_);
+  Decision decision = decide_round(facts, memory_);
   hearing_.has_read = true;
-  follow_host(facts, memory_);
-  Decision decision = store_claims(facts, memory_);
-  if (!decision && !rules_.on_controller) decision = restore_reason(facts, memory_);
-  if (!decision) decision = own_refusal(facts, memory_);
-  if (!decision) decision = decide_request(facts, memory_);
-  // The request may have moved, and the seal goes before any further reading.
-  if (auto step = store_claims(facts, memory_);
-      step && (!decision || std::holds_alternative<Look>(*decision))) {
-    decision = std::move(step);
-  }
-  if (!decision && !rules_.on_controller) decision = decide_aftermath(facts, memory_);
-  if (!decision && !rules_.on_controller) decision = decide_hold(facts, memory_);
-  // After a crash of the controller, the job that such a drain requeues may be running. Only a
-  // request that is handed back looks at the jobs first.
-  if (memory_.request.phase != Phase::handing_back && self.wakes_for_job() &&
-      drains(decision, self))
-    decision.reset();
-  if (memory_.request.phase != before) recheck_ = now.uptime + state_save_delay;
-
-  if (rules_.borrows_adapter()) {
-    // The host may have read our drain just before we undid it, so we look at it once more.
-    const auto* write = decision ? std::get_if<Write>(&*decision) : nullptr;
-    const bool opens = write != nullptr && std::ranges::any_of(write->changes, opens_node);
-    if (!facts.called && (opens || !decision)) decision = Look{};
-    informed_ = (informed_ || facts.called) && !opens;
-    // An idle host does not read Slurm, and so may not know of its own request.
-    const Peer* host = facts.peer(rules_.tray.host);
-    const Node* record = view.find(rules_.tray.host);
-    const bool has_ours = record != nullptr && (!record->hold.empty() || !record->claims.empty());
-    const auto is_news = [&](const Claim& claim) {
-      return host->claims && !find_claim(*host->claims, claim.id);
-    };
-    if (host != nullptr ? host->phase == Phase::none &&
-                              (memory_.host_has_request ||
-                               (has_ours && (lifted_record(*record) ||
-                                             std::ranges::any_of(record->claims, is_news))))
-                        : has_ours && facts.called) {
-      owes_hint_ = true;
-    }
-  }
   link_first_ = false;
+  if (memory_.request.phase != before) recheck_ = now.uptime + state_save_delay;
+  if (!rules_.borrows_adapter()) return decision;
+
+  // The host may have read our drain just before we undid it, so we look at it once more.
+  const auto* write = decision ? std::get_if<Write>(&*decision) : nullptr;
+  const bool opens = write != nullptr && std::ranges::any_of(write->changes, opens_node);
+  if (!facts.called && (opens || !decision)) decision = Look{};
+  informed_ = (informed_ || facts.called) && !opens;
+  owes_hint_ = owes_hint_ || host_needs_hint(facts, memory_);
   return decision;
 }
 

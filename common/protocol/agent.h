@@ -92,6 +92,8 @@ class Agent {
   void absorb(const Look& look, Result& result, Now now);
   void note_obstacles(const Look& look, const Result& reading, Now now);
   void absorb_action(const Step& step, const Result& result, Now now);
+  void note_boot_deadline(const Node& self, Now now);
+  void note_earlier_ports(const Node& self, Now now);
   Decision decide(const Result& reading, Now now);
   bool has_work(Now now) const;
   void schedule(Now now);

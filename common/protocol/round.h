@@ -62,22 +62,26 @@ inline Decision writing(Changes changes) {
   return changes.empty() ? Decision() : Write{std::move(changes)};
 }
 
+Decision decide_round(const Facts& facts, Memory& memory);
+
+// Its parts, in their order.
+
 // Brings this node's copy of the tray's claims up to date.
 void follow_claims(const Facts& facts, Memory& memory);
+// Whether a client's host has a request, and whether the reset may come at any moment.
+void follow_host(const Facts& facts, Memory& memory);
 // On a host: seals the tray for as long as its reset may come, and keeps the Comment up to date.
 Decision store_claims(const Facts& facts, Memory& memory);
-// Slurm erases the reason of a node that registers while it counts as powered down. The first is
-// for every reading, and the second gives that reason back.
-void note_reason(const Node& self, Memory& memory);
+// Gives back a reason that Slurm has erased, and that `note_reason` has seen in any earlier
+// reading.
 Decision restore_reason(const Facts& facts, const Memory& memory);
+void note_reason(const Node& self, Memory& memory);
 // Makes the drain for a job that this node has refused into one of ours.
 Decision own_refusal(const Facts& facts, Memory& memory);
 // This node's own reboot, up to the reset.
 Decision decide_request(const Facts& facts, Memory& memory);
 // What a request leaves behind, once it has been cancelled or the node has booted.
 Decision decide_aftermath(const Facts& facts, Memory& memory);
-// Whether a client's host has a request, and whether the reset may come at any moment.
-void follow_host(const Facts& facts, Memory& memory);
 // This node's own drain, for any cause but its own request.
 Decision decide_hold(const Facts& facts, Memory& memory);
 

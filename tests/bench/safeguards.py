@@ -73,9 +73,9 @@ SAFEGUARDS = [
      "due_ = std::min(due_, recheck_);", ""),
     ("A boot serves the stored request", "protocol/follow_slurm.cpp",
      "return request.boot == boot;", "return true;"),
-    ("Clear our own Prolog error", "protocol/hold.cpp",
+    ("Clear our own Prolog error", "protocol/refusal.cpp",
      "if (!self.drain || memory.refused == WallTime{}) return false;", "return false;"),
-    ("A claim keeps its nodes drained", "protocol/hold.cpp",
+    ("A claim keeps its nodes drained", "protocol/drain_cause.cpp",
      "if (auto record = claimed_record(facts.self, memory.claims)) return record;", ""),
 ]  # fmt: skip
 
