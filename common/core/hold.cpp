@@ -51,12 +51,6 @@ bool shows_why_invalid(const Node& node) {
       beginnings, [&](const char* beginning) { return node.reason.starts_with(beginning); });
 }
 
-bool has_admins_reason(const Node& node) {
-  const std::string reason = without_reboot_marks(node.reason);
-  return !reason.empty() && reason != reboot_requested && reason != "resumed" &&
-         !parse_record(reason);
-}
-
 // Another's reason is a drain of theirs, unless it came with a reboot or a DOWN.
 Record under_other_reason(const Node& node, Hold hold) {
   Record& record = hold.record;
@@ -98,7 +92,7 @@ std::optional<Record> from_comment(const Node& node) {
     if (is_set_down(node) && !is_down_for_absence(node) && !parse_record(node.reason)) {
       hold->record.earlier.reason = node.reason;
       hold->record.earlier.down = true;
-    } else if (node.has_reboot() && has_admins_reason(node)) {
+    } else if (node.has_reboot() && is_admins_reason(node.reason)) {
       hold->record.earlier.reason = node.reason;
     }
     return hold->record;
@@ -156,8 +150,23 @@ std::optional<Record> lifted_record(const Node& node) {
   return hold && !record_of(node) ? std::optional(hold->record) : std::nullopt;
 }
 
+bool is_resumed_in_outage(const Node& node) {
+  const auto lifted = lifted_record(node);
+  if (!lifted || !lifted->cycled || lifted->cause == Cause::request) return false;
+  if (node.drained() || node.has_reboot() || node.powering_up || node.allocated) return false;
+  // From 24.11 our text may outlast the resume, and Slurm sets no reason where there is one.
+  const bool has_our_text = node.reason.ends_with(']') && parse_record(node.reason);
+  return !node.down || is_down_for_absence(node) || has_our_text;
+}
+
 bool was_held_in_reboot(const Node& node) {
   return parse_hold(node.hold).value_or(Hold()).had_reboot;
+}
+
+bool is_admins_reason(std::string_view marked) {
+  const std::string reason = without_reboot_marks(marked);
+  return !reason.empty() && reason != reboot_requested && reason != "resumed" &&
+         !parse_record(reason);
 }
 
 bool has_slurms_drain(const Node& node) {

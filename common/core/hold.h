@@ -37,8 +37,15 @@ std::string text_of(const Node& node, const Record& record);
 // The record whose drain somebody else has lifted.
 std::optional<Record> lifted_record(const Node& node);
 
+// That happened while we had the node off or on its way back, and nobody has touched it since. What
+// Slurm makes of its silence or its boot is then still our doing.
+bool is_resumed_in_outage(const Node& node);
+
 // The node had a reboot when we last drained it.
 bool was_held_in_reboot(const Node& node);
+
+// It is none of ours, and more than Slurm's words for a plain reboot.
+bool is_admins_reason(std::string_view marked);
 
 // Slurm has drained it by itself, since it is INVAL or has refused a job.
 bool has_slurms_drain(const Node& node);

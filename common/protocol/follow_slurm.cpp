@@ -223,6 +223,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
     note_end(memory, lifted->claim, memory.gate_time);  // It was resumed before this call.
   const bool joins = phase != Phase::offering && !request.record.claim.empty() &&
                      (erased || !lifted || lifted->claim != request.record.claim);
+  const std::string known_reason = request.record.earlier.reason;
   if (!joins) {
     request = {.phase = phase,
                .record = stored.value_or(request_from(self)),
@@ -235,6 +236,10 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   request.is_power_up = self.powering_up;
   request.for_job = is_jobs_call && ((!joins && !stored) || request.record.job != 0);
   update_request(self, stored, request.record);
+  // Slurm sets a node DOWN as it issues the reboot, and keeps no trace of an earlier DOWN but its
+  // reason. So a host must take no job if its reason is one that we have not seen it work under.
+  const std::string& reason = request.record.earlier.reason;
+  request.no_backfill |= is_admins_reason(reason) && reason != known_reason;
   if (!is_jobs_call && phase != Phase::asked && !repeats_request(self)) request.record.job = 0;
   // A note with this name proves that the reboot of this very call has been taken back. A gate that
   // has found us silent may be about to write one.

@@ -55,6 +55,8 @@ bool backfills(const Facts& facts, Memory& memory, Decision& decision) {
   if (request.phase == Phase::pending && self.asap_drain && self.reboot_requested &&
       self.reason_time > request.began)
     request.no_backfill = true;
+  if (request.phase == Phase::pending && facts.rules.backfill && !self.down)
+    request.record.earlier.reason = request_from(self).earlier.reason;
   if (!facts.rules.backfill || request.no_backfill || facts.jobs_failed ||
       !fits_reservation(self, request))
     return false;

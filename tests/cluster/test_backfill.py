@@ -182,3 +182,28 @@ def test_only_a_busy_host_asks_and_once_in_each_period(make_cluster):
     assert asked() - before <= (time.monotonic() - began) / period
     job.finish()
     eventually(silent, "the checks to end with the job")
+
+
+def test_a_host_that_was_down_takes_no_job_before_its_reboot(backfilling):
+    cluster = backfilling
+    job = cluster.occupy("n001", "-t20")
+    cluster.update("n002", "down", "bad dimm")
+    short = cluster.submit("n002", "-t1", seconds=1)
+    cluster.scontrol("reboot", "n002")
+    await_waiting(cluster, job)
+    job.finish()
+    await_end_of_request(cluster)
+    assert short.await_end() == "COMPLETED"
+    assert short.events("start")[0][1] > cluster["n002"].reboot_commands[0]
+
+
+def test_slurm_alone_keeps_only_the_reason_of_a_down_from_before_a_reboot(make_cluster):
+    cluster = make_cluster({}, ["n001", "n002"], protected=False)
+    for machine in cluster.machines.values():
+        machine.may_reset.clear()
+    cluster.update("n001", "down", "dimm")
+    cluster.scontrol("reboot", "n001")
+    cluster.scontrol("reboot", "reason=dimm", "n002")
+    down, well = (cluster.await_node(name, "REBOOT_ISSUED") for name in ("n001", "n002"))
+    assert "dimm : reboot issued" in down.reason and "dimm : reboot issued" in well.reason
+    assert set(down.flags) - {"NOT_RESPONDING"} == set(well.flags) - {"NOT_RESPONDING"}
