@@ -173,6 +173,12 @@ int cancel(const CancelOptions& options) {
     say("Would cancel on " + compress_hostlist(touched) + ", with these changes:");
     apply_changes(changes, true);
   }
+  for (const auto& [reason, nodes] : plan.doubtful_reasons(touched)) {
+    say(fmt::format(
+        "{} {} the reason \"{}\" with its reboot. If that was a drain or a DOWN of "
+        "yours, set it again: Slurm has not kept the two apart.",
+        compress_hostlist(nodes), options.dry_run ? "would lose" : "loses", printable(reason)));
+  }
   if (changes.empty() || options.dry_run) {
     if (!options.dry_run && !ledgers.empty() && status == exit_ok)
       log_deed(members, "cancel", "", "taken off the roll");

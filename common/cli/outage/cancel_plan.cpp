@@ -132,6 +132,22 @@ std::optional<Change> CancelPlan::forget_port(const std::string& name) const {
   return marker(*index_.at(name), *record, record->port);
 }
 
+// Slurm keeps nothing but the reason of a DOWN from before a reboot, or of a drain after an ASAP.
+std::map<std::string, Names> CancelPlan::doubtful_reasons(const Names& nodes) const {
+  std::map<std::string, Names> found;
+  for (const auto& name : nodes) {
+    if (!index_.contains(name)) continue;
+    const Node& node = *index_.at(name);
+    const auto request = stored_request(node);
+    const bool is_asap = node.reboot_requested && node.asap_drain;
+    if (!(request || is_asap) || !withdraws_reboot(config().tray_of(name), node)) continue;
+    const Earlier earlier = request.value_or(request_from(node)).earlier;
+    const bool stays_out = earlier.drain || earlier.fail || node.down;
+    if (!stays_out && is_admins_reason(earlier.reason)) found[earlier.reason].push_back(name);
+  }
+  return found;
+}
+
 Names CancelPlan::left_dark(Names nodes) const {
   std::erase_if(nodes, [&](auto& name) { return status_of(name) || !is_in_steps(name); });
   return nodes;

@@ -24,6 +24,8 @@ class CancelPlan {
   Changes changes_for(const Tray& tray) const;
   // Has the node's daemon stop expecting the port that it is drained for.
   std::optional<Change> forget_port(const std::string& name) const;
+  // Those of them that take jobs again, by a reason that may have been a drain's or a DOWN's.
+  std::map<std::string, Names> doubtful_reasons(const Names& nodes) const;
   // Those of them that a roll's step may have left off.
   Names left_dark(Names nodes) const;
   Names in_busy_steps(Names nodes) const;
