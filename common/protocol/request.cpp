@@ -151,7 +151,7 @@ Decision on_empty(const Facts& facts, Memory& memory) {
       own && (own->cause == Cause::request
                   ? !is_from_this_boot(*own, facts, memory)
                   : own->cause == Cause::released && own->next == NextState::down);
-  if (self.reboot_issued && is_at_gate(request.phase) && (misses_outcome || is_stale) &&
+  if (self.boot_awaited() && is_at_gate(request.phase) && (misses_outcome || is_stale) &&
       !self.invalid)
     return store(facts, memory);
   if (request.phase == Phase::committing) return commit(facts, memory);
