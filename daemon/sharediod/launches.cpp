@@ -36,7 +36,10 @@ std::string answer_launch(SharedState& shared, const std::string& line) {
   const Verdict verdict = check_tray(check);
   // The link may have dropped meanwhile.
   if (verdict.ready) return json_text(own_verdict());
-  shared.change([](State& state) { state.agent.on_hint(); });
+  shared.change([job = request.at("job").get<JobId>()](State& state) {
+    state.held_jobs.insert(job);
+    state.agent.on_hint();
+  });
   reply["ready"] = false;
   reply["unsure"] = verdict.unsure;
   reply["why_not"] = verdict.why_not;

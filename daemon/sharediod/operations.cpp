@@ -99,6 +99,8 @@ Json launch(SharedState& shared, const Json& request) {
     const Verdict verdict = state.agent.may_launch(now());
     if (!verdict.ready && state.observes())
       log("observe: would hold job {}: {}", job, verdict.why_not);
+    state.held_jobs.erase(job);
+    if (!verdict.ready && !state.observes()) state.held_jobs.insert(job);
     Json reply = verdict_json(state, verdict);
     reply["wait"] = wait_limit(verdict, state.config.settings, state.resume_timeout());
     return reply;
@@ -106,7 +108,10 @@ Json launch(SharedState& shared, const Json& request) {
 }
 
 Json refuse(SharedState& shared, const Json& request) {
-  shared.change([job = job_in(request)](State& state) { state.agent.on_refusal(job, now()); });
+  shared.change([job = job_in(request)](State& state) {
+    state.held_jobs.erase(job);
+    state.agent.on_refusal(job, now());
+  });
   return Json::object();
 }
 

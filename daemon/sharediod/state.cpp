@@ -24,13 +24,14 @@ void State::end_job(JobId job) {
   const Now time = now();
   std::erase_if(ended_jobs,
                 [&](const auto& entry) { return time.uptime - entry.second > drop_lag; });
-  if (agent.memory().jobs.contains(job)) ended_jobs[job] = time.uptime;
+  if (held_jobs.erase(job) == 0 && agent.memory().jobs.contains(job)) ended_jobs[job] = time.uptime;
   agent.on_job_end(job, time);
 }
 
 std::set<JobId> State::jobs_at_risk() const {
   const Memory& memory = agent.memory();
   std::set<JobId> jobs = memory.jobs;
+  std::erase_if(jobs, [&](JobId job) { return held_jobs.contains(job); });
   // No job is hit by a reset that the tray was empty for.
   if (hears_events || memory.promise || memory.request.phase == Phase::resetting) return jobs;
   const Uptime time = now().uptime;

@@ -30,6 +30,7 @@ struct State {
   Names equipment;
   Agent agent;
   std::map<JobId, Uptime> ended_jobs;  // Those of the last moments.
+  std::set<JobId> held_jobs;           // They wait in their prolog, where no drop can hit them.
   bool is_named = false;               // Its name is known to be the one that slurmd has.
   WallTime started{};
   std::uint64_t launch_checks = 0;

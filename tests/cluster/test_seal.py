@@ -70,6 +70,16 @@ def test_a_job_that_lands_in_the_shutdown_waits_for_the_reboot(make_cluster, how
     assert len(cluster["n002"].reboot_commands) == 1 and not cluster.dead_jobs()
 
 
+def test_a_reset_is_not_said_to_hit_a_job_that_waits_for_it(cluster):
+    begin_shutdown(cluster)
+    job = land(cluster, "n001", "--no-requeue")
+    await_held(cluster, job, "n001")
+    cluster["n002"].may_reset.set()
+    assert job.await_end() == "COMPLETED"
+    log = cluster["n001"].log()
+    assert "link down" in log and "the link was lost under" not in log
+
+
 def test_the_clients_copy_outlasts_a_crash_of_the_controller(cluster):
     begin_shutdown(cluster)
     cluster["n001"].stop_daemon()
