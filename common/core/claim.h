@@ -70,6 +70,8 @@ struct Claim {
     return stage == ClaimStage::sealed && (kind == ClaimKind::guard || kind == ClaimKind::power) &&
            !left;
   }
+  // `power off` has ended, and has failed on none of its nodes.
+  bool is_seen_off() const { return left && stage == ClaimStage::sealed; }
   bool operator==(const Claim&) const = default;
 };
 

@@ -28,8 +28,9 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
 
 // Of two power-offs, the one that has happened says more.
 std::pair<int, bool> strength_of(const Claim& claim) {
-  // A flash that has failed must not be hidden by the repair that it is a step of.
-  if (claim.kind == ClaimKind::guard && claim.stage == ClaimStage::failed) return {6, false};
+  // A flash or a power-off that has failed must not be hidden by the repair that it is a step of.
+  if (claim.stage == ClaimStage::failed && claim.kind != ClaimKind::roll)
+    return {6, claim.kind == ClaimKind::guard};
   constexpr std::array by_kind{0, 2, 4, 3, 1, 5};
   return {by_kind.at(static_cast<std::size_t>(claim.kind)), claim.left};
 }
@@ -158,8 +159,9 @@ Changes let_go(const Node& node, const Record& record, const Claims& claims, boo
 
 Changes expect_boot(const Node& node, WallTime now) {
   const auto own = record_of(node);
-  if (node.allocated || node.boot_awaited() || (own ? own->cause == Cause::request : node.down))
-    return {};
+  const bool is_others =
+      own ? own->cause == Cause::request : node.down && !is_resumed_in_outage(node);
+  if (node.allocated || node.boot_awaited() || is_others) return {};
   Record record = own.value_or(released(node, {}));
   record.since = now;
   record.cycled = true;
@@ -190,6 +192,11 @@ Record on_top_of(const Node& node, Record wanted) {
                           !present->earlier.down && ends_in_admins_down(*present);
     if ((present->next == NextState::down || is_given) && present->cause != Cause::request)
       wanted.next = NextState::down;
+    return wanted;
+  }
+  if (node.down && is_resumed_in_outage(node)) {
+    wanted.earlier = {};
+    wanted.cycled = true;
     return wanted;
   }
   const bool reason_counts =

@@ -52,9 +52,13 @@ bool has_stored(const Peer* peer, const Claim& claim) {
 // A daemon that starts later reads Slurm before it vouches for anything.
 bool host_daemon_is_gone(const SealFacts& facts) {
   const Node& host = facts.host;
+  // Slurm takes minutes to miss a host that `power off` has seen off.
+  const bool is_off = std::ranges::any_of(host.claims, [&](const Claim& claim) {
+    return claim.is_seen_off() && claim.covers(host.name);
+  });
   return answer_of(facts, host.name) == nullptr &&
          (contains(facts.refused, host.name) || host.not_responding || host.powered_down ||
-          host.future);
+          host.future || is_off);
 }
 
 }  // namespace

@@ -33,6 +33,8 @@ Claim ClaimRunner::claim_on(const Tray& tray) const {
     claim.nodes.clear();
   for (const auto& node : rates_.empty() ? Names() : tray.nodes())
     claim.rates.push_back(rates_.contains(node) ? rates_.at(node) : 0);
+  if (claim.live() && failures_.contains(tray.host))
+    std::tie(claim.stage, claim.text) = std::pair(ClaimStage::failed, failures_.at(tray.host));
   return claim;
 }
 
@@ -210,7 +212,8 @@ bool ClaimRunner::renew() {
 }
 
 // `power off --force` may have acted while Slurm was away, and so without a seal.
-void ClaimRunner::leave(std::string text) {
+void ClaimRunner::leave(std::string text, std::map<std::string, std::string> failures) {
+  failures_ = std::move(failures);
   if (claim_.n == 0) move_to(ClaimStage::sealed);
   claim_.left = true;
   stay(std::move(text));

@@ -54,7 +54,8 @@ class ClaimRunner {
   // Shows others that the command still runs. False once someone has ended the claim.
   bool renew();
   // The command is over and the seal stays: because its work is done, or because it has failed.
-  void leave(std::string text);
+  // `failures` has the text for each tray in which that work has failed, by host.
+  void leave(std::string text, std::map<std::string, std::string> failures);
   void fail(std::string text);
   void end();
   // Ends the claims that this one replaces, so that a repeated command adds none. Returns their
@@ -75,6 +76,7 @@ class ClaimRunner {
   std::vector<Tray> trays_;
   std::set<std::string> nodes_;
   std::map<std::string, double> rates_;
+  std::map<std::string, std::string> failures_;
   bool force_;
   std::string text_;  // The claim's first.
   Claim claim_;

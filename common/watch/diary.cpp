@@ -148,9 +148,12 @@ class Writer {
   }
 
   Entry begin_reboot() {
-    const bool is_asked = !memory_.request.unplanned && self_ != nullptr;
-    Entry entry = begin("reboot", is_asked ? own_words(self_->reason) : unasked);
-    if (is_asked) entry.uid = self_->reason_uid;
+    const Request& request = memory_.request;
+    if (request.unplanned) return begin("reboot", unasked);
+    // A daemon that starts finds the gate's journal before it has read Slurm.
+    if (self_ == nullptr) return begin("reboot", own_words(request.record.earlier.reason));
+    Entry entry = begin("reboot", own_words(self_->reason));
+    entry.uid = self_->reason_uid;
     return entry;
   }
 

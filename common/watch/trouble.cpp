@@ -59,8 +59,10 @@ class Judge {
   // What ends a claim that has failed or is stuck.
   std::string give_up(bool is_outages) const {
     if (!is_outages) return command("cancel");
-    // A repair may be a colleague's, who has been told that the tray is safe to pull.
-    return command(is_in_repair(claims_, tray_.host) ? "service end --keep-repair" : "service end");
+    // A repair or a power-off may be a colleague's, who has their hands in the tray.
+    const bool is_others =
+        is_in_repair(claims_, tray_.host) || std::ranges::any_of(claims_, &Claim::is_seen_off);
+    return command(is_others ? "service end --keep-repair" : "service end");
   }
 
   // A client may be switched off alone.
@@ -101,6 +103,7 @@ class Judge {
                     claim.kind == ClaimKind::service ? "the tray is" : subject,
                     claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
+    if (claim.left && is_being_switched_on(claim)) return std::nullopt;
     if (claim.stage == ClaimStage::failed && claim.is_in_steps())
       return Trouble{failed, what, "see its roll in sharedio roll list"};
     if (claim.stage == ClaimStage::failed) return Trouble{failed, what, give_up(is_outages)};
@@ -114,7 +117,6 @@ class Judge {
       return Trouble{stuck, what + ", and its command has gone",
                      "make sure that it has ended; then " + give_up(true)};
     }
-    if (claim.left && is_being_switched_on(claim)) return std::nullopt;
     if (claim.left) return Trouble{held, what, "sharedio power on " + subject};
     if (claim.kind == ClaimKind::service) return held_for(Cause::service, what);
     return claim.has_pulse() ? Trouble{waits, what} : wait_or_stuck(what);
@@ -146,7 +148,12 @@ class Judge {
     if (own.stage == Stage::failed && contains(what, "failed to power on"))
       return Trouble{failed, what, "mend that; then sharedio power on " + node.name};
     // Only its text tells of a request that goes ahead by itself once its fault is mended.
-    if (own.stage == Stage::failed || contains(what, "cannot reboot")) {
+    if (own.stage != Stage::failed && contains(what, "cannot reboot")) {
+      return Trouble{
+          failed, what,
+          "mend that, and the reboot goes ahead; to give up: sharedio cancel " + node.name};
+    }
+    if (own.stage == Stage::failed) {
       const bool is_request = own.cause == Cause::request;
       return Trouble{
           failed, what,

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from rig import eventually
 
 TWO_TRAYS = {"n002": ["n001"], "n004": ["n003"]}
@@ -146,3 +147,38 @@ def test_nodes_that_have_not_reported_since_a_restart_are_given_back(cluster):
     result = cluster.sharedio("power", "off", "n002", "--timeout=1", check=False)
     assert "Nothing was powered off" in result.stdout, result.stderr
     assert not any("DRAIN" in node.flags for node in cluster.nodes().values())
+
+
+@pytest.mark.parametrize("when", ["while it is off", "as it boots"])
+def test_a_tray_that_is_resumed_without_power_still_returns(make_cluster, when):
+    cluster = make_cluster({"n002": ["n001"]}, slurm={"SlurmdTimeout": 10})
+    cluster.sharedio("power", "off", "n002")
+    if when == "while it is off":
+        cluster.update("n[001-002]", "resume")
+        for name in cluster.machines:
+            cluster.await_node(name, "DOWN", without=["DRAIN"])
+    else:
+        cluster["n001"].boot_time = 15
+    on = cluster.spawn("sharedio", "power", "on", "n002", stdout=subprocess.PIPE)
+    if when == "as it boots":
+        cluster.await_node("n001", "DRAIN", reason="returning")
+        cluster.update("n001", "resume")
+    assert "stays out" not in on.communicate()[0] and on.returncode == 0
+    cluster.await_boot("n001")
+    assert cluster.submit("n001", seconds=1).await_end() == "COMPLETED"
+    cluster.await_at_work("n001", "n002")
+
+
+def test_a_failure_shows_in_a_repair_and_a_second_try_waits_for_no_host_that_is_off(make_cluster):
+    cluster = make_cluster(TWO_TRAYS)
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    use_bmc(cluster, '"off n002") exit 1 ;;')
+    assert cluster.sharedio("power", "off", "ALL", check=False).returncode == 1
+    cluster.await_node("n002", "DRAIN", reason="failed: n002 failed to power off")
+    assert "n002 failed to power off" in cluster.sharedio("status", "--problems", check=False).stdout
+    use_bmc(cluster, "")
+    assert "n004 does not answer" not in cluster.sharedio("power", "off", "ALL").stdout
+    assert not cluster["n002"].running
+    cluster.sharedio("power", "on", "ALL")
+    cluster.await_at_work("n003", "n004")
+    cluster.await_node("n002", "DRAIN", reason="out for repair")

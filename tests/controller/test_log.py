@@ -178,3 +178,13 @@ def test_a_reboot_that_has_failed_stays_in_the_log(make_cluster):
     cluster.scontrol("reboot", "reason=second", "n002")
     eventually(lambda: ("second", "rebooted") in results(), "the second try")
     assert results()[0][0] == "first" and results()[0][1].startswith("failed")
+
+
+def test_a_reboot_that_met_no_daemon_keeps_its_reason_and_needs_no_second_command(cluster):
+    cluster["n002"].stop_daemon()
+    cluster.scontrol("reboot", "reason=bios", "n002")
+    cluster.await_node("n002", "DRAIN", reason="cannot reboot")
+    problems = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "mend that, and the reboot goes ahead" in problems
+    cluster["n002"].start_daemon()
+    await_entry(cluster, "reboot", "rebooted", reason="bios")

@@ -148,6 +148,15 @@ Names end_claims(const GiveBack& order, NameSet& given) {
   return dark;
 }
 
+// Only where 0.1.0 runs. A later daemon does that itself, and after a boot it needs the note first.
+void drop_old_notes(const Names& nodes, const SlurmView& view) {
+  Changes changes;
+  for (const auto& [name, daemon] : hint(config().settings, nodes, view)) {
+    if (!daemon.claims) append(changes, drop_old_note(*view.find(name)));
+  }
+  change_slurm(changes);
+}
+
 // A node that we hold for another cause is passed over.
 bool await_return(NameSet awaited, Duration limit) {
   Uptime give_up = now().uptime + limit;
@@ -158,7 +167,7 @@ bool await_return(NameSet awaited, Duration limit) {
     const SlurmView view = read_slurm({.nodes = nodes_of(trays)});
     const NodeIndex nodes = index_nodes(view);
     std::map<std::string, std::string> late;  // The text of each.
-    Changes tidying;
+    Names noted;                              // Their drain has gone, and our note of it has not.
     kept_out.clear();
     for (const auto& tray : trays) {
       for (const auto& name : tray.nodes()) {
@@ -167,7 +176,7 @@ bool await_return(NameSet awaited, Duration limit) {
         const auto own = record_of(*nodes.at(name));
         if (!own) {
           const Node& node = *nodes.at(name);
-          append(tidying, drop_old_note(node));
+          if (!node.hold.empty()) noted.push_back(name);
           if (node.invalid) {
             kept_out.push_back(
                 fmt::format("{} is INVAL: {}.", name, advice_on_invalid(node.reboot_issued)));
@@ -184,12 +193,15 @@ bool await_return(NameSet awaited, Duration limit) {
             (is_commands(own->cause) && claim != nullptr && !claim->holds(name))) {
           late[name] = text_of(*nodes.at(name), *own);
         } else {
-          say(fmt::format("{} stays drained: {}", name, text_of(*nodes.at(name), *own)));
+          // The text of a request may still name what we have just ended.
+          say(own->cause == Cause::request && own->stage != Stage::failed
+                  ? name + " stays drained for its reboot."
+                  : fmt::format("{} stays drained: {}", name, text_of(*nodes.at(name), *own)));
           awaited.erase(name);
         }
       }
     }
-    change_slurm(tidying);
+    drop_old_notes(noted, view);
     if (late.empty()) break;
     // The Ctrl-C may be what has made us give them back, which takes their daemons a moment.
     if (interrupted()) give_up = std::min(give_up, now().uptime + 2s);

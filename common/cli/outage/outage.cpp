@@ -42,6 +42,8 @@ void check_trays(const ClaimRunner& runner, const SlurmView& view) {
       guard = own;
     }
     if (guard) {
+      // It is not this command that has failed.
+      if (guard->stage == Stage::failed) guard->text.erase(0, guard->text.find(' ') + 1);
       throw std::runtime_error(fmt::format(
           "{}. If that is over: sharedio service end --keep-repair {}", guard->text, name));
     }

@@ -49,6 +49,17 @@ void restate_power(const Names& nodes, const std::string& state, const Failures&
   change_slurm(based_on(view, std::move(changes)));
 }
 
+// One text for each tray. A client's failure counts before its host's, which follows from it.
+std::map<std::string, std::string> by_tray(const Failures& failures) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [node, why] : failures) {
+    const std::string host = config().tray_of(node).adapter_host(node);
+    if (node != host || !texts.contains(host))
+      texts[host] = fmt::format("is out, and {} has {}", node, why);
+  }
+  return texts;
+}
+
 // Slurm would take these boots for crashes.
 void expect_boots(const Names& nodes, const SlurmView& addresses) {
   const Settings& settings = config().settings;
@@ -200,7 +211,7 @@ class PowerCommand {
     with_pulse(runner, [&] { failures = switch_nodes(nodes, false); });
     if (options_.dry_run) return nodes;
     tell_slurm([&] {
-      runner.leave("is out until: sharedio power on, " + by);
+      runner.leave("is out until: sharedio power on, " + by, by_tray(failures));
       restate_power(nodes, "is powered off " + by, failures);
     });
     Names done;

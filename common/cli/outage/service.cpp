@@ -98,12 +98,16 @@ int end_service(const ServiceOptions& options) {
         pulses.where()));
   }
   bool spares = false;
-  std::set<std::string> repairs;  // They may be a colleague's, hidden by a guard that has failed.
+  // The repairs and power-offs. They may be a colleague's, hidden by a guard that has failed.
+  std::set<std::string> repairs;
   const auto is_outage = [&](const Claim& claim) {
     const bool is_idle = options.force || pulses.is_idle(claim);
     spares = spares || !is_idle;
-    if (claim.kind == ClaimKind::service) repairs.insert(claim.text);
-    if (claim.kind == ClaimKind::service && options.keeps_repair) return false;
+    if (claim.kind == ClaimKind::service || claim.is_seen_off()) {
+      const auto by = std::min(claim.text.find(", by "), claim.text.size());
+      repairs.insert(claim.left ? "a power-off" + claim.text.substr(by) : claim.text);
+      if (options.keeps_repair) return false;
+    }
     if (claim.kind == ClaimKind::roll) return claim.is_cut_off();
     return claim.kind != ClaimKind::reboot && is_idle;
   };
@@ -129,9 +133,8 @@ int end_service(const ServiceOptions& options) {
     say("This ends: " + printable(text));
   if (spares) throw std::runtime_error("a guard or a power-off may still run. Try this again.");
   if (given.nodes.empty()) {
-    say(compress_hostlist(nodes) + (options.keeps_repair
-                                        ? " has no guard, step or power-off to end."
-                                        : " is not out for repair."));
+    say(compress_hostlist(nodes) +
+        (options.keeps_repair ? " has nothing that has failed." : " is not out for repair."));
   }
   return given.returned && has_passed ? exit_ok : exit_fault;
 }
@@ -154,7 +157,7 @@ const Registration service_command(
               "Even if a guard's command, a step or a power-off still runs");
       end.add("--check", options.checks, "Return only the trays that pass a roll's check");
       end.add("--keep-repair", options.keeps_repair,
-              "End only a guard or a step that has failed, or a power-off");
+              "End only a guard, a step or a power-off that has failed or was killed");
       end.add("--dry-run", options.dry_run, "Say what would be done");
       start.action([&options] { return start_service(options); });
       end.action([&options] { return end_service(options); });
