@@ -182,9 +182,11 @@ class Judge {
     if (is_outage(own.cause) && !claims_.empty()) return std::nullopt;
     if (own.cause == Cause::service || own.cause == Cause::power) return held_for(own.cause, what);
     Trouble trouble = wait_or_stuck(what);
-    if (trouble.kind == stuck && own.cause == Cause::released)
-      trouble.next =
-          fmt::format("if it is off: sharedio power on {}; else {}", node.name, trouble.next);
+    // There is nothing left to give up.
+    if (trouble.kind == stuck && own.cause == Cause::released) {
+      trouble.next = fmt::format(
+          "if it is off: sharedio power on {0}; else see why with sharedio doctor {0}", node.name);
+    }
     return trouble;
   }
 
@@ -200,13 +202,18 @@ class Judge {
   Trouble kept_out_by_others() const {
     Names names;
     Names causes;
+    Names silent;
     for (const Node* node : nodes_) {
       if (!is_kept_out(*node)) continue;
       names.push_back(node->name);
+      if (node->not_responding && !node->powered_down) silent.push_back(node->name);
       causes.push_back(
           fmt::format("{} is {}: {}", node->name, node->down ? "DOWN" : "drained", node->reason));
     }
-    return {other, join(causes, "; "), "to end that: " + resume_of(names)};
+    const std::string first =
+        silent.empty() ? "to end that: "
+                       : fmt::format("once Slurm hears from {}: ", compress_hostlist(silent));
+    return {other, join(causes, "; "), first + resume_of(names)};
   }
 
   std::optional<Trouble> of_node(const Node& node) const {

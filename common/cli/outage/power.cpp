@@ -182,7 +182,10 @@ class PowerCommand {
     for (const auto& [why, failed] : by_cause) {
       log("{} failed to power {}: {}", compress_hostlist(failed), word, why);
     }
-    if (!failures.empty()) log("they stay drained until: sharedio power on, or service end");
+    // A plain `service end` would also end a colleague's repair.
+    if (!failures.empty())
+      log("they stay drained until: sharedio power on{}",
+          on ? "" : ", or service end --keep-repair");
     ok_ = ok_ && failures.empty();
     return failures;
   }

@@ -91,8 +91,10 @@ TEST(Trouble, TheNextStepIsOneThatWorks) {
   EXPECT_EQ(next(off), "sharedio power on n2; then sharedio service end n2");
   EXPECT_EQ(next(drained_for("n2", Cause::guard, today, Stage::failed)),
             "make sure that it has ended; then sharedio service end n2");
-  EXPECT_TRUE(next(drained_for("n2", Cause::released, long_ago))
-                  .starts_with("if it is off: sharedio power on n2; else"));
+  EXPECT_EQ(next(drained_for("n2", Cause::released, long_ago)),
+            "if it is off: sharedio power on n2; else see why with sharedio doctor n2");
+  EXPECT_EQ(next({.name = "n2", .down = true, .not_responding = true, .reason = "Not responding"}),
+            "once Slurm hears from n2: scontrol update nodename=n2 state=resume");
 }
 
 TEST(Trouble, AFailureNamesTheNodeThatHasFailed) {
