@@ -54,6 +54,14 @@ std::vector<Concern> in_slurm(const SlurmView& view, const Names& nodes) {
   return concerns;
 }
 
+// Of a node that may hang. It may as well be booting, which is why we do not do this ourselves.
+std::string way_to_reset(const std::string& node, const SlurmSettings& settings) {
+  return "look at its BMC; if it hangs: " +
+         (settings.reboot_from_controller
+              ? fmt::format("scontrol reboot {}, once its tray has no job", node)
+              : "sharedio power cycle " + node);
+}
+
 // Only its own daemon carries a waiting reboot on. sharedioctld may not have noticed yet.
 void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, const Names& nodes) {
   const Names members = nodes_of(config().trays_of(nodes));
@@ -68,17 +76,32 @@ void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, con
       if (is_for_request(reservation, name, boot_tag_length)) reserved.insert(name);
     }
   }
+  const NodeIndex index = index_nodes(view);
+  // Its next boot serves the request.
+  const auto may_be_off = [&](const Node& node) {
+    const auto host = index.find(config().tray_of(node.name).adapter_host(node.name));
+    return node.powered_down ||
+           (host != index.end() && is_left_off(host->second->claims, node.name));
+  };
   Names waiting;
   for (const auto& node : view.nodes) {
     const bool waits = stored_request(node) || reserved.contains(node.name);
-    if (waits && wanted.contains(node.name) && !node.has_reboot()) waiting.push_back(node.name);
+    if (waits && wanted.contains(node.name) && !node.has_reboot() && !may_be_off(node))
+      waiting.push_back(node.name);
   }
   for (const auto& [name, answer] : knock(config().settings.port, waiting, view, 1s)) {
-    if (!answer.refused) continue;
-    concerns.push_back({{name},
-                        "daemon-down",
-                        "its reboot cannot go on, since sharediod does not run",
-                        "systemctl start sharediod, on " + name});
+    if (answer.refused) {
+      concerns.push_back({{name},
+                          "daemon-down",
+                          "its reboot cannot go on, since sharediod does not run",
+                          "systemctl start sharediod, on " + name});
+    } else if (!answer.error.empty() && index.at(name)->not_responding) {
+      // Silence alone may be a firewall's.
+      concerns.push_back({{name},
+                          "daemon-down",
+                          "its reboot cannot go on, since neither sharediod nor slurmd answers",
+                          way_to_reset(name, view.settings.value())});
+    }
   }
 }
 

@@ -28,6 +28,9 @@ Record& restate(const Facts& facts, Memory& memory, Stage stage) {
       record.text = request.obstacle.empty()
                         ? fmt::format("reboot due: {} waits for its tray to empty", node)
                         : fmt::format("reboot due: {} waits, since {}", node, request.obstacle);
+      // The gate on the controller is about to leave, and nobody would keep that text true.
+      if (memory.heard_boot == "")
+        record.text = fmt::format("reboot due: {} waits for its tray, and for its sharediod", node);
       if (record.job != 0) record.text += fmt::format(" (job {} asked for it)", record.job);
       break;
     case Stage::asked:

@@ -1,5 +1,6 @@
 """The gate when something is wrong: no configuration, no daemon, or a command that fails."""
 
+import json
 import shutil
 import signal
 
@@ -145,3 +146,39 @@ def test_the_controller_never_runs_a_nodes_reboot_command(make_cluster):
     cluster.scontrol("reboot", "n001")
     cluster.await_node("n001", "DRAIN", without=["DOWN"], reason="no ControllerRebootCommand")
     assert not cluster.hardware_log
+
+
+@pytest.mark.parametrize("from_controller", [True, False], ids=["controller", "node"])
+def test_a_host_that_hangs_while_its_reboot_waits_is_named_with_a_way_out(
+    make_cluster, from_controller
+):
+    cluster = make_cluster(
+        slurm={"SlurmdTimeout": 10} | (FROM_CONTROLLER if from_controller else {}),
+        conf={"ControllerRebootCommand": '"{root}/bin/hardware reboot"'},
+        prepare=give_to_slurm if from_controller else None,
+        watch=False,
+    )
+    job = cluster.occupy("n001")
+    if from_controller:
+        cluster["n002"].halt()
+        cluster.scontrol("reboot", "n002")
+        cluster.await_node("n002", "DRAIN", without=["REBOOT_ISSUED"], reason="for its sharediod")
+    else:
+        cluster.scontrol("reboot", "n002")
+        await_waiting(cluster, job)
+        cluster["n002"].halt()
+    job.finish()
+
+    def advice():
+        listed = json.loads(cluster.sharedio("status", "--problems", "--json", check=False).stdout)
+        return [one["next"] for one in listed["problems"] if one["code"] == "daemon-down"]
+
+    way_out = "scontrol reboot n002" if from_controller else "sharedio power cycle n002"
+    assert way_out in eventually(advice, "status to name the silent host")[0]
+    cluster.await_node("n001", "IDLE", without=["COMPLETING"])
+    assert not cluster.hardware_log
+    cluster.run(*way_out.split())
+    cluster.await_boot("n002")
+    await_rest(cluster)
+    cluster.await_at_work("n001", "n002")
+    assert cluster["n002"].boot_count == 2 and not cluster.dead_jobs()
