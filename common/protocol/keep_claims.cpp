@@ -44,13 +44,28 @@ void recover_repair(const Node& host, Claims& known, WallTime now) {
   known = merged(std::move(known), {moved(claim, ClaimStage::waiting, now)});
 }
 
-// An ended claim is what tells a daemon that its drain is to go, so it outlasts that drain.
+// A stray copy that lives stays where it is, since its command may still go by the earlier file.
+Decision drop_strays(const Facts& facts, const Memory& memory) {
+  Changes changes;
+  for (const auto& node : facts.view.nodes) {
+    Claims spent = facts.rules.tray.borrows_adapter(node.name) ? node.claims : Claims();
+    std::erase_if(spent, [&](const Claim& claim) {
+      if (!claim.live()) return !has_lingered(claim, facts.now.wall);
+      return !is_ended(memory.claims, claim.id) && !has_lapsed(claim.until, facts.now.wall);
+    });
+    if (!spent.empty()) changes.push_back(drop_claims(node.name, spent));
+  }
+  return writing(std::move(changes));
+}
+
+// An ended claim is what tells a daemon that its drain is to go, so it outlasts that drain. It
+// outlasts a stray copy too, which would bring it back.
 void forget_claims(const Facts& facts, Memory& memory, const auto& is_gone) {
   Claims kept;
   for (auto& claim : memory.claims) {
     const auto needs_it = [&](const Node& node) {
       return (node.name == facts.rules.node || keeps_the_store(facts.rules)) &&
-             names_claim(node, claim);
+             (names_claim(node, claim) || find_claim(strays_on(node, facts.rules.tray), claim.id));
     };
     if (!is_gone(claim)) {
       kept.push_back(claim);
@@ -85,6 +100,10 @@ void follow_claims(const Facts& facts, Memory& memory) {
   const Node* host = facts.view.find(facts.rules.tray.adapter_host(facts.rules.node));
   if (host == nullptr) return;
   const Claim before = own_claim(memory);
+  Claims strays;
+  for (const auto& node : facts.view.nodes)
+    strays = merged(std::move(strays), strays_on(node, facts.rules.tray));
+  memory.claims = merged(std::move(memory.claims), strays);
   if (keeps_the_store(facts.rules)) {
     memory.claims =
         without_lapsed(merged(std::move(memory.claims), host->claims), facts.now.booted());
@@ -119,7 +138,7 @@ void follow_claims(const Facts& facts, Memory& memory) {
   forget_claims(facts, memory, [&](const Claim& claim) {
     return vouches(word) && has_lingered(claim, facts.now.wall) &&
            !find_claim(word->claims.value(), claim.id) && !find_claim(host->claims, claim.id) &&
-           !names_claim(*host, claim);
+           !find_claim(strays, claim.id) && !names_claim(*host, claim);
   });
 }
 
@@ -154,7 +173,8 @@ Decision store_claims(const Facts& facts, Memory& memory) {
   std::ranges::copy_if(shown, std::back_inserter(spent), [&](const Claim& claim) {
     return keeps_the_store(rules) && !find_claim(memory.claims, claim.id);
   });
-  return spent.empty() ? Decision() : Write{{drop_claims(rules.node, spent)}};
+  if (!spent.empty()) return Write{{drop_claims(rules.node, spent)}};
+  return keeps_the_store(rules) ? drop_strays(facts, memory) : Decision();
 }
 
 }  // namespace sharedio

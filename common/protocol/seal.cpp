@@ -75,6 +75,12 @@ Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host) {
   return claims;
 }
 
+Claims strays_on(const Node& node, const Tray& tray) {
+  Claims strays = tray.borrows_adapter(node.name) ? node.claims : Claims();
+  std::erase_if(strays, [](const Claim& claim) { return claim.kind == ClaimKind::reboot; });
+  return strays;
+}
+
 bool has_reboot_seal(const Claims& claims) {
   return std::ranges::any_of(
       claims, [](const Claim& claim) { return claim.kind == ClaimKind::reboot && claim.sealed(); });

@@ -22,6 +22,10 @@ inline bool vouches(const Peer* host) { return host != nullptr && host->claims &
 // answer and `host` is Slurm's record, each null if it could not be had.
 Claims claims_in_force(const Claims& copy, const Peer* word, const Node* host);
 
+// The commands' claims in a client's own Comment. They are from before sharedio.conf made it a
+// client, and count for its tray.
+Claims strays_on(const Node& node, const Tray& tray);
+
 bool has_reboot_seal(const Claims& claims);
 // The sealed claim that must end before `claim` may act, or null.
 const Claim* blocker_of(const Claim& claim, const Claims& claims);

@@ -17,6 +17,8 @@ TrayClaims gather_claims(const Settings& settings, const std::vector<Tray>& tray
     const auto& peers = answers.at(tray.host).peers;
     Claims copies;
     for (const auto& client : tray.clients) {
+      if (nodes.contains(client))
+        copies = merged(std::move(copies), strays_on(*nodes.at(client), tray));
       if (!peers.contains(client)) continue;
       copies = merged(std::move(copies), peers.at(client).claims.value_or(Claims()));
     }

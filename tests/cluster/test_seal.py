@@ -325,6 +325,37 @@ def test_the_file_that_has_the_tray_wins(cluster, stale):
     await_one_reboot(cluster)
 
 
+@pytest.mark.parametrize("daemons", ["reloaded", "booted", "dead"])
+@pytest.mark.parametrize("before", ["swapped", "unpaired"])
+def test_a_repair_outlasts_a_change_of_its_tray_and_then_ends(make_cluster, before, daemons):
+    """It is stored on n001, which then becomes a client."""
+    earlier = [{"n001": ["n002"]}] if before == "swapped" else [{}, ["n001", "n002"]]
+    cluster = make_cluster(*earlier, watch=False)
+    cluster.scontrol("update", "nodename=n001", "comment=rack 12")
+    cluster.sharedio("service", "start", "n001", "--reason=fan")
+    cluster.trays = {"n002": ["n001"]}
+    cluster.write_conf({})
+    for machine in cluster.machines.values():
+        if daemons == "reloaded":
+            machine.signal_daemon(signal.SIGHUP)
+            continue
+        machine.stop_daemon()
+        machine.run("sh", "-c", "rm /run/sharedio/*.json")
+        if daemons == "booted":
+            machine.start_daemon()
+    if daemons != "dead":
+        eventually(lambda: ",sealed," in cluster.node("n002").comment, "n002 to store the repair")
+        for name in cluster.machines:
+            cluster.await_node(name, "DRAIN", reason="out for repair")
+    ended = cluster.sharedio("service", "end", "n002", "--no-wait", timeout=60)
+    assert "This ends: out for repair" in ended.stdout
+    for machine in cluster.machines.values() if daemons == "dead" else ():
+        machine.start_daemon()
+    cluster.await_at_work("n001", "n002")
+    eventually(lambda: cluster.node("n001").comment == "rack 12", "the site's Comment")
+    assert cluster.sharedio("status", "--problems").stdout == "Every tray is at work.\n"
+
+
 def test_a_tray_that_leaves_both_files_is_forgotten(cluster):
     cluster.trays = {}
     cluster.write_conf({})

@@ -229,6 +229,7 @@ bool may_be_undone(const Names& nodes, const ClaimFilter& ends, WallTime began) 
   const SlurmView view = read_slurm(
       {.nodes = nodes_of(adapter_groups(config().trays_of(nodes), nodes)), .settings = true});
   const auto has_one = [&](const Node& host) {
+    if (config().tray_of(host.name).borrows_adapter(host.name)) return false;
     return std::ranges::any_of(without_lapsed(host.claims, now().wall), [&](const Claim& claim) {
       return claim.live() && ends(claim) &&
              named.contains(claim.nodes.empty() ? host.name : claim.nodes.front());
