@@ -17,7 +17,9 @@ Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own)
                    host != nullptr && host->link_up_for &&
                    *host->link_up_for >= facts.rules.adapter_wait_time &&
                    facts.now.uptime - memory.link.since >= facts.rules.adapter_wait_time;
-  if (!due || own.cause != Cause::link || self.reboot_requested || self.down) return {};
+  // An admin who has taken the node out may be at work on it.
+  const bool is_admins = self.down || own.earlier.drain || own.earlier.fail;
+  if (!due || own.cause != Cause::link || self.reboot_requested || is_admins) return {};
   // Once only: a boot that began with the adapter there has not helped, and nor would another.
   if (facts.now.uptime < host->link_up_for.value()) return {};
   own.cycled = true;

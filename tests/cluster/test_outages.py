@@ -322,6 +322,25 @@ def test_a_client_whose_adapter_stays_away_is_rebooted_once(make_cluster, comman
     assert actions(cluster) == ["reboot n002", "reboot n001"]
 
 
+def test_a_client_that_an_admin_has_drained_is_not_rebooted_for_its_adapter(make_cluster):
+    cluster = make_cluster(
+        {"n003": ["n001", "n002"]},
+        tray_options="ClientPolicy=reboot",
+        conf={"AdapterWaitTime": 3, "HostBootTime": 5},
+    )
+    for name in ("n001", "n002"):
+        cluster[name].link_returns = False
+        cluster[name].boot_repairs = True
+    cluster.update("n001", "drain", "dimm")
+    cluster.sharedio("guard", "n003", "--", "hardware", "reboot", "n003", check=False)
+    cluster.await_boot("n002")
+    cluster.await_at_work("n002", "n003")
+    assert "reboot n001" not in actions(cluster) and "dimm" in cluster.node("n001").reason
+    cluster.update("n001", "resume")
+    cluster.await_boot("n001")
+    cluster.await_at_work("n001")
+
+
 @pytest.mark.parametrize("admins_drain", [False, True])
 def test_a_client_is_powered_off_around_the_reset(make_cluster, admins_drain):
     cluster = make_cluster(tray_options="ClientPolicy=power-off", slurm={"ReturnToService": 0})
