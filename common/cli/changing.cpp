@@ -35,7 +35,9 @@ void despite_absence(const std::function<void()>& action) {
 
 void require_enforce_mode() {
   if (config().settings.mode == Mode::observe) {
-    throw std::runtime_error(config_path() + " has Mode=observe, in which nothing is changed");
+    throw std::runtime_error(config_path() +
+                             " has Mode=observe, in which nothing is changed. To remove all that "
+                             "an earlier mode has left: sharedio purge");
   }
 }
 

@@ -47,7 +47,14 @@ std::vector<Concern> in_slurm(const SlurmView& view, const Names& nodes) {
     jobs = jobs_by_node(read_slurm({.nodes = nodes_of(trays), .jobs = true}).jobs.value());
   std::vector<Concern> concerns;
   for (const auto& tray : trays) {
-    const Trouble trouble = trouble_of(tray, facts).value();
+    Trouble trouble = trouble_of(tray, facts).value();
+    const auto is_ours = [&](auto& name) {
+      return index.contains(name) && record_of(*index.at(name));
+    };
+    if (config().settings.mode == Mode::observe && std::ranges::any_of(tray.nodes(), is_ours)) {
+      trouble = {TroubleKind::stuck, trouble.what + ". With Mode=observe nothing carries that on",
+                 "set Mode=enforce and reload; or, for all nodes at once, sharedio purge"};
+    }
     concerns.push_back(
         {tray.nodes(), name_of(trouble.kind), trouble.what, trouble.next, trouble.until});
   }
@@ -89,20 +96,24 @@ void add_dead_daemons(std::vector<Concern>& concerns, const SlurmView& view, con
     if (waits && wanted.contains(node.name) && !node.has_reboot() && !may_be_off(node))
       waiting.push_back(node.name);
   }
+  std::unordered_set<std::string> dead;
   for (const auto& [name, answer] : knock(config().settings.port, waiting, view, 1s)) {
-    if (answer.refused) {
-      concerns.push_back({{name},
-                          "daemon-down",
-                          "its reboot cannot go on, since sharediod does not run",
-                          "systemctl start sharediod, on " + name});
-    } else if (!answer.error.empty() && index.at(name)->not_responding) {
-      // Silence alone may be a firewall's.
-      concerns.push_back({{name},
-                          "daemon-down",
-                          "its reboot cannot go on, since neither sharediod nor slurmd answers",
-                          way_to_reset(name, view.settings.value())});
-    }
+    // Silence alone may be a firewall's.
+    if (!answer.refused && (answer.error.empty() || !index.at(name)->not_responding)) continue;
+    dead.insert(name);
+    concerns.push_back({{name},
+                        "daemon-down",
+                        fmt::format("its reboot cannot go on, since {}",
+                                    answer.refused ? "sharediod does not run"
+                                                   : "neither sharediod nor slurmd answers"),
+                        answer.refused ? "systemctl start sharediod, on " + name
+                                       : way_to_reset(name, view.settings.value())});
   }
+  // The text of such a line is as old as the daemon's death.
+  std::erase_if(concerns, [&](const Concern& concern) {
+    return (concern.code == "waits" || concern.code == "stuck") &&
+           std::ranges::any_of(concern.nodes, [&](auto& name) { return dead.contains(name); });
+  });
 }
 
 std::vector<Concern> by_daemons(const Names& nodes, const std::string& slurm_error) {

@@ -32,7 +32,9 @@ Record host_record(const Facts& facts) {
   Record record = host_reset_record(host, facts.rules.node);
   if (const Node* node = facts.view.find(host); node != nullptr && reboot_timed_out(*node)) {
     record.text = fmt::format(
-        "host late: {0} is not back from its reboot; to give up: sharedio cancel {0}", host);
+        "host late: {0} is not back from its reboot; reset it, or switch it off and run sharedio "
+        "cancel {0}",
+        host);
   }
   return record;
 }

@@ -216,6 +216,24 @@ class Judge {
     return {other, join(causes, "; "), first + resume_of(names)};
   }
 
+  Trouble late(const Node& node) const {
+    const std::string resume = resume_of({node.name});
+    const bool is_held = record_of(node) || !claims_.empty();
+    if (!is_held && !node.not_responding && node.slurmd_start >= node.reason_time) {
+      return {failed, node.name + " is back from its reboot too late, and is DOWN: " + node.reason,
+              "to end that: " + resume};
+    }
+    return {failed, node.name + " is not back from its reboot in time",
+            is_held ? "reset it, or switch it off and run " + command("cancel")
+                    : "reset it; once it runs: " + resume};
+  }
+
+  // A client's daemon would long have replaced or undone that drain.
+  bool is_dead_under(const Node& node, const Record& own) const {
+    return own.cause == Cause::host_reset && node.down && node.not_responding &&
+           !node.powered_down && !own.off && own.since + facts_.patience < facts_.now;
+  }
+
   std::optional<Trouble> of_node(const Node& node) const {
     const std::string resume = resume_of({node.name});
     if (node.down && node.reason.starts_with("sharedio: host lost"))
@@ -227,21 +245,17 @@ class Judge {
       return Trouble{other, node.name + " is INVAL", advice_on_invalid(node.reboot_issued)};
     const bool is_out =
         std::ranges::any_of(claims_, [](auto& claim) { return is_outage(cause_of(claim.kind)); });
-    if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) {
-      return Trouble{failed, node.name + " is not back from its reboot in time",
-                     own || !claims_.empty()
-                         ? "reset it, or switch it off and run " + command("cancel")
-                         : "once it runs: " + resume};
-    }
+    if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) return late(node);
     if (node.reboot_issued && !node.invalid)
       return Trouble{waits, node.name + " is rebooting", "",
                      node.reason_time + facts_.resume_timeout};
-    if (own) return of_record(node, *own);
-    if (node.reboot_requested && node.drain) return wait_for_jobs(node.name + " is to reboot");
+    if (own && !is_dead_under(node, *own)) return of_record(node, *own);
+    if (!own && node.reboot_requested && node.drain)
+      return wait_for_jobs(node.name + " is to reboot");
     if (is_kept_out(node)) return kept_out_by_others();
     if (!node.not_responding || node.powered_down || node.powering_up) return std::nullopt;
     // After an undrain Slurm wants it to register. If it does not, Slurm sets it DOWN.
-    if (node.boot_time == WallTime{})
+    if (node.boot_time == WallTime{} && !node.down)
       return Trouble{waits, node.name + " has yet to report to Slurm"};
     return Trouble{other, node.name + " does not respond to Slurm",
                    "look at its BMC and its slurmd"};

@@ -171,10 +171,11 @@ def test_a_host_that_hangs_while_its_reboot_waits_is_named_with_a_way_out(
 
     def advice():
         listed = json.loads(cluster.sharedio("status", "--problems", "--json", check=False).stdout)
-        return [one["next"] for one in listed["problems"] if one["code"] == "daemon-down"]
+        codes = [one["code"] for one in listed["problems"]]
+        return codes == ["daemon-down"] and listed["problems"][0]["next"]
 
     way_out = "scontrol reboot n002" if from_controller else "sharedio power cycle n002"
-    assert way_out in eventually(advice, "status to name the silent host")[0]
+    assert way_out in eventually(advice, "status to name the silent host")
     cluster.await_node("n001", "IDLE", without=["COMPLETING"])
     assert not cluster.hardware_log
     cluster.run(*way_out.split())

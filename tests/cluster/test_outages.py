@@ -412,7 +412,7 @@ def test_purge_removes_all_of_ours_and_nothing_else(make_cluster):
     (cluster.root / "etc/sharedio.conf").unlink()
     cluster.sharedio("purge", "--dry-run")
     assert drained(cluster, *cluster.machines)
-    cluster.sharedio("purge")
+    assert "The reboot of n002 is dropped." in cluster.sharedio("purge").stdout
     cluster.await_at_work("n001", "n003", "n004")
     assert cluster.await_node("n002", "DRAIN").reason == "bad dimm"
     reservations = cluster.scontrol("show", "reservations").stdout

@@ -277,6 +277,8 @@ def test_cancel_changes_nothing_in_observe_mode(cluster):
     assert result.returncode == 1 and "Mode=observe" in result.stderr
     status = cluster.sharedio("status").stdout
     assert "n002 is waiting to reboot" in status and "sharedio cancel" not in status
+    problems = cluster.sharedio("status", "--problems", check=False)
+    assert problems.returncode == 1 and "sharedio purge" in problems.stdout
     await_waiting(cluster, job)
 
 

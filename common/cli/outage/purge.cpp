@@ -30,6 +30,13 @@ int purge(const PurgeOptions& options) {
     if (!record) continue;
     say(fmt::format("{} from {}: {}", options.dry_run ? "Would remove" : "Removing", node.name,
                     record->text.empty() ? name_of(record->cause) : record->text));
+    if (record->cause == Cause::request) {
+      say(fmt::format(
+          "The reboot of {} {} dropped{}{}.", node.name, options.dry_run ? "would be" : "is",
+          record->next == NextState::down ? ", with its nextstate=DOWN" : "",
+          beneath(*record).reason.empty() ? ""
+                                          : ". Its reason: " + printable(beneath(*record).reason)));
+    }
     if (record->off)
       say(node.name + " was powered off for its host's reboot: power it on yourself.");
     // Without us, the reboot that we asked Slurm for would kill the clients' jobs.
@@ -46,9 +53,9 @@ int purge(const PurgeOptions& options) {
     changes.push_back({.kind = Change::Kind::unreserve, .reservation = reservation.name});
   }
   apply_changes(changes, options.dry_run);
-  say(changes.empty()
-          ? "Slurm holds nothing of ours."
-          : "A daemon that runs with Mode=enforce puts back a drain whose cause remains.");
+  say(changes.empty() ? "Slurm holds nothing of ours."
+                      : "A daemon that runs with Mode=enforce puts back a repair, and any drain "
+                        "whose cause remains. It asks for no dropped reboot.");
   return exit_ok;
 }
 

@@ -97,6 +97,33 @@ TEST(Trouble, TheNextStepIsOneThatWorks) {
             "once Slurm hears from n2: scontrol update nodename=n2 state=resume");
 }
 
+TEST(Trouble, ALateNodeIsToBeResetUnlessItHasComeBack) {
+  const auto next = [](WallTime slurmd_start) {
+    const SlurmView view{.nodes = {{.name = "n1"},
+                                   {.name = "n2",
+                                    .down = true,
+                                    .reason = "bios : reboot timed out",
+                                    .reason_time = today - 1min,
+                                    .slurmd_start = slurmd_start}}};
+    return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+        .value()
+        .next;
+  };
+  EXPECT_EQ(next(long_ago), "reset it; once it runs: scontrol update nodename=n2 state=resume");
+  EXPECT_EQ(next(today), "to end that: scontrol update nodename=n2 state=resume");
+}
+
+TEST(Trouble, AClientThatHasDiedUnderOurDrainNeedsAPerson) {
+  Node client = drained_for("n1", Cause::host_reset);
+  client.down = client.not_responding = true;
+  const SlurmView view{.nodes = {client, {.name = "n2"}}};
+  const Trouble trouble =
+      trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
+          .value();
+  EXPECT_EQ(trouble.kind, TroubleKind::other);
+  EXPECT_EQ(trouble.what, "n1 does not respond to Slurm");
+}
+
 TEST(Trouble, AFailureNamesTheNodeThatHasFailed) {
   const auto trouble = [](const Node& client, const Node& host) {
     const SlurmView view{.nodes = {client, host}};
