@@ -191,6 +191,19 @@ std::string with_reboot_marks(const std::string& reason, std::string_view words)
   return fmt::format("{}{}{}", reason, reason.empty() || words.empty() ? "" : mark_start, words);
 }
 
+std::string without_down_marks(std::string reason) {
+  constexpr std::string_view silent = " : Not responding";
+  // 22.05 would have erased this word of ours with the resume.
+  const bool is_stale = reason.starts_with("resumed : ");
+  const auto end = is_stale ? 0 : reason.rfind(']') + 1;
+  if (!is_stale && !parse_record(std::string_view(reason).substr(0, end))) return reason;
+  if (const auto at = reason.find(" : ResumeTimeout reached", end); at != std::string::npos)
+    return reason.substr(at + mark_start.size());
+  const auto at = reason.find(silent, end);
+  if (at == std::string::npos) return reason;
+  return is_stale ? reason.substr(at + mark_start.size()) : reason.erase(at, silent.size());
+}
+
 std::string without_slurms_marks(std::string text) {
   for (const auto& [letter, mark] : marks) {
     for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark)) {

@@ -89,7 +89,10 @@ Earlier beneath(const Record& record);
 // A reason without the words that Slurm appends during a reboot, and with them.
 std::string without_reboot_marks(std::string_view reason);
 std::string with_reboot_marks(const std::string& reason, std::string_view words);
-// Slurm replaces a whole reason that has one of them in it, so an admin's text must have none.
+// From 23.02, Slurm appends why it sets a node DOWN to any reason. This gives a text of ours as
+// 22.05 would have left it, which is how all other code knows it.
+std::string without_down_marks(std::string reason);
+// Slurm replaces a whole reason that has a reboot's mark in it, so an admin's text must have none.
 std::string without_slurms_marks(std::string text);
 // Slurm has set the node DOWN at the end of an admin's reboot, or we are to.
 bool ends_in_admins_down(const Record& record);

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from rig import eventually
+from rig.checks import await_rest
 
 TWO_TRAYS = {"n002": ["n001"], "n004": ["n003"]}
 
@@ -149,6 +150,33 @@ def test_nodes_that_have_not_reported_since_a_restart_are_given_back(cluster):
     assert not any("DRAIN" in node.flags for node in cluster.nodes().values())
 
 
+@pytest.mark.parametrize("command", ["service", "power"])
+@pytest.mark.parametrize("return_to_service", [0, 2])
+def test_a_tray_returns_that_was_off_for_longer_than_slurmd_timeout(
+    make_cluster, return_to_service, command
+):
+    cluster = make_cluster(slurm={"SlurmdTimeout": 10, "ReturnToService": return_to_service})
+    cluster.update("n001", "drain", "dimm")
+    if command == "service":
+        cluster.sharedio("service", "start", "n002", "--reason=fan")
+        for name in ("n001", "n002"):
+            cluster[name].power_off()
+    else:
+        cluster.sharedio("power", "off", "n002")
+    for name in cluster.machines:
+        cluster.await_node(name, "DOWN", "DRAIN")
+    assert "held" in cluster.sharedio("status", "--problems", "--json", check=False).stdout
+    if command == "service":
+        for name in ("n002", "n001"):
+            cluster[name].power_on()
+        cluster.sharedio("service", "end", "n002")
+    else:
+        cluster.sharedio("power", "on", "n002")
+    cluster.await_at_work("n002")
+    await_rest(cluster)
+    assert cluster.await_node("n001", "DRAIN", without=["DOWN"]).reason == "dimm"
+
+
 @pytest.mark.parametrize("when", ["while it is off", "as it boots"])
 def test_a_tray_that_is_resumed_without_power_still_returns(make_cluster, when):
     cluster = make_cluster({"n002": ["n001"]}, slurm={"SlurmdTimeout": 10})
@@ -175,7 +203,8 @@ def test_a_failure_shows_in_a_repair_and_a_second_try_waits_for_no_host_that_is_
     use_bmc(cluster, '"off n002") exit 1 ;;')
     assert cluster.sharedio("power", "off", "ALL", check=False).returncode == 1
     cluster.await_node("n002", "DRAIN", reason="failed: n002 failed to power off")
-    assert "n002 failed to power off" in cluster.sharedio("status", "--problems", check=False).stdout
+    problems = cluster.sharedio("status", "--problems", check=False)
+    assert "n002 failed to power off" in problems.stdout
     use_bmc(cluster, "")
     assert "n004 does not answer" not in cluster.sharedio("power", "off", "ALL").stdout
     assert not cluster["n002"].running

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "common/core/hostlist.h"
+#include "common/core/record.h"
 #include "common/os/machine.h"
 #include "daemon/helpers/slurm/libslurm.h"
 
@@ -252,7 +253,7 @@ Node to_node(const node_info_t& info) {
           .invalid = has(NODE_STATE_INVALID_REG),
           .next = next_state(info.next_state),
           .asap_drain = info.next_state != NO_VAL && (info.next_state & NODE_STATE_UNDRAIN) != 0,
-          .reason = text(info.reason),
+          .reason = without_down_marks(text(info.reason)),
           .reason_time = wall(info.reason_time),
           .boot_time = wall(info.boot_time),
           .slurmd_start = wall(info.slurmd_start_time),

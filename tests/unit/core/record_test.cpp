@@ -44,6 +44,24 @@ TEST(Record, OtherTextIsNotOurs) {
   }
 }
 
+TEST(Record, WhatSlurmAppendsAsItSetsANodeDownLeavesOurTextOurs) {
+  const std::string ours = format_record(
+      {.cause = Cause::service, .text = "repair: n2", .earlier = {.reason = "fan [3]"}});
+  EXPECT_EQ(without_down_marks(ours + " : Not responding"), ours);
+  EXPECT_EQ(without_down_marks(ours + " : reboot issued : Not responding"),
+            ours + " : reboot issued");
+  EXPECT_EQ(without_down_marks(ours + " : Not responding : reboot issued"),
+            ours + " : reboot issued");
+  EXPECT_EQ(without_down_marks(ours + " : ResumeTimeout reached"), "ResumeTimeout reached");
+  EXPECT_EQ(without_down_marks("resumed : Not responding"), "Not responding");
+  const std::string on_top = format_record({.cause = Cause::service,
+                                            .text = "repair: n2",
+                                            .earlier = {.reason = ours + " : Not responding"}});
+  for (const std::string& other :
+       Names{"", "Not responding", "fan [3] : Not responding", "resumed : reboot issued", on_top})
+    EXPECT_EQ(without_down_marks(other), other);
+}
+
 TEST(Record, TextLeftOnAResumedNodeIsNotInForce) {
   Node node{.reason = format_record({.cause = Cause::request, .text = "t"})};
   EXPECT_FALSE(record_of(node));
