@@ -24,6 +24,11 @@
 namespace sharedio {
 namespace {
 
+void await_all(std::vector<std::future<void>>& waves) {
+  while (!std::ranges::all_of(waves, has_ended)) sleep_for(Background::poll_interval);
+  for (auto& wave : waves) wave.get();
+}
+
 Sighting look_for_life(const Config& config, const Names& named, const SlurmView& view) {
   const auto trays = config.trays_of(named);
   const NodeIndex nodes = index_nodes(view);
@@ -131,11 +136,25 @@ void cold_start(const WakePlan& plan, const Config& config, const PowerCall& cal
   }
   // The client needs the other half of ResumeTimeout for its own boot.
   const auto limit = std::min(settings.host_boot_time, view.settings.value().resume_timeout / 2);
+  // A host that does not come up holds up no other tray.
+  Names rest = plan.after;
+  std::vector<std::future<void>> waves;
+  const auto on_early = [&](const Names& hosts) {
+    Names clients;
+    for (const auto& client : std::exchange(rest, {}))
+      (contains(hosts, config.tray_of(client).host) ? clients : rest).push_back(client);
+    waves.push_back(in_background([&, clients] { resume_clients(clients, config, call, view); }));
+  };
   start_hosts(config,
-              {.cold = plan.cold, .dark = plan.dark, .features = call.features, .limit = limit},
+              {.cold = plan.cold,
+               .dark = plan.dark,
+               .features = call.features,
+               .limit = limit,
+               .on_early = on_early},
               view);
   marks.unmark(plan.cold);
-  resume_clients(plan.after, config, call, view);
+  resume_clients(rest, config, call, view);
+  await_all(waves);
 }
 
 bool gate(const Names& hosts, const PowerCall& call, const Settings& settings) {
@@ -207,8 +226,7 @@ bool wake_when_settled(const Config& config, Names named, const PowerCall& call)
   }
   if (!named.empty())
     log("not waking {}: its tray is still being switched off or on", compress_hostlist(named));
-  while (!std::ranges::all_of(waves, has_ended)) sleep_for(Background::poll_interval);
-  for (auto& wave : waves) wave.get();
+  await_all(waves);
   return named.empty() && all_woke;
 }
 

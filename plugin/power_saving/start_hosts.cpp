@@ -1,6 +1,7 @@
 #include "plugin/power_saving/start_hosts.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/core/drain.h"
 #include "common/core/hostlist.h"
@@ -16,6 +17,9 @@
 
 namespace sharedio {
 namespace {
+
+// Each wave of clients costs a reading of Slurm, and a call of the site's command.
+constexpr Duration wave_interval = 5s;
 
 // Its daemon has run, and has taken our start off. Or another command has switched it on.
 bool has_started(const Node& host, const Claim& start, const Claim& seal, const Node& planned) {
@@ -114,15 +118,21 @@ void start_hosts(const Config& config, const HostStart& start, const SlurmView& 
   std::erase_if(hosts, [&](const std::string& host) { return contains(out, host); });
   refuse_to_wake(config, out);
 
+  Names up;
+  Uptime next_wave{};
   // Each is told of its start, which a crash of slurmctld may have lost.
   for (const Uptime give_up = now().uptime + start.limit; !hosts.empty(); sleep_for(500ms)) {
     std::vector<Tray> alone;
     for (const auto& host : hosts) alone.push_back({.host = host});
     for (const auto& [host, peer] : deliver_claims(settings, alone, starts, view).peers) {
       std::erase(hosts, host);
+      up.push_back(host);
       if (!peer.claims) excuse_old_host(host, settings);
     }
     if (hosts.empty() || now().uptime >= give_up) break;
+    if (up.empty() || now().uptime < next_wave) continue;
+    start.on_early(std::exchange(up, {}));
+    next_wave = now().uptime + wave_interval;
   }
   if (!hosts.empty())
     log("{} is not up yet; its clients cannot wait longer", compress_hostlist(hosts));

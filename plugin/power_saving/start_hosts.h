@@ -2,6 +2,8 @@
 // boot, and a site's ResumeCommand may reset one that is.
 #pragma once
 
+#include <functional>
+
 #include "common/core/site_config.h"
 #include "common/core/slurm_facts.h"
 
@@ -12,6 +14,8 @@ struct HostStart {
   Names dark;  // For PowerOnCommand.
   Names features;
   Duration limit{};
+  // Gets those whose daemons answer while others' do not yet. It must return at once.
+  std::function<void(const Names&)> on_early;
 };
 
 // Returns when their daemons answer, or after the limit. `planned` is what found them off.

@@ -54,6 +54,17 @@ def test_a_host_goes_off_with_its_last_client_and_comes_on_first(cluster):
     await_rest(cluster)
 
 
+def test_a_host_that_stays_off_holds_up_no_other_trays_client(make_cluster):
+    trays = {"n002": ["n001"], "n004": ["n003"]}
+    cluster = make_cluster(trays, slurm=SLURM | {"ResumeTimeout": 600}, conf=COMMANDS)
+    power_down(cluster, *cluster.machines)
+    eventually(lambda: not any(m.running for m in cluster.machines.values()), "all to be off")
+    cluster["n004"].boots = False
+    cluster.update("n001,n003", "power_up")
+    cluster.await_boot("n001")
+    assert "resume n004" in actions(cluster) and "resume n003" not in actions(cluster)
+
+
 def test_a_whole_tray_sleeps_through_a_service_and_wakes_in_order(cluster):
     power_down(cluster, "n001", "n002")
     eventually(lambda: not cluster["n002"].running, "the host to be off")
