@@ -216,16 +216,18 @@ class Judge {
     return {other, join(causes, "; "), first + resume_of(names)};
   }
 
+  // A reset by hand is safe only while we hold the tray.
   Trouble late(const Node& node) const {
-    const std::string resume = resume_of({node.name});
-    const bool is_held = record_of(node) || !claims_.empty();
-    if (!is_held && !node.not_responding && node.slurmd_start >= node.reason_time) {
-      return {failed, node.name + " is back from its reboot too late, and is DOWN: " + node.reason,
-              "to end that: " + resume};
+    const bool holds_clients =
+        node.name == tray_.host && std::ranges::any_of(nodes_, [](auto* one) {
+          return record_of(*one).value_or(Record()).cause == Cause::host_reset;
+        });
+    if (holds_clients || record_of(node) || !claims_.empty()) {
+      return {failed, node.name + " is not back from its reboot in time",
+              "reset it, or switch it off and run " + command("cancel")};
     }
-    return {failed, node.name + " is not back from its reboot in time",
-            is_held ? "reset it, or switch it off and run " + command("cancel")
-                    : "reset it; once it runs: " + resume};
+    return {failed, node.name + " is DOWN, since its reboot took too long: " + node.reason,
+            "once it runs: " + resume_of({node.name})};
   }
 
   // A client's daemon would long have replaced or undone that drain.

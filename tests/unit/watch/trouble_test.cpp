@@ -97,20 +97,17 @@ TEST(Trouble, TheNextStepIsOneThatWorks) {
             "once Slurm hears from n2: scontrol update nodename=n2 state=resume");
 }
 
-TEST(Trouble, ALateNodeIsToBeResetUnlessItHasComeBack) {
-  const auto next = [](WallTime slurmd_start) {
-    const SlurmView view{.nodes = {{.name = "n1"},
-                                   {.name = "n2",
-                                    .down = true,
-                                    .reason = "bios : reboot timed out",
-                                    .reason_time = today - 1min,
-                                    .slurmd_start = slurmd_start}}};
+TEST(Trouble, ALateHostIsToBeResetOnlyWhileItsClientIsHeld) {
+  const auto next = [](const Node& client) {
+    const SlurmView view{
+        .nodes = {client, {.name = "n2", .down = true, .reason = "bios : reboot timed out"}}};
     return trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today})
         .value()
         .next;
   };
-  EXPECT_EQ(next(long_ago), "reset it; once it runs: scontrol update nodename=n2 state=resume");
-  EXPECT_EQ(next(today), "to end that: scontrol update nodename=n2 state=resume");
+  EXPECT_EQ(next(drained_for("n1", Cause::host_reset)),
+            "reset it, or switch it off and run sharedio cancel n2");
+  EXPECT_EQ(next({.name = "n1"}), "once it runs: scontrol update nodename=n2 state=resume");
 }
 
 TEST(Trouble, AClientThatHasDiedUnderOurDrainNeedsAPerson) {
