@@ -210,7 +210,9 @@ def main():
             print(cluster.run("sinfo", "-R", "-o", "%N %T %E", check=False).stdout)
             if options.keep:
                 nodes = cluster.scontrol("show", "node", check=False).stdout
-                jobs = cluster.run("squeue", "-tR,CG,CF,S", check=False).stdout
+                jobs = cluster.run("squeue", "-tall", "-o%i %T %N %S %e %r", check=False).stdout
+                for log in sorted((cluster.root / "jobs").glob("*.log")):
+                    jobs += f"job {log.stem}: {log.read_text()}"
                 options.keep.write_text(nodes + jobs + cluster.logs(lines=sys.maxsize))
     for name, value in figures.items():
         print(f"{name}: {value}")
