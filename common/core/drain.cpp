@@ -13,7 +13,7 @@ using Kind = Change::Kind;
 
 bool returns_by_itself(const Node& node, const SlurmSettings& settings) {
   return node.has_reboot() || settings.return_to_service == 2 ||
-         (settings.return_to_service == 1 && node.reason == "Not responding");
+         (settings.return_to_service == 1 && node.reason == silent_node);
 }
 
 // Slurm has no way to clear a reason, and from 24.11 it may keep the last one.
@@ -23,7 +23,7 @@ std::string reason_to_give_back(const Node& node, const Earlier& earlier) {
   if (!earlier.reason.empty()) return earlier.reason;
   if (node.invalid) return std::string(invalid_registration);
   if (!node.down) return "resumed";
-  return node.not_responding ? "Not responding" : std::string(unexpected_reboot);
+  return std::string(node.not_responding ? silent_node : unexpected_reboot);
 }
 
 // Of two power-offs, the one that has happened says more.

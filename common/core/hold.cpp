@@ -174,7 +174,7 @@ bool has_slurms_drain(const Node& node) {
 }
 
 bool is_down_for_absence(const Node& node) {
-  return node.down && (node.reason == unexpected_reboot || node.reason == "Not responding");
+  return node.down && (node.reason == unexpected_reboot || node.reason == silent_node);
 }
 
 }  // namespace sharedio

@@ -16,6 +16,8 @@ namespace sharedio {
 inline constexpr std::string_view prolog_error = "Prolog error";
 // And for one whose boot it has not asked for.
 inline constexpr std::string_view unexpected_reboot = "Node unexpectedly rebooted";
+// And for one that it has not heard from for SlurmdTimeout.
+inline constexpr std::string_view silent_node = "Not responding";
 // Our words for Slurm's drain of an INVAL node, if Slurm wrote none since our reason was there.
 inline constexpr std::string_view invalid_registration =
     "Invalid registration: see slurmctld's log";

@@ -13,9 +13,9 @@ constexpr Duration heartbeat_interval = 30s;
 constexpr Duration power_retry = 30s;
 // A slurmd that has not shown up in Slurm by then is taken to run all the same.
 constexpr Uptime registration_patience = 30min;
+constexpr std::chrono::seconds rounding = 1s;  // Of the time of a boot.
 
 bool has_registered(const Node& self, Now now) {
-  constexpr std::chrono::seconds rounding = 1s;
   const WallTime booted = now.booted() - rounding;
   return self.slurmd_start >= booted || self.boot_time >= booted ||
          now.uptime > registration_patience;
@@ -279,6 +279,7 @@ Decision Agent::decide(const Result& reading, Now now) {
   const SlurmView& view = reading.view.value();
   const Node& self = *view.find(rules_.node);
   memory_.registered = memory_.registered || has_registered(self, now);
+  memory_.was_up = memory_.was_up || (!self.down && self.boot_time >= now.booted() - rounding);
   note_boot_deadline(self, now);
   note_earlier_ports(self, now);
 

@@ -54,6 +54,7 @@ struct Memory {
   std::optional<std::string> heard_boot;
   Link link;
   bool registered = false;
+  bool was_up = false;  // Slurm has taken this boot in, and the node was not DOWN then.
   bool boot_wait_over = false;
 
   bool gate_called = false;

@@ -17,11 +17,11 @@ Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own)
                    host != nullptr && host->link_up_for &&
                    *host->link_up_for >= facts.rules.adapter_wait_time &&
                    facts.now.uptime - memory.link.since >= facts.rules.adapter_wait_time;
-  // An admin who has taken the node out may be at work on it.
-  const bool is_admins = self.down || own.earlier.drain || own.earlier.fail;
-  if (!due || own.cause != Cause::link || self.reboot_requested || is_admins) return {};
+  if (!due || own.cause != Cause::link || self.reboot_requested || self.down) return {};
   // Once only: a boot that began with the adapter there has not helped, and nor would another.
   if (facts.now.uptime < host->link_up_for.value()) return {};
+  // An admin who has drained the node may be at work on it, and gets it back as it is.
+  if (own.earlier.drain || own.earlier.fail) return undo_record(self, own);
   own.cycled = true;
   return reboot_under(self, own);
 }
@@ -77,6 +77,9 @@ Decision release(const Facts& facts, Memory& memory, const Record& own) {
   }
   Record record = own;
   record.earlier = beneath(own);
+  // Our reason has stood in for Slurm's. With ReturnToService=1, this one brings the node back.
+  if (self.down && memory.was_up && record.earlier.reason.empty())
+    record.earlier.reason = silent_node;
   return Write{undo_record(self, record)};
 }
 

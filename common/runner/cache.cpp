@@ -20,7 +20,7 @@ SHAREDIO_JSON(Promise, host_boot, given, link_dropped, seal)
 SHAREDIO_JSON(Memory, boot, link, registered, boot_wait_over, gate_called, gate_time, request,
               cancelled, promise, has_heard_host, host_has_request, host_going_down, outage, sealed,
               erased, summoned, reason_asleep, down_asleep, refused, refusal_owned, jobs, claims,
-              own_claim, disputed_trays)
+              own_claim, disputed_trays, was_up)
 
 Memory load_memory(const std::string& path, const std::string& boot) {
   constexpr std::size_t max_size = std::size_t{1} << 20;

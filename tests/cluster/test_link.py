@@ -203,3 +203,16 @@ def test_wait_returns_when_the_link_is_stable(cluster):
     assert "mlx5_0/1 is DOWN" in wait.stderr.readline()
     cluster["n002"].set_link("ACTIVE")
     assert wait.wait() == 0
+
+
+def test_a_node_that_was_silent_under_our_drain_returns_as_slurm_would_have_it(make_cluster):
+    cluster = make_cluster(slurm={"SlurmdTimeout": 10, "ReturnToService": 1})
+    client = cluster["n001"]
+    client.set_link("DOWN")
+    cluster.await_node("n001", "DRAIN", reason="link down")
+    client.run("sh", "-c", "kill -STOP $(cat /run/slurmd.pid)")
+    cluster.await_node("n001", "DOWN")
+    client.run("sh", "-c", "kill -CONT $(cat /run/slurmd.pid)")
+    cluster.await_node("n001", "DOWN", without=["NOT_RESPONDING"])
+    client.set_link("ACTIVE")
+    cluster.await_at_work("n001")

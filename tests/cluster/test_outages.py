@@ -335,7 +335,8 @@ def test_a_client_that_an_admin_has_drained_is_not_rebooted_for_its_adapter(make
     cluster.sharedio("guard", "n003", "--", "hardware", "reboot", "n003", check=False)
     cluster.await_boot("n002")
     cluster.await_at_work("n002", "n003")
-    assert "reboot n001" not in actions(cluster) and "dimm" in cluster.node("n001").reason
+    eventually(lambda: cluster.node("n001").reason == "dimm", "the admin's reason")
+    assert "reboot n001" not in actions(cluster)
     cluster.update("n001", "resume")
     cluster.await_boot("n001")
     cluster.await_at_work("n001")

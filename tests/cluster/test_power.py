@@ -177,6 +177,27 @@ def test_a_tray_returns_that_was_off_for_longer_than_slurmd_timeout(
     assert cluster.await_node("n001", "DRAIN", without=["DOWN"]).reason == "dimm"
 
 
+@pytest.mark.parametrize("return_to_service", [1, 2])
+def test_a_drain_keeps_a_node_out_that_slurm_has_set_down_in_a_repair(
+    make_cluster, return_to_service
+):
+    """With 2, Slurm ends any DOWN, so the drain must come once the node runs. See limits.md."""
+    cluster = make_cluster(slurm={"SlurmdTimeout": 10, "ReturnToService": return_to_service})
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    cluster.sharedio("power", "off", "n002")
+    for name in cluster.machines:
+        cluster.await_node(name, "DOWN", "DRAIN")
+    cluster.update("n002", "drain", "psu")
+    cluster.sharedio("power", "on", "n002")
+    if return_to_service == 2:
+        cluster.await_node("n002", "DRAIN", without=["DOWN"])
+        cluster.update("n002", "drain", "psu again")
+    ended = cluster.sharedio("service", "end", "n002")
+    assert "n002 stays out for another cause: psu" in ended.stdout
+    cluster.await_at_work("n001")
+    assert not cluster.node("n002").at_work
+
+
 @pytest.mark.parametrize("when", ["while it is off", "as it boots"])
 def test_a_tray_that_is_resumed_without_power_still_returns(make_cluster, when):
     cluster = make_cluster({"n002": ["n001"]}, slurm={"SlurmdTimeout": 10})
