@@ -51,6 +51,21 @@ Record record_for(const Claim& claim, const std::string& node) {
   return record;
 }
 
+// Whether a DOWN beneath this record would be our doing, and not one that an admin wants.
+bool owns_down(const Record& record) {
+  return record.cycled && record.next != NextState::down && !record.earlier.down &&
+         !ends_in_admins_down(record);
+}
+
+// A node that sleeps or is silent may be booting, as when its tray has just been pushed back in.
+// So our note stays, by which its daemon excuses that boot.
+Changes undo_for_daemon(const Node& node, const Record& record) {
+  Changes changes = undo_record(node, record);
+  if (node.may_be_off() && owns_down(record))
+    changes.back().hold = format_hold({}, released(node, record));
+  return changes;
+}
+
 }  // namespace
 
 Changes converge(const Node& node, const Record& wanted) {
@@ -148,7 +163,7 @@ Changes let_go(const Node& node, const Record& record, const Claims& claims, boo
     return show_record(node, *wanted);
   }
   if (!by_daemon && (node.powered_down || !is_drained_for_reboot(node)))
-    return undo_record(node, record);
+    return undo_for_daemon(node, record);
   Record left = released(node, record);
   if (record.cause == Cause::released) left.text = record.text;
   left.next = record.next;
@@ -223,10 +238,9 @@ Changes show_record(const Node& node, const Record& record) {
   return is_shown ? Changes() : Changes{std::move(change)};
 }
 
-// RESUME would also cancel a pending reboot, and undo the DOWN that a reboot was asked to end in.
+// RESUME would also cancel a pending reboot.
 bool is_down_by_us(const Node& node, const Record& record) {
-  return node.down && record.cycled && record.next != NextState::down && !record.earlier.down &&
-         !node.has_reboot() && !ends_in_admins_down(record);
+  return node.down && !node.has_reboot() && owns_down(record);
 }
 
 Changes undo_record(const Node& node, const Record& record) {

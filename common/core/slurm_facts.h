@@ -48,6 +48,7 @@ struct Node {
   bool drained() const { return drain || fail; }
   bool has_reboot() const { return reboot_requested || reboot_issued; }
   bool runs_jobs() const { return allocated && !boot_awaited() && !powered_down; }
+  bool may_be_off() const { return powered_down || not_responding; }
   // A drain now would requeue that job.
   bool wakes_for_job() const { return allocated && (powering_up || powered_down); }
   // Slurm has sent the node a reboot, and counts towards ResumeTimeout.

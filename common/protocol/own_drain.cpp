@@ -21,7 +21,9 @@ Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own)
   // Once only: a boot that began with the adapter there has not helped, and nor would another.
   if (facts.now.uptime < host->link_up_for.value()) return {};
   // An admin who has drained the node may be at work on it, and gets it back as it is.
-  if (own.earlier.drain || own.earlier.fail) return undo_record(self, own);
+  // Until slurmd has registered, our record may be needed to excuse this boot.
+  if (own.earlier.drain || own.earlier.fail)
+    return memory.registered ? undo_record(self, own) : Changes();
   own.cycled = true;
   return reboot_under(self, own);
 }
@@ -121,7 +123,9 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
 
   // A record left on a resumed node would come back to life with the next drain.
   const bool reboots = self.reboot_issued || (self.powering_up && !memory.cancelled);
-  if (parse_record(self.reason) ? !reboots : !self.hold.empty())
+  const auto lifted = lifted_record(self);
+  const bool may_excuse_boot = lifted && lifted->cycled && !memory.registered;
+  if (parse_record(self.reason) ? !reboots : !self.hold.empty() && !may_excuse_boot)
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;
 }

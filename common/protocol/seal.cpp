@@ -57,8 +57,7 @@ bool host_daemon_is_gone(const SealFacts& facts) {
     return claim.is_seen_off() && claim.covers(host.name);
   });
   return answer_of(facts, host.name) == nullptr &&
-         (contains(facts.refused, host.name) || host.not_responding || host.powered_down ||
-          host.future || is_off);
+         (contains(facts.refused, host.name) || host.may_be_off() || host.future || is_off);
 }
 
 }  // namespace

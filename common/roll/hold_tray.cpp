@@ -82,8 +82,8 @@ Changes release(const TrayRound& at, const NodeFacts& facts, TrayState state) {
   const bool silent = report != at.round.links.end() && report->second.silent_for;
   Record record = facts.top.value();
   if (state == TrayState::skipped || is_withdrawn(at)) record = without_next_state(record);
-  // It has been switched on, and its daemon has that boot to excuse.
-  const bool is_booting = at.round.now < record.since + at.round.rules.resume_timeout;
+  // It has been switched on, or its host is to do that, and its daemon has that boot to excuse.
+  const bool is_booting = record.off || at.round.now < record.since + at.round.rules.resume_timeout;
   return let_go(node, record, {},
                 is_booting || (!silent && !is_set_down(node) && !node.powered_down));
 }
@@ -143,7 +143,7 @@ void keep_claim(const TrayRound& at, Move& move) {
     auto wanted = claimed_record(node, known);
     if (!wanted && facts.top && facts.top->cause == Cause::roll)
       append(changes, release(at, facts, move.state));
-    if (!wanted && at.memory.claim) append(changes, drop_old_note(node));
+    if (!wanted && at.memory.claim && !node.may_be_off()) append(changes, drop_old_note(node));
     if (!wanted || wanted->cause != Cause::roll) continue;
     if (!contains(move.to_reboot, node.name)) {
       // Slurm's mark for a timeout stays in sight.

@@ -41,8 +41,7 @@ Names resume_sealed(const Config& config, const HostStart& start, TrayClaims sea
       const std::string host = config.tray_of(node.name).host;
       const bool is_up =
           node.name == host &&
-          (called.answers().at(host).peers.contains(host) ||
-           !(node.powered_down || node.not_responding) ||
+          (called.answers().at(host).peers.contains(host) || !node.may_be_off() ||
            has_started(node, seals.at(host).back(), seals.at(host).front(), *planned.find(host)));
       if ((is_up || node.runs_jobs()) && std::erase(off, host) > 0)
         log("{} runs after all, and is left alone", host);

@@ -74,6 +74,22 @@ def test_a_whole_tray_sleeps_through_a_service_and_wakes_in_order(cluster):
     assert actions(cluster) == ["off n001", "off n002", "resume n002", "resume n001"]
 
 
+def test_a_sleeping_tray_that_boots_as_its_repair_ends_is_not_left_down(cluster):
+    """It gets power as it is pushed back in, and Slurm has not asked for these boots."""
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    power_down(cluster, "n001", "n002")
+    for name in ("n001", "n002"):
+        cluster.await_node(name, "DRAIN", reason="fan")
+        cluster[name].power_off()
+    cluster.sharedio("service", "end", "n002", "--no-wait")
+    for name in ("n002", "n001"):
+        cluster[name].power_on()
+    for name in ("n002", "n001"):
+        cluster.await_node(name, without=["POWERED_DOWN"])
+    cluster.await_at_work("n001", "n002")
+    await_rest(cluster)
+
+
 def test_no_job_wakes_a_tray_that_is_powered_off(cluster):
     cluster.sharedio("power", "off", "n002", "--reason=water leak")
     power_down(cluster, "n001", "n002")  # Slurm takes the drains off.

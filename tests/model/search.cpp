@@ -54,7 +54,7 @@ using Story = std::vector<Placed>;
 
 const std::array sites{
     Setup{.nodes = {"host", "client"}},
-    Setup{.nodes = {"host", "client"}, .return_to_service = 2, .keeps_reasons = true},
+    Setup{.nodes = {"host", "client"}, .return_to_service = 2, .is_24_11 = true},
     Setup{.nodes = {"host", "client"}, .return_to_service = 1, .reboot_from_controller = true},
 };
 

@@ -45,6 +45,8 @@ Setup setup_from(const Line& line) {
                                                      {"power-off", ClientPolicy::power_off}};
   return {.nodes = {"host", "client"},
           .return_to_service = parse_number<int>(line.value("ReturnToService")).value_or(0),
+          .is_24_11 = line.has("24.11"),
+          .slurmd_timeout = 1s * parse_number<int>(line.value("SlurmdTimeout")).value_or(3600),
           .policy = policies.at(line.value("ClientPolicy")),
           .backfill = line.has("Backfill=yes"),
           .reboot_from_controller = line.has("reboot_from_controller"),
@@ -148,6 +150,8 @@ class Player {
     } else if (line.after("crash ")) {
       world_.referee.on_fault(node(line.last()));
       world_.crash(node(line.last()));
+    } else if (line.has("tray")) {
+      line.has("pull") ? world_.pull_tray() : world_.put_tray_back(true);
     } else if (line.has("network")) {
       machine().cut_off = !mends;
     } else if (line.has("BMC")) {

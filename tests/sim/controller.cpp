@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "common/core/hold.h"
 #include "common/roll/ledger.h"
 
 namespace sharedio::sim {
@@ -60,15 +61,18 @@ void Controller::set_reason(Node& node, const std::string& reason) const {
   node.reason_time = reason.empty() ? WallTime{} : clock_.wall();
 }
 
-// set_node_reboot_reason
+// set_node_reboot_reason, or set_node_reason. The reason is kept as our helper would read it.
 void Controller::mark(Node& node, const std::string& words) const {
-  const bool replaces = node.reason.empty() || contains(node.reason, words);
-  set_reason(node, replaces ? words : node.reason + " : " + words);
+  const std::string added = " : " + words;
+  if (node.reason.empty() || (!is_24_11 && contains(node.reason, words)))
+    return set_reason(node, words);
+  set_reason(node,
+             contains(node.reason, added) ? node.reason : without_down_marks(node.reason + added));
 }
 
 // clusteracct_storage_g_node_up
 void Controller::clear_reason_if_up(Node& node) const {
-  if (!node.down && !node.drained() && !keeps_reasons) set_reason(node, "");
+  if (!node.down && !node.drained() && !is_24_11) set_reason(node, "");
 }
 
 // _require_node_reg
@@ -161,8 +165,9 @@ bool Controller::ask_reboot(NodeRecord& node, bool asap, NextState next,
                             const std::string& reason) {
   if (node.reboot_requested || node.reboot_issued || node.powered_down) return false;
   node.reboot_requested = true;
-  node.next = asap && next == NextState::none ? NextState::resume : next;
   node.asap_drain = asap && !node.drain;
+  const bool ends_drain = is_24_11 ? node.asap_drain : asap;
+  node.next = ends_drain && next == NextState::none ? NextState::resume : next;
   node.drain = node.drain || asap;
   if (!reason.empty()) set_reason(node, reason);
   if (node.reason.empty()) set_reason(node, asap ? "Reboot ASAP" : "reboot requested");
@@ -188,10 +193,28 @@ bool Controller::time_out(NodeRecord& node) {
     return false;
   }
   mark(node, "reboot timed out");
-  node.powering_up = node.reboot_issued = node.drain = false;
+  node.powering_up = node.reboot_issued = false;
+  node.drain = node.drain && is_24_11;
   node.boot_asked = {};
   set_down(node);
   return true;
+}
+
+void Controller::give_up_pinging(NodeRecord& node) {
+  if (is_24_11 || node.reason.empty()) mark(node, std::string(silent_node));
+  set_down(node);
+}
+
+void Controller::note_unexpected_boot(NodeRecord& node) {
+  if (is_24_11 && node.drain && !node.allocated) return;
+  const bool cancels = is_24_11 && node.reboot_requested;
+  if (node.reason.empty() || node.reason == silent_node || cancels)
+    set_reason(node, std::string(unexpected_reboot));
+  if (cancels) {
+    node.reboot_requested = false;
+    node.drain = node.drain && !node.asap_drain && node.next != NextState::none;
+  }
+  set_down(node);
 }
 
 bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start,
@@ -201,7 +224,7 @@ bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurm
   if (node.boot_awaited() && booted < node.boot_asked) return false;
   if (is_powering_down(node)) return false;
   if (node.powering_up || node.powered_down) node.last_busy = clock_.wall();
-  if (node.powered_down && !keeps_reasons) set_reason(node, "");
+  if (node.powered_down && !is_24_11) set_reason(node, "");
   if (node.powering_up) node.last_response = clock_.wall();
   if (node.powering_up && !valid && !node.invalid) requeue_jobs_on(node);
   node.not_responding = node.powering_up = node.powered_down = false;
@@ -221,8 +244,7 @@ bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurm
     clear_reason_if_up(node);
   } else if (node.last_response != WallTime{} && booted > node.last_response &&
              settings.return_to_service != 2) {
-    if (node.reason.empty()) set_reason(node, "Node unexpectedly rebooted");
-    set_down(node);
+    note_unexpected_boot(node);
   }
   node.last_response = clock_.wall();
   node.boot_asked = {};
@@ -264,7 +286,8 @@ bool Controller::give_up_waking(NodeRecord& node) {
   node.drain = node.powering_up = false;
   node.powered_down = true;
   node.boot_asked = {};
-  set_reason(node, "ResumeTimeout reached");
+  if (!is_24_11) node.reason.clear();
+  mark(node, "ResumeTimeout reached");
   set_down(node);
   return true;
 }

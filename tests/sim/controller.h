@@ -1,4 +1,4 @@
-// A model of slurmctld 22.05. Each method names the function that it follows.
+// A model of slurmctld 22.05, or of 24.11. Each method names the function that it follows.
 #pragma once
 
 #include <map>
@@ -36,6 +36,8 @@ class Controller {
   bool issue_reboot(NodeRecord& node);
   // check_reboot_nodes. Whether ResumeTimeout has just passed.
   bool time_out(NodeRecord& node);
+  // ping_nodes, for a node that has been silent for SlurmdTimeout.
+  void give_up_pinging(NodeRecord& node);
   // validate_node_specs. False if it is ignored, because Slurm waits for a later boot.
   bool register_node(NodeRecord& node, WallTime booted, WallTime slurmd_start, bool valid = true);
   void fail_prolog(NodeRecord& node, JobId job);
@@ -65,7 +67,7 @@ class Controller {
   NodeRecord& find(std::string_view name);
 
   bool up = true;
-  bool keeps_reasons = false;  // As 24.11 does, on a node that returns to work.
+  bool is_24_11 = false;
   SlurmSettings settings;
   std::vector<NodeRecord> nodes;
   std::vector<Reservation> reservations;
@@ -78,6 +80,7 @@ class Controller {
   void set_reason(Node& node, const std::string& reason) const;
   void mark(Node& node, const std::string& words) const;
   void clear_reason_if_up(Node& node) const;
+  void note_unexpected_boot(NodeRecord& node);
   void require_registration(NodeRecord& node) const;
   void set_down(NodeRecord& node);
   void requeue(JobId job);

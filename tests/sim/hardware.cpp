@@ -52,8 +52,9 @@ World::World(const Setup& setup, Dice dice, Tracing tracing)
       is_slow(setup.is_slow),
       suspends(setup.power_saving),
       tracing_(tracing),
+      slurmd_timeout_(setup.slurmd_timeout),
       shown_(setup.nodes.size(), "IDLE") {
-  slurm.keeps_reasons = setup.keeps_reasons;
+  slurm.is_24_11 = setup.is_24_11;
   // Lenovo's procedure, an update that needs a reboot, and a flash from outside.
   files["/lenovo"] =
       "Task=update On=host\nReboot=host\nTask=update "
@@ -167,6 +168,34 @@ void World::crash(int node) {
   if (!machines[node].powered) return;
   Clock::kill(machines[node].init);
   power_off(node, false);
+}
+
+void World::pull_tray() {
+  tell_story("the tray is pulled");
+  is_pulled = true;
+  for (int node = size() - 1; node >= 0; --node) {
+    Machine& machine = machines[node];
+    machine.stays_off = true;
+    Clock::kill(machine.init);
+    referee.on_switch_off(node);
+    power_off(node, true);
+  }
+}
+
+void World::put_tray_back(bool boots) {
+  tell_story("the tray is put back");
+  is_pulled = false;
+  for (int node = 0; boots && node < size(); ++node) switch_on(node);
+}
+
+Task World::lose_power(int node, Duration length) {
+  Machine& machine = machines[node];
+  if (!machine.powered || machine.stays_off) co_return;
+  machine.stays_off = true;
+  crash(node);
+  const int boots = machine.boots;
+  co_await clock.sleep(length);
+  if (machine.stays_off && machine.boots == boots && !is_pulled) switch_on(node);
 }
 
 void World::shut_down(int node, bool planned) {

@@ -186,6 +186,12 @@ void Referee::on_slurms_move(int node, const Node& before) {
                            contains(before.reason, account.standing->reason) &&
                            !contains(now.reason, account.standing->reason);
   note_replaced_reason(node);
+  // 24.11 takes an unexpected boot for the one that was requested, and leaves the node DOWN for it.
+  if (before.reboot_requested && !wants_reboot(now)) {
+    account.reboot_owed = false;
+    account.standing.reset();
+    drop_outcome(node);
+  }
   if (now.invalid) {
     account.may_stay_drained = true;
     drop_outcome(node);
@@ -214,6 +220,8 @@ void Referee::on_slurms_move(int node, const Node& before) {
     if (!world_.is_troubled && !account.switched_off && !has_run_power())
       fail(4, node, "ResumeTimeout passes with no fault to explain it");
     account.may_stay_down = true;
+    // 24.11 leaves the drain that came with ASAP.
+    account.may_stay_drained |= now.drain && !record_of(now);
     drop_wishes(node, Race::lost_by_slurm);
   }
 }

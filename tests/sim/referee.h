@@ -71,6 +71,7 @@ class Referee {
   void on_start(int node);
   void on_kill_by_us(JobId job);
 
+  bool is_safe_to_pull() const { return is_pulled_; }
   // What has yet to come to rest. Empty if nothing has.
   std::string unrest() const;
 

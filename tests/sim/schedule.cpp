@@ -27,7 +27,7 @@ Setup pick_setup(std::uint64_t seed) {
   Setup setup{.nodes = {"host", "c1"}, .return_to_service = dice.below(3)};
   if (dice.one_in(4)) setup.nodes.emplace_back("c2");
   if (setup.nodes.size() == 3 && dice.one_in(2)) setup.nodes.emplace_back("c3");
-  setup.keeps_reasons = dice.one_in(4);
+  setup.is_24_11 = dice.one_in(4);
   if (dice.one_in(range == Range::crowded ? 4 : 8))
     setup.policy = dice.one_in(2) ? ClientPolicy::reboot : ClientPolicy::power_off;
   setup.backfill = dice.one_in(rare);
@@ -36,6 +36,8 @@ Setup pick_setup(std::uint64_t seed) {
   if (dice.one_in(2)) setup.roll_next = dice.one_in(3) ? "resume" : "down";
   setup.is_slow = dice.one_in(range == Range::crowded ? 2 : 5) || range == Range::loaded;
   setup.has_check = !dice.one_in(5);
+  // At many a site, a boot takes longer than that.
+  if (dice.one_in(3)) setup.slurmd_timeout = 6s;
   return setup;
 }
 
@@ -48,9 +50,9 @@ class Schedule : Shift {
     const bool is_crowded = range == Range::crowded;
     Clock& clock = world_.clock;
     const SlurmSettings& settings = slurm_.settings;
-    world_.note("{} ReturnToService={}{}{}{}{}{}", split(world_.config_text, '\n').front(),
-                settings.return_to_service,
-                slurm_.keeps_reasons ? ", reasons outlive a resume" : "",
+    world_.note("{} ReturnToService={} SlurmdTimeout={}{}{}{}{}{}",
+                split(world_.config_text, '\n').front(), settings.return_to_service,
+                setup_.slurmd_timeout.count(), slurm_.is_24_11 ? ", 24.11" : "",
                 world_.config.settings.backfill ? ", backfill" : "",
                 settings.reboot_from_controller ? ", reboot_from_controller" : "",
                 settings.power_saving ? ", power saving" : "", world_.is_slow ? ", slow" : "");
@@ -145,7 +147,12 @@ class Schedule : Shift {
     }
     co_await sharedio(first);
     if (second.empty()) co_return;
+    const bool pulls = kind == 0 && world_.referee.is_safe_to_pull() && dice_.one_in(2);
+    if (pulls) world_.pull_tray();
     co_await world_.clock.sleep(dice_.between(1s, 12s));
+    const bool stays_off = pulls && dice_.one_in(3);
+    if (pulls) world_.put_tray_back(!stays_off);
+    if (stays_off) co_await sharedio("power on ALL");
     co_await sharedio(second);
   }
 
@@ -208,7 +215,10 @@ class Schedule : Shift {
     } else if (kind == 8) {
       world_.note("FAULT: {} crashes, or is rebooted locally", world_.name(node));
       world_.referee.on_fault(node);
-      dice_.one_in(3) ? world_.shut_down(node, false) : world_.crash(node);
+      const int way = dice_.below(3);
+      if (way == 0) world_.shut_down(node, false);
+      if (way == 1) world_.crash(node);
+      if (way == 2) co_await world_.lose_power(node, length);
     } else if (kind == 9) {
       world_.note("FAULT: the link of {} fails", world_.name(node));
       world_.set_cable(node, false);

@@ -106,7 +106,7 @@ Task World::follow_task(int node, const std::string& claim, std::uint32_t step,
 Task World::call_bmc(const std::string& command, int node, bool& ok) {
   Machine& machine = machines[node];
   co_await clock.sleep(dice.between(10ms, 500ms));
-  if (machine.bmc_fault) {
+  if (machine.bmc_fault || is_pulled) {
     ok = false;
   } else if (command == "/bmc/off") {
     switch_off(node);

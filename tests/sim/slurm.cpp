@@ -101,10 +101,19 @@ bool World::tend_node(int node) {
   if (machine.slurmd) last_ping_[node] = clock.wall();
   if (is_watched && machine.stays_off && last_ping_[node] + ping_patience < clock.wall())
     record.not_responding = true;
-  if (!record.reboot_requested && !record.boot_awaited()) return false;
+  const WallTime heard =
+      std::max({last_ping_[node], record.last_response, slurm.settings.controller_started});
+  const bool is_lost =
+      is_watched && !record.down && !record.invalid && heard + slurmd_timeout_ < clock.wall();
+  if (!is_lost && !record.reboot_requested && !record.boot_awaited()) return false;
   const Node before = record;
-  const bool issued = slurm.issue_reboot(record);
-  if (!issued && !slurm.time_out(record)) return false;
+  const bool issued = !is_lost && slurm.issue_reboot(record);
+  if (is_lost) {
+    record.not_responding = true;
+    slurm.give_up_pinging(record);
+  } else if (!issued && !slurm.time_out(record)) {
+    return false;
+  }
   referee.on_slurms_move(node, before);
   after_change(Actor::slurm);
   return issued;

@@ -25,7 +25,8 @@ struct Setup {
   Names nodes;  // The host first.
   std::size_t cluster_size = 0;
   int return_to_service = 0;
-  bool keeps_reasons = false;
+  bool is_24_11 = false;
+  std::chrono::seconds slurmd_timeout = 1h;
   std::chrono::seconds link_stable_time = 2s;
   ClientPolicy policy = ClientPolicy::drain;
   bool backfill = false;
@@ -108,6 +109,10 @@ class World {
   // hardware.cpp
   void crash(int node);
   void shut_down(int node, bool planned);
+  void pull_tray();
+  void put_tray_back(bool boots);
+  // Unless a BMC is called meanwhile, it gets its power back by hand.
+  Task lose_power(int node, Duration length);
   void set_cable(int node, bool good);
   void set_memory(int node, bool good);
 
@@ -173,6 +178,7 @@ class World {
 
   bool is_slow;
   bool is_troubled = false;  // Some fault has been injected.
+  bool is_pulled = false;    // Out of its chassis, so no BMC answers.
   bool check_fails = false;
   bool overwrites_ports = false;     // The next note of ports is lost to another writer.
   bool task_reboots = false;         // A roll's task ends with `scontrol reboot nextstate=resume`.
@@ -236,6 +242,7 @@ class World {
   void trace_nodes();
 
   Tracing tracing_;
+  std::chrono::seconds slurmd_timeout_;
   Names shown_;
   JobId last_job_ = 0;
   int last_id_ = 0;

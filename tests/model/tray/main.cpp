@@ -13,8 +13,8 @@
 namespace sharedio::model {
 namespace {
 
-constexpr std::array sites{
-    Site{}, Site{.return_to_service = 2, .keeps_reasons = true, .hears_launches = false}};
+constexpr std::array sites{Site{},
+                           Site{.return_to_service = 2, .is_24_11 = true, .hears_launches = false}};
 
 bool holds(const Site& site, std::array<Kind, 2> kinds, const std::string& name,
            const Bounds& bounds) {

@@ -26,7 +26,7 @@ World::World(const Site& site)
     : site_(site),
       slurm_(clock_, tray.nodes(),
              {.return_to_service = site.return_to_service, .resume_timeout = resume_timeout}) {
-  slurm_.keeps_reasons = site.keeps_reasons;
+  slurm_.is_24_11 = site.is_24_11;
   for (const int node : both)
     rules_.at(node) = {.node = name_of(node), .tray = tray, .link_stable_time = 0s};
 }

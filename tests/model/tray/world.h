@@ -10,7 +10,7 @@ namespace sharedio::model {
 
 struct Site {
   int return_to_service = 0;
-  bool keeps_reasons = false;
+  bool is_24_11 = false;
   bool hears_launches = true;  // Or its daemons have been restarted since the boot.
 };
 
