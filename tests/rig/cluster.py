@@ -394,7 +394,11 @@ class Cluster:
             fits = node.flags >= set(flags) and not node.flags & set(without)
             return fits and reason in node.reason and node
 
-        return eventually(matches, f"{name} {flags} without {without} '{reason}'", timeout)
+        try:
+            return eventually(matches, f"{name} {flags} without {without} '{reason}'", timeout)
+        except AssertionError as error:
+            node = self.node(name)
+            raise AssertionError(f"{error}, and it is {node.flags} '{node.reason}'") from None
 
     def await_at_work(self, *names, timeout=90):
         def ready():
