@@ -209,7 +209,7 @@ Record on_top_of(const Node& node, Record wanted) {
       wanted.next = NextState::down;
     return wanted;
   }
-  if (node.down && is_resumed_in_outage(node)) {
+  if (is_resumed_in_outage(node)) {
     wanted.earlier = {};
     wanted.cycled = true;
     return wanted;

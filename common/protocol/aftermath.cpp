@@ -51,7 +51,8 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     outcome.earlier.down = true;
   }
   // The controller lost the news of our boot, and would repeat the reboot.
-  if (repeats_request(self) && !self.invalid) return Write{resume_under(self, outcome)};
+  if (repeats_served_request(self, facts.settings) && !self.invalid)
+    return Write{resume_under(self, outcome)};
   return Write{{put_record(self, outcome)}};
 }
 
@@ -90,7 +91,8 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     });
     const bool silent = facts.called && facts.peer(name) == nullptr;
     const bool is_free = memory.cancelled && !is_drained_for_reboot(*client) && !boots;
-    if (silent && (client->powered_down || is_free)) append(changes, undo_record(*client, *record));
+    if (silent && (client->powered_down || is_free))
+      append(changes, let_go(*client, *record, {}, false));
   }
   return writing(std::move(changes));
 }

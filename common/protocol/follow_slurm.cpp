@@ -209,7 +209,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const Stored stored = live_request(facts, memory);
   if (phase == Phase::resetting) return phase;
   // This is the reboot that we asked for, and it has happened or has been cancelled since.
-  if (stored_request(self) && !stored && repeats_request(self) &&
+  if (stored_request(self) && !stored && repeats_served_request(self, facts.settings) &&
       facts.settings.controller_started < memory.gate_time)
     return phase;
   if (is_resumed_since(self, facts.settings, memory.gate_time, facts.now.wall)) return phase;

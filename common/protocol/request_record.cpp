@@ -74,6 +74,13 @@ bool repeats_request(const Node& node) {
          (node.next == NextState::none || record->claim.empty());
 }
 
+bool repeats_served_request(const Node& node, const SlurmSettings& settings) {
+  const auto taken = taken_at(stored_request(node).value_or(Record()).claim);
+  const bool follows_return = taken && settings.controller_started < *taken &&
+                              *taken < node.boot_time && node.slurmd_start <= node.reason_time;
+  return repeats_request(node) && !follows_return;
+}
+
 Record request_from(const Node& node) {
   Record request{.cause = Cause::request,
                  .earlier = {.reason = node.reason,
