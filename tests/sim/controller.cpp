@@ -71,8 +71,12 @@ void Controller::mark(Node& node, const std::string& words) const {
 }
 
 // clusteracct_storage_g_node_up
+void Controller::node_up(Node& node) const {
+  if (!is_24_11 || has_slurmdbd) set_reason(node, "");
+}
+
 void Controller::clear_reason_if_up(Node& node) const {
-  if (!node.down && !node.drained() && !is_24_11) set_reason(node, "");
+  if (!node.down && !node.drained()) node_up(node);
 }
 
 // _require_node_reg
@@ -224,18 +228,20 @@ bool Controller::register_node(NodeRecord& node, WallTime booted, WallTime slurm
   if (node.boot_awaited() && booted < node.boot_asked) return false;
   if (is_powering_down(node)) return false;
   if (node.powering_up || node.powered_down) node.last_busy = clock_.wall();
-  if (node.powered_down && !is_24_11) set_reason(node, "");
+  if (node.powered_down) node_up(node);
   if (node.powering_up) node.last_response = clock_.wall();
   if (node.powering_up && !valid && !node.invalid) requeue_jobs_on(node);
   node.not_responding = node.powering_up = node.powered_down = false;
   node.invalid = !valid;
 
+  const bool was_silent =
+      settings.return_to_service == 1 && node.reason == silent_node && booted < node.last_response;
   if (!valid) {
     if (!node.down && !node.drained()) {
       node.drain = true;
       if (node.reason.empty()) set_reason(node, "Low RealMemory");
     }
-  } else if (node.down && (settings.return_to_service == 2 || node.reboot_issued)) {
+  } else if (node.down && (settings.return_to_service == 2 || node.reboot_issued || was_silent)) {
     node.reboot_issued = false;
     node.drain = node.drain && node.next == NextState::none;
     node.down = node.next == NextState::down;
@@ -264,6 +270,7 @@ bool Controller::suspend(NodeRecord& node) {
   node.powered_down = true;
   node.not_responding = node.invalid = false;
   node.suspended = clock_.wall();
+  if (idle_on_node_suspend) node.down = node.drain = node.fail = false;
   return true;
 }
 

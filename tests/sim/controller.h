@@ -68,6 +68,8 @@ class Controller {
 
   bool up = true;
   bool is_24_11 = false;
+  bool has_slurmdbd = false;  // Without it, 24.11 leaves the reason on a node that returns to work.
+  bool idle_on_node_suspend = false;
   SlurmSettings settings;
   std::vector<NodeRecord> nodes;
   std::vector<Reservation> reservations;
@@ -79,6 +81,7 @@ class Controller {
   bool is_powering_down(const NodeRecord& node) const;
   void set_reason(Node& node, const std::string& reason) const;
   void mark(Node& node, const std::string& words) const;
+  void node_up(Node& node) const;
   void clear_reason_if_up(Node& node) const;
   void note_unexpected_boot(NodeRecord& node);
   void require_registration(NodeRecord& node) const;

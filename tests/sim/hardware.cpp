@@ -55,6 +55,8 @@ World::World(const Setup& setup, Dice dice, Tracing tracing)
       slurmd_timeout_(setup.slurmd_timeout),
       shown_(setup.nodes.size(), "IDLE") {
   slurm.is_24_11 = setup.is_24_11;
+  slurm.has_slurmdbd = setup.has_slurmdbd;
+  slurm.idle_on_node_suspend = setup.idle_on_node_suspend;
   // Lenovo's procedure, an update that needs a reboot, and a flash from outside.
   files["/lenovo"] =
       "Task=update On=host\nReboot=host\nTask=update "
@@ -116,6 +118,19 @@ void World::set_memory(int node, bool good) {
   machines[node].lacks_memory = !good;
   machines[node].must_register = machines[node].slurmd;
   if (machines[node].slurmd) tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
+}
+
+// Its jobs run on.
+Task World::stop_slurmd(int node, Duration length) {
+  Machine& machine = machines[node];
+  const int boots = machine.boots;
+  if (!std::exchange(machine.slurmd, false)) co_return;
+  co_await clock.sleep(length);
+  if (machine.boots != boots || !machine.powered || machine.stopping) co_return;
+  note("{}: slurmd starts", name(node));
+  tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
+  machine.slurmd = machine.must_register = true;
+  machine.slurmd_start = clock.wall();
 }
 
 void World::halt(int node) {

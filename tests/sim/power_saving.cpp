@@ -27,6 +27,8 @@ void World::save_power() {
       waking.push_back(record.name);
     } else if (suspends && slurm.suspend(record)) {
       sleeping.push_back(record.name);
+      if (slurm.idle_on_node_suspend && (before.down || before.drained()))
+        referee.on_command(node, before, {.kind = Change::Kind::resume});
     } else if (!slurm.give_up_waking(record)) {
       continue;
     }

@@ -38,6 +38,8 @@ Setup pick_setup(std::uint64_t seed) {
   setup.has_check = !dice.one_in(5);
   // At many a site, a boot takes longer than that.
   if (dice.one_in(3)) setup.slurmd_timeout = 6s;
+  setup.has_slurmdbd = dice.one_in(2);
+  setup.idle_on_node_suspend = setup.power_saving && dice.one_in(4);
   return setup;
 }
 
@@ -50,9 +52,11 @@ class Schedule : Shift {
     const bool is_crowded = range == Range::crowded;
     Clock& clock = world_.clock;
     const SlurmSettings& settings = slurm_.settings;
-    world_.note("{} ReturnToService={} SlurmdTimeout={}{}{}{}{}{}",
+    world_.note("{} ReturnToService={} SlurmdTimeout={}{}{}{}{}{}{}{}",
                 split(world_.config_text, '\n').front(), settings.return_to_service,
                 setup_.slurmd_timeout.count(), slurm_.is_24_11 ? ", 24.11" : "",
+                slurm_.has_slurmdbd ? ", slurmdbd" : "",
+                slurm_.idle_on_node_suspend ? ", idle_on_node_suspend" : "",
                 world_.config.settings.backfill ? ", backfill" : "",
                 settings.reboot_from_controller ? ", reboot_from_controller" : "",
                 settings.power_saving ? ", power saving" : "", world_.is_slow ? ", slow" : "");
@@ -213,12 +217,15 @@ class Schedule : Shift {
     } else if (kind < 8) {
       co_await cut_off(node, 2 * length);
     } else if (kind == 8) {
-      world_.note("FAULT: {} crashes, or is rebooted locally", world_.name(node));
+      constexpr std::array ways{"is rebooted locally", "crashes", "loses power",
+                                "loses its slurmd"};
+      const int way = dice_.below(ways.size());
+      world_.note("FAULT: {} {}", world_.name(node), ways.at(way));
       world_.referee.on_fault(node);
-      const int way = dice_.below(3);
       if (way == 0) world_.shut_down(node, false);
       if (way == 1) world_.crash(node);
       if (way == 2) co_await world_.lose_power(node, length);
+      if (way == 3) co_await world_.stop_slurmd(node, length);
     } else if (kind == 9) {
       world_.note("FAULT: the link of {} fails", world_.name(node));
       world_.set_cable(node, false);

@@ -26,6 +26,8 @@ struct Setup {
   std::size_t cluster_size = 0;
   int return_to_service = 0;
   bool is_24_11 = false;
+  bool has_slurmdbd = false;
+  bool idle_on_node_suspend = false;
   std::chrono::seconds slurmd_timeout = 1h;
   std::chrono::seconds link_stable_time = 2s;
   ClientPolicy policy = ClientPolicy::drain;
@@ -113,6 +115,7 @@ class World {
   void put_tray_back(bool boots);
   // Unless a BMC is called meanwhile, it gets its power back by hand.
   Task lose_power(int node, Duration length);
+  Task stop_slurmd(int node, Duration length);
   void set_cable(int node, bool good);
   void set_memory(int node, bool good);
 
