@@ -181,7 +181,8 @@ Comment parse_comment(std::string_view text) {
   const auto first = start + bracket_start.size();
   Comment comment;
   for (const auto word : split(text.substr(first, end - first), ' ')) {
-    if ((word.starts_with("shown:") || word.starts_with("lifted:")) && !contains(word, "[")) {
+    const bool is_hold = word.starts_with("shown:") || word.starts_with("lifted:");
+    if (word == boot_note || (is_hold && !contains(word, "["))) {
       comment.hold = word;
     } else if (word.starts_with("ports:") && !contains(word, "[")) {
       comment.ports = word;

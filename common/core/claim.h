@@ -113,6 +113,9 @@ Claims without_lapsed(Claims claims, WallTime now);
 std::string format_claim(const Claim& claim);
 std::optional<Claim> parse_claim(std::string_view word);
 
+// In the place of a hold: we have given the node back unseen, so its next boot may be our doing.
+inline constexpr std::string_view boot_note = "cycled";
+
 struct Comment {
   std::string site;
   std::string hold;  // See hold.h.

@@ -58,11 +58,10 @@ bool owns_down(const Record& record) {
 }
 
 // A node that sleeps or is silent may be booting, as when its tray has just been pushed back in.
-// So our note stays, by which its daemon excuses that boot.
+// So we leave a note, by which its daemon excuses that boot.
 Changes undo_for_daemon(const Node& node, const Record& record) {
   Changes changes = undo_record(node, record);
-  if (node.may_be_off() && owns_down(record))
-    changes.back().hold = format_hold({}, released(node, record));
+  if (node.may_be_off() && owns_down(record)) changes.back().hold = boot_note;
   return changes;
 }
 
@@ -209,8 +208,10 @@ Record on_top_of(const Node& node, Record wanted) {
       wanted.next = NextState::down;
     return wanted;
   }
-  if (is_resumed_in_outage(node)) {
-    wanted.earlier = {};
+  const bool is_our_boot = node.hold == boot_note && (!node.down || is_down_for_absence(node));
+  wanted.cycled = wanted.cycled || is_our_boot;
+  if (is_resumed_in_outage(node) || (is_our_boot && node.down)) {
+    wanted.earlier = {.drain = node.drain, .fail = node.fail};
     wanted.cycled = true;
     return wanted;
   }

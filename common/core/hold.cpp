@@ -57,6 +57,8 @@ Record under_other_reason(const Node& node, Hold hold) {
   Earlier& earlier = record.earlier;
   const std::string reason = without_reboot_marks(node.reason);
   const bool is_new_reboot = !hold.had_reboot && (node.reboot_requested || reason != node.reason);
+  // Slurm erases the reason of a sleeping node that registers, and 22.05 that of any that it wakes.
+  if (node.reason.empty()) return record;
   if (reason.empty()) {
     // Slurm replaces a whole reason that has its mark already.
     earlier.reason = with_reboot_marks(without_reboot_marks(earlier.reason), node.reason);

@@ -115,7 +115,7 @@ void Agent::schedule(Now now) {
       const auto record = record_of(node);
       const bool remains =
           record ? record->cause == Cause::host_reset || record->cause == Cause::released
-                 : !node.hold.empty() && !node.powered_down;
+                 : lifted_record(node).has_value();
       if (!remains || node.name == rules_.node) return false;
       const Partner& partner = partners_[node.name];
       // A daemon of 0.1.0 leaves our note behind, which we then remove.

@@ -37,8 +37,10 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
 // Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
 Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   const Node& self = facts.self;
-  if (is_resumed_in_outage(self) && (self.down || !memory.registered))
-    return {put_record(self, released(self, {.cycled = true}))};
+  const bool is_noted =
+      self.hold == boot_note && !self.allocated && !self.has_reboot() && !self.powering_up;
+  if ((is_noted || is_resumed_in_outage(self)) && (self.down || !memory.registered))
+    return {put_record(self, on_top_of(self, released(self, {})))};
   if (!memory.summoned || self.has_reboot() || self.powering_up) return {};
   // A command has put its record on that DOWN.
   if (own && own->earlier.down && own->earlier.reason == unexpected_reboot) {

@@ -123,9 +123,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
 
   // A record left on a resumed node would come back to life with the next drain.
   const bool reboots = self.reboot_issued || (self.powering_up && !memory.cancelled);
-  const auto lifted = lifted_record(self);
-  const bool may_excuse_boot = lifted && lifted->cycled && !memory.registered;
-  if (parse_record(self.reason) ? !reboots : !self.hold.empty() && !may_excuse_boot)
+  if (parse_record(self.reason) ? !reboots : !self.hold.empty())
     return Write{{{.kind = Change::Kind::clear_reason, .node = self.name, .reason = self.reason}}};
   return std::nullopt;
 }

@@ -143,7 +143,7 @@ void keep_claim(const TrayRound& at, Move& move) {
     auto wanted = claimed_record(node, known);
     if (!wanted && facts.top && facts.top->cause == Cause::roll)
       append(changes, release(at, facts, move.state));
-    if (!wanted && at.memory.claim && !node.may_be_off()) append(changes, drop_old_note(node));
+    if (!wanted && at.memory.claim) append(changes, drop_old_note(node));
     if (!wanted || wanted->cause != Cause::roll) continue;
     if (!contains(move.to_reboot, node.name)) {
       // Slurm's mark for a timeout stays in sight.

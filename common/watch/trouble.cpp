@@ -207,8 +207,8 @@ class Judge {
       if (!is_kept_out(*node)) continue;
       names.push_back(node->name);
       if (node->not_responding && !node->powered_down) silent.push_back(node->name);
-      causes.push_back(
-          fmt::format("{} is {}: {}", node->name, node->down ? "DOWN" : "drained", node->reason));
+      causes.push_back(fmt::format("{} is {}: {}", node->name, node->down ? "DOWN" : "drained",
+                                   node->reason.empty() ? "Slurm shows no reason" : node->reason));
     }
     const std::string first =
         silent.empty() ? "to end that: "

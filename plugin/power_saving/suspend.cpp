@@ -63,7 +63,7 @@ class Suspension {
     for (const auto& node : view.nodes) {
       if (!(node.drained() || node.down) || node.reason.empty() || parse_record(node.reason))
         continue;
-      if (node.powered_down) reasons_[node.name] = node.reason;
+      if (node.powered_down) reasons_[node.name] = {node.reason, node.hold};
       if (contains(named, node.name)) nodes.push_back(node.name);
     }
     hint(config_.settings, nodes, view);
@@ -77,8 +77,9 @@ class Suspension {
     with_patience([&] {
       Changes changes;
       for (const auto& node : read_slurm({.nodes = names}).nodes) {
-        const std::string& reason = reasons_.at(node.name);
-        if ((node.drained() || node.down) && node.reason.empty())
+        // A newer note of ours has the reason, which would look like a drain on top of that.
+        const auto& [reason, hold] = reasons_.at(node.name);
+        if ((node.drained() || node.down) && node.reason.empty() && node.hold == hold)
           changes.push_back(
               {.kind = Change::Kind::set_reason, .node = node.name, .reason = reason});
       }
@@ -167,9 +168,14 @@ class Suspension {
         if (!index.contains(name) || host == index.end() || still_on_.contains(name)) continue;
         const Node& node = *index.at(name);
         const auto record = record_of(node);
-        if (record && is_over(*record, *host->second) && node.powered_down && !node.allocated)
+        if (!record || !node.powered_down || node.allocated) continue;
+        if (is_over(*record, *host->second)) {
           append(changes,
                  let_go(node, *record, without_lapsed(host->second->claims, now().wall), false));
+        } else if (record->text.empty() && node.drained()) {
+          // Another's reason has replaced ours, and Slurm may erase it before a daemon reads it.
+          changes.push_back(put_record(node, *record));
+        }
       }
       for (const auto& change : changes) released_.insert(change.node);
       if (!changes.empty()) change_slurm(based_on(view, std::move(changes)));
@@ -276,8 +282,9 @@ class Suspension {
   TrayClaims seals_;
   std::set<std::string> still_on_;
   std::set<std::string> released_;
-  std::map<std::string, std::string> reasons_;  // Those of others, as we found them.
-  Names to_hint_;                               // Hosts that have a sleeping client to free.
+  // Those of others, as we found them, each with our note at that time.
+  std::map<std::string, std::pair<std::string, std::string>> reasons_;
+  Names to_hint_;  // Hosts that have a sleeping client to free.
   int status_ = exit_ok;
 };
 

@@ -90,6 +90,21 @@ def test_a_sleeping_tray_that_boots_as_its_repair_ends_is_not_left_down(cluster)
     await_rest(cluster)
 
 
+def test_a_drain_that_follows_the_repair_of_a_sleeping_tray_outlasts_its_wake_up(cluster):
+    """22.05 erases the reason of a node that it wakes, so nothing there says whose drain it is."""
+    power_down(cluster, "n001", "n002")
+    eventually(lambda: not cluster["n002"].running, "the host to be off")
+    cluster.sharedio("service", "start", "n002", "--reason=fan")
+    cluster.sharedio("service", "end", "n002", "--no-wait")
+    cluster.update("n002", "drain", "bad dimm")
+    problems = cluster.sharedio("status", "--problems", check=False)
+    assert "n002 is drained: bad dimm" in problems.stdout
+    cluster.update("n001,n002", "power_up")
+    cluster.await_at_work("n001")
+    eventually(lambda: "cycled" not in cluster.node("n002").comment, "our note to go")
+    cluster.await_node("n002", "DRAIN", without=["POWERING_UP"])
+
+
 def test_no_job_wakes_a_tray_that_is_powered_off(cluster):
     cluster.sharedio("power", "off", "n002", "--reason=water leak")
     power_down(cluster, "n001", "n002")  # Slurm takes the drains off.

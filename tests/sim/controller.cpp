@@ -281,7 +281,7 @@ bool Controller::wake(NodeRecord& node, bool unasked) {
   node.powered_down = node.is_summoned = false;
   node.powering_up = node.not_responding = true;
   node.boot_asked = clock_.wall();
-  clear_reason_if_up(node);
+  is_24_11 ? clear_reason_if_up(node) : node_up(node);
   return true;
 }
 

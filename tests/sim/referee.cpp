@@ -56,7 +56,8 @@ void Referee::drop_wishes(int node, Race race) {
 void Referee::note_replaced_reason(int node) {
   const Node& now = world_.slurm.nodes[node];
   Account& account = accounts_[node];
-  if (!now.drained() || now.hold.empty() || parse_record(now.reason)) return;
+  const bool is_held = now.drained() && !now.hold.empty() && now.hold != boot_note;
+  if (!is_held || now.reason.empty() || parse_record(now.reason)) return;
   const bool has_reboot = now.reboot_requested || without_reboot_marks(now.reason) != now.reason;
   const bool has_new_flag = (has_reboot && !contains(now.hold, ",had_reboot")) ||
                             (now.down && !now.reboot_issued && !contains(now.hold, ",was_down"));
@@ -182,6 +183,11 @@ void Referee::on_slurms_move(int node, const Node& before) {
   account.switched_off &= !world_.machines[node].slurmd || world_.machines[node].stopping;
   if (!differs(before, now)) return;
   ++account.version;
+  // 22.05 erases the reason of any node that it wakes, and leaves its drain or DOWN.
+  if (before.powered_down && now.powering_up && now.reason.empty() && !record_of(before)) {
+    if (account.standing) account.standing->reason.clear();
+    if (account.outcome) account.outcome->reason.clear();
+  }
   account.reason_erased |= before.powered_down && account.standing &&
                            contains(before.reason, account.standing->reason) &&
                            !contains(now.reason, account.standing->reason);

@@ -145,7 +145,7 @@ void Referee::on_commands_write(int node, const Change& change, const Program& p
                          !account.is_drained_in_roll &&
                          seal_on(world_.slurm.nodes[host].claims, now.name) != nullptr;
   if (is_rolled && account.standing && account.standing->drain &&
-      !contains(now.reason, account.standing->reason))
+      (account.standing->reason.empty() || !contains(now.reason, account.standing->reason)))
     account.standing.reset();
   if (program.is("service", "start")) account.in_repair = true;
   if (change.kind == Change::Kind::reboot && now.reboot_requested) {
