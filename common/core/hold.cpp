@@ -175,6 +175,11 @@ bool has_slurms_drain(const Node& node) {
   return shows_why_invalid(node) || without_reboot_marks(node.reason) == prolog_error;
 }
 
+bool has_stale_reboot(const Node& node) {
+  return node.reboot_issued && !node.powering_up && !node.invalid &&
+         (!node.down || node.reason == unexpected_reboot);
+}
+
 bool is_down_for_absence(const Node& node) {
   return node.down && (node.reason == unexpected_reboot || node.reason == silent_node);
 }

@@ -55,6 +55,10 @@ bool has_slurms_drain(const Node& node);
 // Other than for a reboot that is under way.
 inline bool is_set_down(const Node& node) { return node.down && !node.reboot_issued; }
 
+// Slurm still shows a reboot as issued, but no longer waits for it, so the flag never goes. That
+// follows `state=idle` in a reboot, or a restart of slurmctld that gives the node a job.
+bool has_stale_reboot(const Node& node);
+
 // Slurm has set it DOWN by itself, for a boot that it did not expect or the silence before one.
 bool is_down_for_absence(const Node& node);
 

@@ -59,7 +59,8 @@ void follow_host(const Facts& facts, Memory& memory) {
       memory.promise = {.host_boot = peer->boot, .given = facts.now.wall};
     }
     const bool drains_us = peer->phase != Phase::none && peer->phase != Phase::reserved;
-    memory.host_going_down = host->reboot_issued && !host->invalid && !is_coming_up(*peer);
+    memory.host_going_down =
+        host->reboot_issued && !host->invalid && !has_stale_reboot(*host) && !is_coming_up(*peer);
     // With power saving, the gate on the controller alone knows of the reboot that a job wants.
     const bool is_at_gate = drained_for_it && host->wakes_for_job() && !is_coming_up(*peer);
     memory.host_has_request =

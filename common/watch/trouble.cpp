@@ -248,6 +248,15 @@ class Judge {
     const bool is_out =
         std::ranges::any_of(claims_, [](auto& claim) { return is_outage(cause_of(claim.kind)); });
     if (reboot_timed_out(node) && !is_out && !(own && own->cycled)) return late(node);
+    if (has_stale_reboot(node) && !node.not_responding && claims_.empty()) {
+      const std::string first =
+          node.down || node.drained()
+              ? ""
+              : fmt::format("scontrol update nodename={} state=drain reason=stale; then ",
+                            node.name);
+      return Trouble{other, node.name + " runs, and Slurm still shows its reboot as issued",
+                     first + resume};
+    }
     if (node.reboot_issued && !node.invalid)
       return Trouble{waits, node.name + " is rebooting", "",
                      node.reason_time + facts_.resume_timeout};

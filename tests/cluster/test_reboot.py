@@ -70,6 +70,32 @@ def test_nextstate_down_with_return_to_service_2_reboots_once(make_cluster):
     assert "DRAIN" not in cluster.node("n002").flags
 
 
+@pytest.mark.parametrize("protected", [True, False], ids=["with us", "Slurm alone"])
+def test_a_reboot_that_slurm_shows_for_ever_holds_no_client(make_cluster, protected):
+    """Slurm ends REBOOT_ISSUED only on a node that is DOWN. A restart of slurmctld can lift that
+    DOWN too."""
+    cluster = make_cluster(slurm={"ReturnToService": 2}, protected=protected)
+    cluster["n002"].may_reset.clear()
+    cluster.scontrol("reboot", "n002")
+    eventually(lambda: not cluster["n002"].running, "the host to shut down")
+    cluster.update("n002", "idle")
+    cluster["n002"].may_reset.set()
+    cluster.await_boot("n002")
+    cluster.await_node("n002", "IDLE", "REBOOT_ISSUED", without=["NOT_RESPONDING"])
+    if protected:
+        assert cluster.submit("n002", seconds=1).await_end() == "COMPLETED"
+        # An idle daemon reads Slurm only when it starts.
+        cluster["n001"].stop_daemon()
+        cluster["n001"].start_daemon()
+        eventually(lambda: cluster["n001"].status()["partners"][0]["answers"], "a first reading")
+        assert cluster.submit("n001,n002", seconds=1).await_end() == "COMPLETED"
+        advice = cluster.sharedio("status", "--problems", check=False).stdout
+        assert "nodename=n002 state=drain reason=stale; then scontrol" in advice
+    cluster.update("n002", "drain", "stale")
+    cluster.update("n002", "resume")
+    cluster.await_at_work("n001", "n002")
+
+
 def test_a_clients_reboot_with_a_reason_leaves_the_drain_ours(cluster):
     job = cluster.occupy("n001")
     cluster.scontrol("reboot", "n002")
