@@ -49,7 +49,8 @@ def test_all_hosts_are_seen_at_once_and_share_the_job_table():
         before = cluster.requests_by_type().get("REQUEST_JOB_INFO", 0)
         cluster.scontrol("reboot", ",".join([busy, *started, last]))
         eventually(lambda: sorted(told.read_text().split()) == started, "the idle hosts")
-        cluster.await_node(busy, "DRAIN", without=["DOWN"], reason="n00002 waits for its tray")
+        waits = "n00002 waits for its tray, and for its sharediod"
+        cluster.await_node(busy, "DRAIN", without=["DOWN"], reason=waits)
         nodes = cluster.nodes()
         assert all(",sealed," in nodes[host].comment for host in [*started, last])
         cluster.scontrol("update", f"nodename={last}", "comment=replaced")
