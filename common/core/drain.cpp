@@ -57,14 +57,6 @@ bool owns_down(const Record& record) {
          !ends_in_admins_down(record);
 }
 
-// A node that sleeps or is silent may be booting, as when its tray has just been pushed back in.
-// So we leave a note, by which its daemon excuses that boot.
-Changes undo_for_daemon(const Node& node, const Record& record) {
-  Changes changes = undo_record(node, record);
-  if (node.may_be_off() && owns_down(record)) changes.back().hold = boot_note;
-  return changes;
-}
-
 }  // namespace
 
 Changes converge(const Node& node, const Record& wanted) {
@@ -208,11 +200,11 @@ Record on_top_of(const Node& node, Record wanted) {
       wanted.next = NextState::down;
     return wanted;
   }
-  const bool is_our_boot = node.hold == boot_note && (!node.down || is_down_for_absence(node));
+  const bool is_our_boot = is_resumed_in_outage(node) ||
+                           (node.hold == boot_note && (!node.down || is_down_for_absence(node)));
   wanted.cycled = wanted.cycled || is_our_boot;
-  if (is_resumed_in_outage(node) || (is_our_boot && node.down)) {
+  if (is_our_boot && node.down) {
     wanted.earlier = {.drain = node.drain, .fail = node.fail};
-    wanted.cycled = true;
     return wanted;
   }
   const bool reason_counts =
@@ -264,6 +256,12 @@ Changes undo_record(const Node& node, const Record& record) {
   if (!keeps_drain) return {last(node.drain ? Kind::undrain : Kind::set_reason, reason)};
   if (!down_is_ours) return {drain_again};
   return {resume_under(node, record).front(), drain_again};
+}
+
+Changes undo_for_daemon(const Node& node, const Record& record) {
+  Changes changes = undo_record(node, record);
+  if (node.may_be_off() && owns_down(record)) changes.back().hold = boot_note;
+  return changes;
 }
 
 Changes resume_under(const Node& node, const Record& record) {

@@ -58,6 +58,9 @@ Changes show_record(const Node& node, const Record& record);
 bool is_down_by_us(const Node& node, const Record& record);
 // Returns the node to the state that the record found it in.
 Changes undo_record(const Node& node, const Record& record);
+// The same, in the place of its daemon. A node that sleeps or is silent may be booting, as when its
+// tray has just been pushed back in. So we leave a note, by which its daemon excuses that boot.
+Changes undo_for_daemon(const Node& node, const Record& record);
 // Only RESUME ends a DOWN or an issued reboot. The Comment keeps the record until it is put back.
 Changes resume_under(const Node& node, const Record& record);
 // Asks Slurm to reboot a node that we have drained. With no next state, the drain outlasts the

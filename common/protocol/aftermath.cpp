@@ -92,7 +92,7 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     const bool silent = facts.called && facts.peer(name) == nullptr;
     const bool is_free = memory.cancelled && !is_drained_for_reboot(*client) && !boots;
     if (silent && (client->powered_down || is_free))
-      append(changes, let_go(*client, *record, {}, false));
+      append(changes, undo_for_daemon(*client, *record));
   }
   return writing(std::move(changes));
 }

@@ -205,6 +205,7 @@ bool Controller::time_out(NodeRecord& node) {
 }
 
 void Controller::give_up_pinging(NodeRecord& node) {
+  node.not_responding = true;
   if (is_24_11 || node.reason.empty()) mark(node, std::string(silent_node));
   set_down(node);
 }

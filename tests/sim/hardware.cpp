@@ -120,6 +120,14 @@ void World::set_memory(int node, bool good) {
   if (machines[node].slurmd) tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
 }
 
+void World::launch_slurmd(int node) {
+  Machine& machine = machines[node];
+  note("{}: slurmd starts", name(node));
+  tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
+  machine.slurmd = machine.must_register = true;
+  machine.slurmd_start = clock.wall();
+}
+
 // Its jobs run on.
 Task World::stop_slurmd(int node, Duration length) {
   Machine& machine = machines[node];
@@ -127,10 +135,7 @@ Task World::stop_slurmd(int node, Duration length) {
   if (!std::exchange(machine.slurmd, false)) co_return;
   co_await clock.sleep(length);
   if (machine.boots != boots || !machine.powered || machine.stopping) co_return;
-  note("{}: slurmd starts", name(node));
-  tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
-  machine.slurmd = machine.must_register = true;
-  machine.slurmd_start = clock.wall();
+  launch_slurmd(node);
 }
 
 void World::halt(int node) {
@@ -277,10 +282,7 @@ Task World::start_slurmd(int node) {
     co_await clock.sleep(ask_again);
   }
   co_await clock.sleep(dice.between(10ms, 500ms));
-  note("{}: slurmd starts", name(node));
-  tell(node, [](Agent& told, Now now) { told.on_slurmd_start(now); });
-  machine.slurmd = machine.must_register = true;
-  machine.slurmd_start = clock.wall();
+  launch_slurmd(node);
   if (slurm.up) register_node(node);
 }
 

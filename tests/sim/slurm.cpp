@@ -107,12 +107,12 @@ bool World::tend_node(int node) {
       is_watched && !record.down && !record.invalid && heard + slurmd_timeout_ < clock.wall();
   if (!is_lost && !record.reboot_requested && !record.boot_awaited()) return false;
   const Node before = record;
-  const bool issued = !is_lost && slurm.issue_reboot(record);
+  bool issued = false;
   if (is_lost) {
-    record.not_responding = true;
     slurm.give_up_pinging(record);
-  } else if (!issued && !slurm.time_out(record)) {
-    return false;
+  } else {
+    issued = slurm.issue_reboot(record);
+    if (!issued && !slurm.time_out(record)) return false;
   }
   referee.on_slurms_move(node, before);
   after_change(Actor::slurm);

@@ -213,6 +213,7 @@ class World {
   void switch_on(int node);
   Task boot(int node);
   Task start_slurmd(int node);
+  void launch_slurmd(int node);
   Task go_down(int node, bool planned);
   Task train_link(int node);
   void halt(int node);

@@ -66,7 +66,7 @@ Changes hand_over(const Node& node, Claims claims, const Peer* daemon, bool is_d
   // link.
   const bool sleeps = stays_silent && node.powered_down && !node.allocated;
   if (!is_left_over(node.name, *own, claims, order))
-    return sleeps && own->cause == Cause::released ? let_go(node, *own, {}, false) : Changes();
+    return sleeps && own->cause == Cause::released ? undo_for_daemon(node, *own) : Changes();
   if (daemon != nullptr && daemon->claims && is_ended(*daemon->claims, own->claim)) return {};
   own->earlier = beneath(*own);
   if (own->cause == Cause::request) return {put_record(node, *own)};
