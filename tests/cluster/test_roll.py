@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import re
 import signal
 import subprocess
 import time
@@ -251,8 +250,10 @@ def test_a_reboot_that_a_crash_of_the_controller_brings_back_is_not_repeated(clu
         machine.boots = False
     roll = Roll(cluster, "ALL")
     eventually(lambda: not any(m.running for m in machines), "the tray to go down")
-    # Slurm counts the delivery of a reboot as the node's answer, up to a second later.
-    eventually(lambda: re.search(r"Agent count: +0", cluster.run("sdiag").stdout), "the deliveries")
+    # Slurm counts the delivery of a reboot as the node's answer, seconds later. It would then issue
+    # the next reboot at once. Only a restart is sure to end that.
+    cluster.stop_controller()
+    cluster.start_controller()
     # What Slurm had saved just before it sent the reboots.
     for name in cluster.machines:
         cluster.update(name, "resume")
