@@ -34,6 +34,17 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
   return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
 }
 
+// The reset was ours, and is over. Only RESUME takes the flag off, and that needs a drain or a DOWN.
+// It would also cancel a pending reboot.
+Changes end_stale_reboot(const Facts& facts, const Memory& memory,
+                         const std::optional<Record>& own) {
+  const Node& self = facts.self;
+  if (!memory.summoned || !memory.registered || !has_stale_reboot(self) || self.reboot_requested)
+    return {};
+  const Record record = own.value_or(on_top_of(self, released(self, {})));
+  return own || self.down ? resume_under(self, record) : Changes{put_record(self, record)};
+}
+
 // Slurm takes a boot for a crash if it has not asked for it, or if a resume has made it forget.
 Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own) {
   const Node& self = facts.self;

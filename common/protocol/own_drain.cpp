@@ -110,6 +110,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
     return Write{{put_ports(self.name, "")}};
   }
   if (auto step = writing(withdraw_served_reboot(facts, memory, own))) return step;
+  if (auto step = writing(end_stale_reboot(facts, memory, own))) return step;
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
     return writing(keep(facts, memory, *wanted, own));

@@ -19,6 +19,8 @@ Record while_settling(const Node& self, const Record& own);
 Changes keep_through_boot(const Facts& facts, const Memory& memory, const Record& wanted);
 Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
                                const std::optional<Record>& own);
+Changes end_stale_reboot(const Facts& facts, const Memory& memory,
+                         const std::optional<Record>& own);
 Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Record>& own);
 
 }  // namespace sharedio

@@ -70,29 +70,51 @@ def test_nextstate_down_with_return_to_service_2_reboots_once(make_cluster):
     assert "DRAIN" not in cluster.node("n002").flags
 
 
+def lift_down_in_reboot(cluster, name, how):
+    """Slurm ends REBOOT_ISSUED only on a node that is still DOWN when it returns."""
+    machine = cluster[name]
+    machine.may_reset.clear()
+    cluster.scontrol("reboot", name)
+    eventually(lambda: not machine.running, f"{name} to shut down")
+    if how == "restart":
+        cluster.submit(name, seconds=1)
+        cluster.stop_controller()
+        cluster.start_controller()
+        eventually(lambda: "DOWN" not in cluster.node(name).flags, f"a job to land on {name}")
+    else:
+        cluster.update(name, "idle")
+    machine.may_reset.set()
+    cluster.await_boot(name)
+
+
 @pytest.mark.parametrize("protected", [True, False], ids=["with us", "Slurm alone"])
-def test_a_reboot_that_slurm_shows_for_ever_holds_no_client(make_cluster, protected):
-    """Slurm ends REBOOT_ISSUED only on a node that is DOWN. A restart of slurmctld can lift that
-    DOWN too."""
-    cluster = make_cluster(slurm={"ReturnToService": 2}, protected=protected)
-    cluster["n002"].may_reset.clear()
-    cluster.scontrol("reboot", "n002")
-    eventually(lambda: not cluster["n002"].running, "the host to shut down")
-    cluster.update("n002", "idle")
-    cluster["n002"].may_reset.set()
-    cluster.await_boot("n002")
-    cluster.await_node("n002", "IDLE", "REBOOT_ISSUED", without=["NOT_RESPONDING"])
+@pytest.mark.parametrize(("how", "returns"), [("idle", 2), ("restart", 2), ("restart", 0)])
+def test_a_hosts_reboot_ends_that_slurm_would_show_for_ever(make_cluster, how, returns, protected):
+    if how == "restart" and slurm_release() != (24, 11):
+        pytest.skip("known of 24.11 alone")
+    cluster = make_cluster(slurm={"ReturnToService": returns}, protected=protected)
+    first_start = cluster.node("n002").fields["SlurmdStartTime"]
+    lift_down_in_reboot(cluster, "n002", how)
     if protected:
-        assert cluster.submit("n002", seconds=1).await_end() == "COMPLETED"
-        # An idle daemon reads Slurm only when it starts.
-        cluster["n001"].stop_daemon()
-        cluster["n001"].start_daemon()
-        eventually(lambda: cluster["n001"].status()["partners"][0]["answers"], "a first reading")
-        assert cluster.submit("n001,n002", seconds=1).await_end() == "COMPLETED"
-        advice = cluster.sharedio("status", "--problems", check=False).stdout
-        assert "nodename=n002 state=drain reason=stale; then scontrol" in advice
-    cluster.update("n002", "drain", "stale")
-    cluster.update("n002", "resume")
+        await_rest(cluster)
+        cluster.scontrol("reboot", "n002")
+        cluster.await_boot("n002", 3)
+        await_rest(cluster)
+    else:
+        known = (first_start, "None")
+        eventually(lambda: cluster.node("n002").fields["SlurmdStartTime"] not in known, "slurmd")
+        assert "REBOOT_ISSUED" in cluster.node("n002").flags
+
+
+def test_a_clients_reboot_that_slurm_shows_for_ever_is_named(make_cluster):
+    cluster = make_cluster(slurm={"ReturnToService": 2})
+    lift_down_in_reboot(cluster, "n001", "idle")
+    cluster.await_node("n001", "IDLE", "REBOOT_ISSUED", without=["NOT_RESPONDING"])
+    assert cluster.submit("n001,n002", seconds=1).await_end() == "COMPLETED"
+    advice = cluster.sharedio("status", "--problems", check=False).stdout
+    assert "nodename=n001 state=drain reason=stale; then scontrol" in advice
+    cluster.update("n001", "drain", "stale")
+    cluster.update("n001", "resume")
     cluster.await_at_work("n001", "n002")
 
 
