@@ -69,8 +69,9 @@ std::optional<Move> await_others(const TrayRound& at) {
 AdminsDrains admins_drains(const TrayFacts& tray) {
   AdminsDrains drains;
   for (const auto& facts : tray.nodes) {
-    const Earlier found = on_top_of(*facts.node, {.cause = Cause::roll}).earlier;
-    if (found.drain) drains[facts.node->name] = without_reboot_marks(found.reason);
+    const Node& node = *facts.node;
+    const Earlier found = facts.top ? beneath(*facts.top) : Earlier{node.reason, node.drain};
+    if (found.drain) drains[node.name] = without_reboot_marks(found.reason);
   }
   return drains;
 }
