@@ -60,9 +60,9 @@ Changes excuse_boot(const Facts& facts, Memory& memory, const std::optional<Reco
     record.cycled = true;
     return {put_record(self, record)};
   }
-  // Slurm sets no reason where there is one.
+  // Slurm sets no reason where there is one. A DOWN without any has lost it in a wake-up.
   const bool shows_crash = is_down_for_absence(self) ||
-                           (memory.registered && self.down &&
+                           (memory.registered && self.down && !self.reason.empty() &&
                             (self.reason_time < *memory.summoned || self.reason == "resumed"));
   if ((own && own->cycled) || !(shows_crash || (!memory.registered && !self.down))) {
     if (memory.registered) memory.summoned.reset();
