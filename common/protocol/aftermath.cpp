@@ -51,7 +51,7 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     outcome.earlier.down = true;
   }
   // The controller lost the news of our boot, and would repeat the reboot.
-  if (repeats_served_request(self, facts.settings) && !self.invalid)
+  if (repeats_request(self) && !self.invalid)
     return Write{resume_under(self, outcome)};
   return Write{{put_record(self, outcome)}};
 }

@@ -92,8 +92,11 @@ Phase follow_issued(const Facts& facts, Memory& memory, const Stored& stored) {
 bool is_taken_off(const Facts& facts, const Memory& memory) {
   const Node& self = facts.self;
   const Request& request = memory.request;
-  // The timeout of a job's reboot, or of a wake-up, takes the drain too.
-  if (self.reboot_issued || self.reason == "ResumeTimeout reached") return false;
+  // The timeout of a job's reboot, or of a wake-up, takes the drain too. 22.05 erases its reason at
+  // the next wake-up.
+  if (self.reboot_issued || self.reason == "ResumeTimeout reached" ||
+      (self.down && self.reason.empty()))
+    return false;
   const SlurmSettings& settings = facts.settings;
   const WallTime now = facts.now.wall;
   const bool may_be_timeout = may_have_timed_out(settings, request.stored, now);
@@ -209,7 +212,7 @@ Phase take_from_gate(const Facts& facts, Memory& memory) {
   const Stored stored = live_request(facts, memory);
   if (phase == Phase::resetting) return phase;
   // This is the reboot that we asked for, and it has happened or has been cancelled since.
-  if (stored_request(self) && !stored && repeats_served_request(self, facts.settings) &&
+  if (stored_request(self) && !stored && repeats_request(self) &&
       facts.settings.controller_started < memory.gate_time)
     return phase;
   if (is_resumed_since(self, facts.settings, memory.gate_time, facts.now.wall)) return phase;

@@ -69,16 +69,14 @@ bool repeats_request(const Node& node) {
   // The mark of the reboot that is under way does not count.
   const auto record =
       parse_record(node.reboot_issued ? without_reboot_marks(node.reason) : node.reason);
-  return record && record->stage == Stage::asked &&
-         !contains(record->earlier.reason, "reboot issued") && node.has_reboot() &&
-         (node.next == NextState::none || record->claim.empty());
-}
-
-bool repeats_served_request(const Node& node, const SlurmSettings& settings) {
-  const auto taken = taken_at(stored_request(node).value_or(Record()).claim);
-  const bool follows_return = taken && settings.controller_started < *taken &&
-                              *taken < node.boot_time && node.slurmd_start <= node.reason_time;
-  return repeats_request(node) && !follows_return;
+  if (!record || record->stage != Stage::asked) return false;
+  // From 23.02 an admin's next reboot leaves the reason as ours has left it. Ours can be issued
+  // after the node's return too, if a crash has brought it back. Slurm alone would then repeat it.
+  const auto taken = taken_at(record->claim);
+  const bool follows_return =
+      taken && *taken < node.boot_time && node.slurmd_start <= node.reason_time;
+  return !follows_return && !contains(record->earlier.reason, "reboot issued") &&
+         node.has_reboot() && (node.next == NextState::none || record->claim.empty());
 }
 
 Record request_from(const Node& node) {
@@ -125,8 +123,11 @@ void update_request(const Node& self, const std::optional<Record>& stored, Recor
     const bool ends_with_reboot = self.next != NextState::none && !record_of(self) &&
                                   (self.reboot_requested || self.reason.ends_with("reboot issued"));
     // "resumed" is our own word, under the drain for a job that the host has refused.
-    if ((found.drain || found.fail) && !ends_with_reboot && found.reason != record.earlier.reason &&
-        !found.reason.empty() && found.reason != "resumed" &&
+    const bool has_new_reason =
+        found.reason != record.earlier.reason && !found.reason.empty() && found.reason != "resumed";
+    // 22.05 erases the reason of a node that it wakes.
+    const bool is_news = self.reason.empty() ? !record.earlier.drain : has_new_reason;
+    if ((found.drain || found.fail) && !ends_with_reboot && is_news &&
         !(record.earlier.drain && has_slurms_drain(self))) {
       record.earlier = found;
       record.next = NextState::none;

@@ -27,9 +27,6 @@ bool is_resumed_since(const Node& node, const SlurmSettings& settings, WallTime 
 // Whether the reboot that Slurm holds is the one that the record asked for. If Slurm has issued
 // that one before, this is an admin's new request under the old reason.
 bool repeats_request(const Node& node);
-// The same, for a request that is over. From 23.02 an admin's next reboot leaves the reason as ours
-// has left it. But once the node has returned, only a restart of the controller brings ours back.
-bool repeats_served_request(const Node& node, const SlurmSettings& settings);
 
 // The request that a reboot which Slurm holds stands for.
 Record request_from(const Node& node);
