@@ -81,10 +81,7 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     if (!record || record->off || client->boot_awaited() ||
         facts.now.wall < record->since + facts.settings.resume_timeout)
       continue;
-    // Slurm wakes no drained node.
-    const bool sleeps_released =
-        record->cause == Cause::released && client->powered_down && !client->allocated;
-    if (record->cause != Cause::host_reset && !sleeps_released) continue;
+    if (!is_hosts_to_undo(*client, *record, memory.link, facts.now)) continue;
     // After a reset, only the client knows whether its link is back.
     const bool boots = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
       return contains(switched_off(claim, facts.rules), name);
@@ -98,6 +95,16 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 }
 
 }  // namespace
+
+bool is_hosts_to_undo(const Node& client, const Record& record, const Link& hosts_link, Now now) {
+  // It has lost its link with ours, and has gone to sleep before it could see that return.
+  const bool has_missed_link = record.cause == Cause::link && hosts_link.up &&
+                               client.reason_time <= now.wall - (now.uptime - hosts_link.since);
+  // Slurm wakes no drained node.
+  const bool sleeps = client.powered_down && !client.allocated;
+  return record.cause == Cause::host_reset ||
+         (sleeps && (record.cause == Cause::released || has_missed_link));
+}
 
 Decision decide_aftermath(const Facts& facts, Memory& memory) {
   const Node& self = facts.self;

@@ -9,7 +9,7 @@ namespace sharedio {
 namespace {
 
 // The host has its link, but the adapter has not come back on this side.
-Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own) {
+Decision reboot_for_adapter(const Facts& facts, Memory& memory, Record own) {
   const Node& self = facts.self;
   const Peer* host = facts.peer(facts.rules.tray.host);
   const bool due = facts.rules.borrows_adapter() &&
@@ -23,26 +23,28 @@ Changes reboot_for_adapter(const Facts& facts, const Memory& memory, Record own)
   // An admin who has drained the node may be at work on it, and gets it back as it is.
   // Until slurmd has registered, our record may be needed to excuse this boot.
   if (own.earlier.drain || own.earlier.fail)
-    return memory.registered ? undo_record(self, own) : Changes();
+    return writing(memory.registered ? undo_record(self, own) : Changes());
+  // Slurm ignores the reboot of a node that it takes for powered down.
+  if (self.powered_down) return wake_up(facts, memory);
   own.cycled = true;
-  return reboot_under(self, own);
+  return Write{reboot_under(self, own)};
 }
 
-Changes keep(const Facts& facts, const Memory& memory, const Record& wanted,
-             const std::optional<Record>& own) {
+Decision keep(const Facts& facts, Memory& memory, const Record& wanted,
+              const std::optional<Record>& own) {
   const Node& self = facts.self;
   if (wanted.cause == Cause::link && !facts.link_may_write) return {};
-  if (Changes changes = keep_through_boot(facts, memory, wanted); !changes.empty()) return changes;
+  if (auto step = writing(keep_through_boot(facts, memory, wanted))) return step;
   // Only a command's record goes on top of somebody else's drain.
   if (!is_commands(wanted.cause)) {
     if (!own && is_held(self, facts.settings)) return {};
     if (own && own->text.empty() && self.drained() && !self.boot_awaited() && !own->cycled &&
         (own->earlier.drain || own->earlier.fail)) {
-      return undo_record(self, *own);
+      return Write{undo_record(self, *own)};
     }
   }
-  const Changes changes = converge(self, wanted);
-  return changes.empty() && own ? reboot_for_adapter(facts, memory, *own) : changes;
+  const Decision step = writing(converge(self, wanted));
+  return !step && own ? reboot_for_adapter(facts, memory, *own) : step;
 }
 
 Decision release(const Facts& facts, Memory& memory, const Record& own) {
@@ -113,7 +115,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   if (auto step = writing(end_stale_reboot(facts, memory, own))) return step;
   if (auto step = writing(excuse_boot(facts, memory, own))) return step;
   if (const auto wanted = wanted_record(facts, memory, own))
-    return writing(keep(facts, memory, *wanted, own));
+    return keep(facts, memory, *wanted, own);
   if (own) return release(facts, memory, *own);
   // Slurm still waits for a job's reboot that was cancelled, and the DOWN at its timeout is ours.
   if (memory.cancelled && self.powering_up && !self.allocated && !self.has_reboot() &&

@@ -106,6 +106,7 @@ Task World::train_link(int node) {
 
 void World::set_cable(int node, bool good) {
   machines[node].cable_fault = !good;
+  machines[node].had_link_fault |= !good;
   if (good) {
     clock.start(train_link(node));
   } else {
@@ -160,7 +161,7 @@ void World::power_off(int node, bool by_us) {
   }
   if (node == host && adapter_losses > 0 && machines[1].powered) {
     --adapter_losses;
-    machines[1].lacks_adapter = true;
+    machines[1].lacks_adapter = machines[1].had_link_fault = true;
   }
   if (!machines[node].stays_off) switch_on(node);
 }

@@ -19,10 +19,12 @@ void World::save_power() {
   for (int node = 0; node < size(); ++node) {
     NodeRecord& record = slurm.nodes[node];
     const Node before = record;
-    // In the end there is work for every node, but none for one that we keep out for a reboot.
-    const Cause cause = record_of(record).value_or(Record{.cause = Cause::link}).cause;
-    const bool is_kept_out =
-        cause == Cause::request || cause == Cause::host_reset || cause == Cause::released;
+    // In the end there is work for every node, and an admin wakes one that is drained. But nobody
+    // has a cause to wake one that we keep out for a reboot, or for a link that has had no fault.
+    const Cause cause = record_of(record).value_or(Record{.cause = Cause::health}).cause;
+    const bool is_kept_out = cause == Cause::request || cause == Cause::host_reset ||
+                             cause == Cause::released ||
+                             (cause == Cause::link && !machines[node].had_link_fault);
     if (slurm.wake(record, !suspends && !is_kept_out)) {
       waking.push_back(record.name);
     } else if (suspends && slurm.suspend(record)) {

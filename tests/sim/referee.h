@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -133,6 +134,7 @@ class Referee {
   World& world_;
   std::array<Account, max_nodes> accounts_;
   std::map<std::string, std::pair<Change, int>> last_writes_;  // Of each writer, and its repeats.
+  std::map<std::string, std::deque<Duration>> recent_writes_;  // Of each writer to each node.
   bool write_overtaken_ = false;
   int flashes_ = 0;
   bool host_goes_down_ = false;  // By our doing.

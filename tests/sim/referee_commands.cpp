@@ -112,6 +112,10 @@ void Referee::on_reservation(const Change& change, const Writer& writer) {
 }
 
 void Referee::on_any_write(const Change& change, const Writer& writer) {
+  auto& times = recent_writes_[writer.name + " " + change.node];
+  times.push_back(world_.clock.now());
+  while (times.front() < times.back() - 10s) times.pop_front();
+  if (times.size() > 60) fail(4, host, writer.name + " floods Slurm with writes");
   auto& [last, repeats] = last_writes_[writer.name];
   repeats = std::exchange(last, change) == change ? repeats + 1 : 0;
   if (repeats == 50) fail(4, host, writer.name + " repeats a write without end");

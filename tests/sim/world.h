@@ -64,6 +64,7 @@ struct Machine {
   bool slurmd = false;
   bool link = true;
   bool cable_fault = false;
+  bool had_link_fault = false;  // One of its own, and not its host's reset.
   bool bmc_fault = false;
   bool lacks_memory = false;   // So Slurm finds it INVAL.
   bool lacks_adapter = false;  // Until its next boot.
