@@ -141,13 +141,12 @@ Decision on_empty(const Facts& facts, Memory& memory) {
   // The return from this reboot would give the node another outcome than it is to have. With no
   // next state the drain outlasts the boot, and with it any record that we have stored.
   const Record& record = request.record;
+  const bool resumes = self.reboot_issued && self.next == NextState::resume;
   const bool misses_outcome =
       record.next == NextState::down
-          ? self.next == NextState::resume ||
-                (self.next == NextState::none &&
-                 stored_request(self).value_or(Record()).next != record.next)
-          : record.next == NextState::none && record.earlier.drain &&
-                (self.next == NextState::resume || !self.drained());
+          ? resumes || (self.next != NextState::down &&
+                        stored_request(self).value_or(Record()).next != record.next)
+          : record.next == NextState::none && record.earlier.drain && (resumes || !self.drained());
   // So would the record of a request that an earlier boot has served, or the DOWN that it has left.
   const auto own = record_of(self);
   const bool is_stale =
