@@ -51,8 +51,7 @@ Decision settle(const Facts& facts, Memory& memory, const Record& request) {
     outcome.earlier.down = true;
   }
   // The controller lost the news of our boot, and would repeat the reboot.
-  if (repeats_request(self) && !self.invalid)
-    return Write{resume_under(self, outcome)};
+  if (repeats_request(self) && !self.invalid) return Write{resume_under(self, outcome)};
   return Write{{put_record(self, outcome)}};
 }
 
@@ -81,7 +80,7 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
     if (!record || record->off || client->boot_awaited() ||
         facts.now.wall < record->since + facts.settings.resume_timeout)
       continue;
-    if (!is_hosts_to_undo(*client, *record, memory.link, facts.now)) continue;
+    if (!is_hosts_to_undo(*client, facts.rules, memory, facts.now)) continue;
     // After a reset, only the client knows whether its link is back.
     const bool boots = std::ranges::any_of(memory.claims, [&](const Claim& claim) {
       return contains(switched_off(claim, facts.rules), name);
@@ -96,14 +95,18 @@ Decision free_clients(const Facts& facts, const Memory& memory) {
 
 }  // namespace
 
-bool is_hosts_to_undo(const Node& client, const Record& record, const Link& hosts_link, Now now) {
-  // It has lost its link with ours, and has gone to sleep before it could see that return.
-  const bool has_missed_link = record.cause == Cause::link && hosts_link.up &&
-                               client.reason_time <= now.wall - (now.uptime - hosts_link.since);
-  // Slurm wakes no drained node.
-  const bool sleeps = client.powered_down && !client.allocated;
-  return record.cause == Cause::host_reset ||
-         (sleeps && (record.cause == Cause::released || has_missed_link));
+bool is_hosts_to_undo(const Node& client, const Rules& rules, const Memory& memory, Now now) {
+  const auto record = record_of(client);
+  if (!record) return false;
+  if (record->cause == Cause::host_reset) return true;
+  // Slurm wakes no drained node, so one that sleeps never sees that its cause has gone.
+  if (!client.powered_down || client.allocated) return false;
+  if (record->cause == Cause::link) {
+    const Uptime good_from = memory.link.stable_at(rules.link_stable_time);
+    return memory.link.up && client.reason_time <= now.wall + (good_from - now.uptime);
+  }
+  return record->cause == Cause::released ||
+         (is_ended(memory.claims, record->claim) && !memory.is_claimed(client.name));
 }
 
 Decision decide_aftermath(const Facts& facts, Memory& memory) {

@@ -114,8 +114,7 @@ void Agent::schedule(Now now) {
     const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {
       const auto record = record_of(node);
       const bool remains =
-          record ? record->cause == Cause::released ||
-                       is_hosts_to_undo(node, *record, memory_.link, now)
+          record ? record->cause == Cause::released || is_hosts_to_undo(node, rules_, memory_, now)
                  : lifted_record(node).has_value();
       if (!remains || node.name == rules_.node) return false;
       const Partner& partner = partners_[node.name];

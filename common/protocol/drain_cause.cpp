@@ -92,10 +92,9 @@ std::optional<Record> wanted_record(const Facts& facts, const Memory& memory,
   if (own && own->off) return while_settling(facts.self, *own);
   // A node that is to go DOWN needs no link.
   if (own && own->next == NextState::down) return std::nullopt;
-  // A client on its way to sleep loses its link with its host, and Slurm wakes no drained node.
-  const bool falls_asleep = facts.rules.borrows_adapter() && facts.self.powered_down &&
-                            !(own && (own->cause == Cause::link || own->cycled));
-  if (!falls_asleep && facts.now.uptime < memory.link.stable_at(facts.rules.link_stable_time)) {
+  // One that is going off would not live to see its link stable, and Slurm wakes no drained node.
+  const Duration stable_time = facts.self.powered_down ? 0s : facts.rules.link_stable_time;
+  if (facts.now.uptime < memory.link.stable_at(stable_time)) {
     if (own && memory.link.up) return while_settling(facts.self, *own);
     // Every port is down for a while at boot. A drain then would also hide an unexpected reboot.
     const bool open_for_jobs = memory.registered || memory.boot_wait_over;

@@ -34,8 +34,8 @@ Changes withdraw_served_reboot(const Facts& facts, const Memory& memory,
   return is_ours && is_served && !self.down && !self.invalid ? resume_under(self, *own) : Changes();
 }
 
-// The reset was ours, and is over. Only RESUME takes the flag off, and that needs a drain or a DOWN.
-// It would also cancel a pending reboot.
+// The reset was ours, and is over. Only RESUME takes the flag off, and that needs a drain or a
+// DOWN. It would also cancel a pending reboot.
 Changes end_stale_reboot(const Facts& facts, const Memory& memory,
                          const std::optional<Record>& own) {
   const Node& self = facts.self;

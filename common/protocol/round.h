@@ -80,8 +80,8 @@ void note_reason(const Node& self, Memory& memory);
 Decision own_refusal(const Facts& facts, Memory& memory);
 // This node's own reboot, up to the reset.
 Decision decide_request(const Facts& facts, Memory& memory);
-// On a host: whether this client's drain is one that the host undoes if the client cannot.
-bool is_hosts_to_undo(const Node& client, const Record& record, const Link& hosts_link, Now now);
+// On a host: whether it undoes this client's drain if the client cannot.
+bool is_hosts_to_undo(const Node& client, const Rules& rules, const Memory& memory, Now now);
 // What a request leaves behind, once it has been cancelled or the node has booted.
 Decision decide_aftermath(const Facts& facts, Memory& memory);
 // This node's own drain, for any cause but its own request.

@@ -79,9 +79,9 @@ class Suspension {
       for (const auto& node : read_slurm({.nodes = names}).nodes) {
         // A newer note of ours has the reason, which would look like a drain on top of that.
         const auto& [reason, hold] = reasons_.at(node.name);
-        if ((node.drained() || node.down) && node.reason.empty() && node.hold == hold)
-          changes.push_back(
-              {.kind = Change::Kind::set_reason, .node = node.name, .reason = reason});
+        if (!(node.drained() || node.down) || !node.reason.empty() || node.hold != hold) continue;
+        changes.push_back({.kind = Change::Kind::set_reason, .node = node.name, .reason = reason});
+        changes.back().basis = state_of(node);
       }
       change_slurm(changes);
     });
@@ -128,6 +128,11 @@ class Suspension {
     std::erase_if(shared, [](const Tray& tray) { return !tray.shares_adapter(); });
     Sealer called;
     if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, addresses);
+    for (const auto& [host, answers] : called.answers()) {
+      for (const auto& [node, peer] : answers.peers) {
+        if (peer.link_up_for) linked_.insert(node);
+      }
+    }
     const SlurmView view = called.with_stored_claims(read(trays));
     if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     const NodeIndex index = index_nodes(view);
@@ -147,7 +152,12 @@ class Suspension {
     });
   }
 
-  bool is_over(const Record& record, const Node& host) const {
+  bool is_over(const Record& record, const Node& node, const Node& host) const {
+    // The link was back, or after a reset of ours it may have been on its way.
+    if (record.cause == Cause::link) {
+      return linked_.contains(node.name) ||
+             (record.cycled && began_ < node.reason_time + config_.settings.host_boot_time);
+    }
     if (record.cause == Cause::host_reset)
       return !host.has_reboot() && !stored_request(host) && !has_reboot_seal(host.claims);
     // Somebody may have switched the node on again since we began.
@@ -169,7 +179,7 @@ class Suspension {
         const Node& node = *index.at(name);
         const auto record = record_of(node);
         if (!record || !node.powered_down || node.allocated) continue;
-        if (is_over(*record, *host->second)) {
+        if (is_over(*record, node, *host->second)) {
           append(changes,
                  let_go(node, *record, without_lapsed(host->second->claims, now().wall), false));
         } else if (record->text.empty() && node.drained()) {
@@ -251,6 +261,9 @@ class Suspension {
       const auto record = nodes.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
       return record && (record->cause == Cause::request || record->cause == Cause::host_reset);
     };
+    const auto has_record = [&](const std::string& name) {
+      return nodes.contains(name) && record_of(*nodes.at(name));
+    };
     Names hosts;
     for (const auto& tray : trays) {
       const bool has_work = std::ranges::any_of(tray.nodes(), awaits_host);
@@ -269,7 +282,7 @@ class Suspension {
             : has_work      ? "its reboot is not over"
                             : "a client of it is awake");
       }
-      if (has_work) to_hint_.push_back(tray.host);
+      if (std::ranges::any_of(tray.nodes(), has_record)) to_hint_.push_back(tray.host);
       going_off_.unmark({tray.host});
     }
     return hosts;
@@ -280,6 +293,7 @@ class Suspension {
   WallTime began_ = now().wall;
   GoingOff going_off_;
   TrayClaims seals_;
+  std::set<std::string> linked_;  // Those that had their link just before they went off.
   std::set<std::string> still_on_;
   std::set<std::string> released_;
   // Those of others, as we found them, each with our note at that time.

@@ -336,3 +336,15 @@ def test_a_reboot_that_a_job_triggers_is_gated(cluster, wait):
     other.finish()
     assert job.await_end(timeout=200) == "COMPLETED"
     await_one_reboot(cluster)
+
+
+def test_a_client_that_sleeps_through_its_hosts_return_takes_jobs_again(make_cluster):
+    """Slurm wakes no drained node, and the client cannot see its link come back."""
+    slurm = SLURM | {"SuspendTime": 20, "SuspendExcNodes": "n002", "ReturnToService": 2}
+    cluster = make_cluster(slurm=slurm, conf=COMMANDS)
+    cluster.occupy("n001").finish()
+    cluster["n002"].power_off()
+    cluster.await_node("n001", "DRAIN", "POWERED_DOWN", reason="link down")
+    eventually(lambda: not cluster["n001"].running, "the client to be off")
+    cluster["n002"].power_on()
+    assert cluster.submit("n001", seconds=1).await_end() == "COMPLETED"

@@ -4,6 +4,20 @@
 #include "tests/sim/world.h"
 
 namespace sharedio::sim {
+namespace {
+
+// In the end there is work for every node, and an admin wakes one that is out for a command or a
+// fault. Any other drain of ours must end without that.
+bool has_cause_to_wake(const World& world, int node) {
+  const auto record = record_of(world.slurm.nodes[node]);
+  if (!record) return true;
+  if (record->cause == Cause::link)
+    return world.machines[node].had_link_fault || record->earlier.drain || record->earlier.down;
+  const Claim* claim = find_claim(world.slurm.nodes[host].claims, record->claim);
+  return record->cause != Cause::request && claim != nullptr && claim->live();
+}
+
+}  // namespace
 
 void World::run_power_program(const Names& nodes, bool wakes) {
   if (nodes.empty()) return;
@@ -19,13 +33,7 @@ void World::save_power() {
   for (int node = 0; node < size(); ++node) {
     NodeRecord& record = slurm.nodes[node];
     const Node before = record;
-    // In the end there is work for every node, and an admin wakes one that is drained. But nobody
-    // has a cause to wake one that we keep out for a reboot, or for a link that has had no fault.
-    const Cause cause = record_of(record).value_or(Record{.cause = Cause::health}).cause;
-    const bool is_kept_out = cause == Cause::request || cause == Cause::host_reset ||
-                             cause == Cause::released ||
-                             (cause == Cause::link && !machines[node].had_link_fault);
-    if (slurm.wake(record, !suspends && !is_kept_out)) {
+    if (slurm.wake(record, !suspends && has_cause_to_wake(*this, node))) {
       waking.push_back(record.name);
     } else if (suspends && slurm.suspend(record)) {
       sleeping.push_back(record.name);
