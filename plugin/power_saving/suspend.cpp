@@ -127,13 +127,13 @@ class Suspension {
     auto shared = trays;
     std::erase_if(shared, [](const Tray& tray) { return !tray.shares_adapter(); });
     Sealer called;
-    if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, addresses);
-    for (const auto& [host, answers] : called.answers()) {
-      for (const auto& [node, peer] : answers.peers) {
-        if (peer.link_up_for) linked_.insert(node);
-      }
-    }
-    const SlurmView view = called.with_stored_claims(read(trays));
+    // What the daemons said before a wait for slurmctld is too old.
+    const SlurmView view = with_patience([&] {
+      if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, addresses);
+      return called.with_stored_claims(read_slurm({.nodes = nodes_of(trays)}));
+    });
+    for (const auto& [host, answers] : called.answers())
+      heard_.insert(answers.peers.begin(), answers.peers.end());
     if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     const NodeIndex index = index_nodes(view);
     std::erase_if(nodes, [&](const std::string& node) {
@@ -143,10 +143,13 @@ class Suspension {
         return claim.is_in_steps() || (claim.kind == ClaimKind::guard && claim.sealed());
       });
       const bool is_awake = index.contains(node) && !index.at(node)->powered_down;
-      if (work == claims.end() && !is_awake) return false;
+      // It may register at any moment, and Slurm then gives it a job.
+      const bool has_booted = heard_.contains(node) && heard_.at(node).booted > began_;
+      if (work == claims.end() && !is_awake && !has_booted) return false;
       log("{} is left as it is: {}", node,
           work != claims.end() ? describe_claim(*work, host->second->name)
-                               : "Slurm does not show it as suspended");
+          : is_awake           ? "Slurm does not show it as suspended"
+                               : "it has booted since Slurm suspended it");
       going_off_.unmark({node});
       return still_on_.insert(node).second;
     });
@@ -155,7 +158,7 @@ class Suspension {
   bool is_over(const Record& record, const Node& node, const Node& host) const {
     // The link was back, or after a reset of ours it may have been on its way.
     if (record.cause == Cause::link) {
-      return linked_.contains(node.name) ||
+      return (heard_.contains(node.name) && heard_.at(node.name).link_up_for) ||
              (record.cycled && began_ < node.reason_time + config_.settings.host_boot_time);
     }
     if (record.cause == Cause::host_reset)
@@ -293,7 +296,7 @@ class Suspension {
   WallTime began_ = now().wall;
   GoingOff going_off_;
   TrayClaims seals_;
-  std::set<std::string> linked_;  // Those that had their link just before they went off.
+  std::map<std::string, Peer> heard_;  // What the daemons said just before their nodes went off.
   std::set<std::string> still_on_;
   std::set<std::string> released_;
   // Those of others, as we found them, each with our note at that time.
