@@ -74,7 +74,7 @@ void Agent::plan_jobs(Look& look, const Node* self, Now now) {
   }
   ids = launches(heard);
   if (!ids) return;
-  look.peers = witnesses();
+  if (!rules_.borrows_adapter()) look.peers = witnesses();
   if (request.watched_job != 0 && !contains(*ids, request.watched_job)) {
     ids->insert(std::ranges::lower_bound(*ids, request.watched_job), request.watched_job);
   }

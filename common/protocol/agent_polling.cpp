@@ -108,7 +108,8 @@ void Agent::schedule(Now now) {
 
   if (!rules_.dependants().empty()) {
     if (describe(now).phase != hinted_phase_ && request.phase != Phase::looking) owes_hint_ = true;
-    if (owes_hint_ && request.phase != Phase::looking) woken_ = true;
+    // No round at the gate gives a hint, so it would be owed again at once.
+    if (owes_hint_ && !is_at_gate(request.phase)) woken_ = true;
     if (owes_hint_ && request.phase == Phase::looking) heartbeat_ = now.uptime;
     // A client that missed our hints would keep its drain for ever.
     const bool drains_remain = std::ranges::any_of(view_.nodes, [&](const Node& node) {

@@ -457,3 +457,15 @@ def test_a_failed_guard_shows_through_its_repair(cluster):
     assert ",sealed," in cluster.node("n002").comment
     cluster.sharedio("service", "end", "n002")
     cluster.await_at_work("n001", "n002")
+
+
+@pytest.mark.parametrize("policy", ["power-off", "drain"])
+def test_a_host_does_not_flood_slurm_while_it_waits_for_its_seal(make_cluster, policy):
+    """It waits 7 s if it switches its client off, or if the client's daemon is dead."""
+    cluster = make_cluster(tray_options=f"ClientPolicy={policy}")
+    if policy == "drain":
+        cluster["n001"].stop_daemon()
+    before = sum(cluster.requests_by_type().values())
+    cluster.scontrol("reboot", "n002")
+    eventually(lambda: cluster["n002"].reboot_commands, "the reset")
+    assert sum(cluster.requests_by_type().values()) - before < 500

@@ -62,6 +62,7 @@ class Referee {
   void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
   // Before either of those, or the write of a reservation.
+  void on_any_read(const Versions& reader);
   void on_any_write(const Change& change, const Writer& writer);
   void on_comment(int node, const Change& change, const Writer& writer);
   void on_reservation(const Change& change, const Writer& writer);
@@ -132,9 +133,12 @@ class Referee {
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
 
   World& world_;
+  bool floods(std::deque<Duration>& times, std::size_t most) const;
+
   std::array<Account, max_nodes> accounts_;
   std::map<std::string, std::pair<Change, int>> last_writes_;  // Of each writer, and its repeats.
   std::map<std::string, std::deque<Duration>> recent_writes_;  // Of each writer to each node.
+  std::map<const Versions*, std::deque<Duration>> recent_reads_;
   bool write_overtaken_ = false;
   int flashes_ = 0;
   bool host_goes_down_ = false;  // By our doing.

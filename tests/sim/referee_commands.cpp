@@ -111,11 +111,20 @@ void Referee::on_reservation(const Change& change, const Writer& writer) {
   on_commands_write(host, change, *writer.program);
 }
 
-void Referee::on_any_write(const Change& change, const Writer& writer) {
-  auto& times = recent_writes_[writer.name + " " + change.node];
+// Notes a request, and tells whether more than `most` have come in 10 s.
+bool Referee::floods(std::deque<Duration>& times, std::size_t most) const {
   times.push_back(world_.clock.now());
   while (times.front() < times.back() - 10s) times.pop_front();
-  if (times.size() > 60) fail(4, host, writer.name + " floods Slurm with writes");
+  return times.size() > most;
+}
+
+void Referee::on_any_read(const Versions& reader) {
+  if (floods(recent_reads_[&reader], 100)) fail(4, host, "a program floods Slurm with reads");
+}
+
+void Referee::on_any_write(const Change& change, const Writer& writer) {
+  if (floods(recent_writes_[writer.name + " " + change.node], 60))
+    fail(4, host, writer.name + " floods Slurm with writes");
   auto& [last, repeats] = last_writes_[writer.name];
   repeats = std::exchange(last, change) == change ? repeats + 1 : 0;
   if (repeats == 50) fail(4, host, writer.name + " repeats a write without end");

@@ -10,6 +10,7 @@ constexpr const char* no_answer = "Slurm does not answer";
 }  // namespace
 
 Task World::read(const SlurmQuery& query, Result& result, Versions& seen) {
+  referee.on_any_read(seen);
   SlurmView view;
   const auto take = [&](int node) {
     view.nodes.push_back(slurm.nodes[node]);
