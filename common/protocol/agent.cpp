@@ -55,7 +55,7 @@ Names Agent::partner_names() const {
 Step Agent::next(Now now) {
   const auto start = [&](Step step, Purpose purpose = Purpose::round) {
     step_ = std::move(step);
-    step_began_ = now.wall;
+    step_began_ = now;
     purpose_ = purpose;
     busy_ = true;
     return step_;
@@ -194,7 +194,7 @@ void Agent::absorb(const Look& look, Result& result, Now now) {
   if (retry_ != Duration{} || may_be_undone(view_.find(rules_.node), *self))
     recheck_ = now.uptime + state_save_delay;
   view_ = *result.view;
-  view_read_ = step_began_;
+  view_read_ = step_began_.wall;
   view_.jobs.reset();
   view_.settings.reset();
   view_.reservations.reset();
@@ -243,7 +243,7 @@ void Agent::absorb_action(const Step& step, const Result& result, Now now) {
   // Slurm has taken the hand-back, so no clock from before it runs.
   if (write != nullptr && request.phase == Phase::handing_back &&
       std::ranges::count(write->changes, Change::Kind::resume, &Change::kind) > 0)
-    request.stored = step_began_;
+    request.stored = step_began_.wall;
   if (std::holds_alternative<Reset>(step)) request.started = true;
   if (power != nullptr && !power->on) request.clients_off = true;
 }
@@ -285,7 +285,7 @@ Decision Agent::decide(const Result& reading, Now now) {
 
   const Facts facts{.rules = rules_,
                     .now = now,
-                    .read_from = step_began_,
+                    .read_from = step_began_.wall,
                     .view = view,
                     .self = self,
                     .settings = settings_.value(),

@@ -115,7 +115,7 @@ class Agent {
   Uptime nameless_since_ = never;  // A client is busy with a job that no daemon knows.
 
   Step step_;  // The last one handed out.
-  WallTime step_began_{};
+  Now step_began_;
   WallTime view_read_{};
   Purpose purpose_ = Purpose::round;
   bool busy_ = false;

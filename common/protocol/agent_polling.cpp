@@ -11,6 +11,7 @@ namespace {
 // A cluster in which every node waits makes about 100 requests a second.
 constexpr Duration poll_per_node = 20ms;
 constexpr Duration min_poll = 2s;
+constexpr int table_pause = 20;  // Times as long as the whole job table took to read.
 constexpr Duration reason_poll = 10s;
 constexpr Duration settings_lifetime = 5min;
 constexpr Duration first_retry = 250ms;
@@ -129,7 +130,12 @@ void Agent::schedule(Now now) {
       at_most(now.uptime + (memory_.cancelled ? pace : std::max(poll_interval(), reason_poll)));
     }
   }
-  if (has_work(now)) at_most(now.uptime + pace);
+  // Backfill needs every job of the tray at each look, which may go on for hours.
+  const auto& query = std::get<Look>(step_).query.value();
+  const bool backfills = request.phase == Phase::pending || request.phase == Phase::reserved;
+  const Duration table_time =
+      backfills && query.jobs && !query.job_ids ? now.uptime - step_began_.uptime : 0s;
+  if (has_work(now)) at_most(now.uptime + std::max(pace, table_time * table_pause));
   if (rules_.is_hardware_reason && !rules_.tray.clients.empty()) {
     at_most(now.uptime + std::max(poll_interval(), reason_poll));
   }

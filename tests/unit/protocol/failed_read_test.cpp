@@ -32,6 +32,32 @@ TEST(JobsCannotBeRead, TheHostTakesItsRebootBackAndSaysWhy) {
   EXPECT_NE(reasons.find("n001's jobs cannot be read"), std::string::npos) << reasons;
 }
 
+// Its client's daemon is silent, so only the whole table shows the tray's jobs.
+TEST(AHostThatBackfills, PausesLongerAfterALongerJobTable) {
+  const auto downloads_in_an_hour = [](Duration each) {
+    Agent host({.node = "n002", .tray = {.host = "n002", .clients = {"n001"}}, .backfill = true},
+               {.boot = "b", .registered = true});
+    const SlurmView slurm{
+        .nodes = {{.name = "n002", .allocated = true, .reboot_requested = true}, {.name = "n001"}},
+        .jobs = {{{.id = 1, .nodes = {"n002"}}}},
+        .reservations = std::vector<Reservation>(),
+        .settings = SlurmSettings()};
+    int downloads = 0;
+    for (Uptime uptime = 1h; uptime < 2h; uptime += 100ms) {
+      const Step step = host.next({.uptime = uptime});
+      const auto* look = std::get_if<Look>(&step);
+      if (look != nullptr && look->query && look->query->jobs) {
+        ++downloads;
+        uptime += each;
+      }
+      if (!std::holds_alternative<Sleep>(step)) host.done({.view = slurm}, {.uptime = uptime});
+    }
+    return downloads;
+  };
+  EXPECT_GT(downloads_in_an_hour(0s), 1500);
+  EXPECT_LT(downloads_in_an_hour(3s), 70);
+}
+
 TEST(ACrashDuringAReading, IsNoCancel) {
   const Record request{.cause = Cause::request, .text = "reboot due: n002 waits", .boot = "b"};
   Memory memory{.boot = "b", .registered = true};
