@@ -107,18 +107,23 @@ void resume_clients(Names names, const Config& config, const PowerCall& call,
                     const SlurmView& planned) {
   if (names.empty()) return;
   const Settings& settings = config.settings;
-  const SlurmView view = read_patiently(nodes_of(config.trays_of(names)));
-  const NodeIndex nodes = index_nodes(view);
+  SlurmView view = read_patiently(nodes_of(config.trays_of(names)));
+  NodeIndex nodes = index_nodes(view);
   const NodeIndex before = index_nodes(planned);
-  Names awake;
   Names out;
-  for (const auto& name : names) {
+  std::ranges::copy_if(names, std::back_inserter(out), [&](const std::string& name) {
     const std::string host = config.tray_of(name).host;
-    if (!nodes.contains(name) || !nodes.contains(host)) continue;
-    if (!nodes.at(name)->powering_up && !nodes.at(name)->powered_down) awake.push_back(name);
-    if (is_taken_out_since(*nodes.at(host), *before.at(host), name)) out.push_back(name);
-  }
+    return nodes.contains(name) && nodes.contains(host) &&
+           is_taken_out_since(*nodes.at(host), *before.at(host), name);
+  });
   for (const auto& name : call.dry_run ? out : refuse_to_wake(config, out)) std::erase(names, name);
+  if (names.empty()) return;
+  // That may have waited for slurmctld.
+  if (!out.empty()) nodes = index_nodes(view = read_patiently(names));
+  Names awake;
+  std::ranges::copy_if(names, std::back_inserter(awake), [&](const std::string& name) {
+    return nodes.contains(name) && !nodes.at(name)->powering_up && !nodes.at(name)->powered_down;
+  });
   // Slurm also shows a node so whose sleep it has forgotten in a crash.
   for (const auto& [name, presence] : presence_of(settings, awake, view)) {
     if (presence != Presence::dark) std::erase(names, name);

@@ -123,18 +123,18 @@ class Suspension {
   void spare_busy(Names& nodes, const SlurmView& addresses) {
     if (nodes.empty()) return;
     const auto trays = config_.trays_of(nodes);
+    if (!call_.dry_run) keep_drained(config_, nodes_of(trays), read(trays));
     // A step may run although a crash of slurmctld has lost its seal.
     auto shared = trays;
     std::erase_if(shared, [](const Tray& tray) { return !tray.shares_adapter(); });
     Sealer called;
-    // What the daemons said before a wait for slurmctld is too old.
+    // No seal keeps jobs off these nodes, so nothing may wait between this look and the command.
     const SlurmView view = with_patience([&] {
       if (!shared.empty()) called.call(config_.settings, shared, {}, Call::status, addresses);
       return called.with_stored_claims(read_slurm({.nodes = nodes_of(trays)}));
     });
     for (const auto& [host, answers] : called.answers())
       heard_.insert(answers.peers.begin(), answers.peers.end());
-    if (!call_.dry_run) keep_drained(config_, nodes_of(trays), view);
     const NodeIndex index = index_nodes(view);
     std::erase_if(nodes, [&](const std::string& node) {
       const auto host = index.find(config_.tray_of(node).adapter_host(node));

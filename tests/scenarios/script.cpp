@@ -46,6 +46,7 @@ Setup setup_from(const Line& line) {
   return {.nodes = {"host", "client"},
           .return_to_service = parse_number<int>(line.value("ReturnToService")).value_or(0),
           .is_24_11 = line.has("24.11"),
+          .idle_on_node_suspend = line.has("idle_on_node_suspend"),
           .slurmd_timeout = 1s * parse_number<int>(line.value("SlurmdTimeout")).value_or(3600),
           .policy = policies.at(line.value("ClientPolicy")),
           .backfill = line.has("Backfill=yes"),
@@ -166,6 +167,8 @@ class Player {
       replaced.claims.clear();
     } else if (line.after("overwrite the next note of ports")) {
       world_.overwrites_ports = true;
+    } else if (line.after("lose the next write")) {
+      world_.next_loss = World::Loss::request;
     } else if (line.after("write late to ")) {
       const Node& held = world_.slurm.nodes[node(line.last())];
       world_.late_write = put_record(held, record_of(held).value());
