@@ -50,7 +50,14 @@ class ClaimSoak(Soak):
 
     def reboot(self, host, dice):
         names = dice.choice([[host], [host], [host, *self.cluster.trays[host]]])
-        return self.command("scontrol", "reboot", *dice.choice(REBOOTS), ",".join(names))
+        # A crash can bring the last reboot back. Slurm then ignores this one, with or without us.
+        is_ignored = (
+            "REBOOT_ISSUED" in self.cluster.scontrol("show", "node", host, check=False).stdout
+        )
+        if is_ignored:
+            self.outcomes["reboots that Slurm ignored"] += 1
+        done = self.command("scontrol", "reboot", *dice.choice(REBOOTS), ",".join(names))
+        return done and not is_ignored
 
     def guard(self, host, _):
         done = self.command("sharedio", "guard", host, "--", "hardware", "reboot", host)

@@ -106,6 +106,21 @@ def test_a_hosts_reboot_ends_that_slurm_would_show_for_ever(make_cluster, how, r
         assert "REBOOT_ISSUED" in cluster.node("n002").flags
 
 
+def test_slurm_alone_ignores_a_reboot_while_a_crash_has_brought_the_last_one_back(make_cluster):
+    cluster = make_cluster(protected=False)
+    host = cluster["n002"]
+    host.may_reset.clear()
+    cluster.scontrol("reboot", "n002")
+    eventually(lambda: not host.running, "the host to shut down")
+    cluster.note_state()
+    host.may_reset.set()
+    cluster.await_at_work("n002")
+    host.run("sh", "-c", "kill -STOP $(cat /run/slurmd.pid)")  # It has yet to register again.
+    cluster.crash_to_noted_state()
+    cluster.scontrol("reboot", "n002")
+    assert cluster.node("n002").flags & {"REBOOT_ISSUED", "REBOOT_REQUESTED"} == {"REBOOT_ISSUED"}
+
+
 def test_a_clients_reboot_that_slurm_shows_for_ever_is_named(make_cluster):
     cluster = make_cluster(slurm={"ReturnToService": 2})
     lift_down_in_reboot(cluster, "n001", "idle")
