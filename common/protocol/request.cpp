@@ -128,6 +128,8 @@ Decision commit(const Facts& facts, Memory& memory) {
       facts.rules.dependants().empty() || (facts.called && facts.call == Call::prepare);
   const bool all_agree =
       std::ranges::all_of(facts.peers, [](const auto& peer) { return peer.second.acknowledged; });
+  // A client agrees once its write to Slurm has ended, which takes long if slurmctld is slow.
+  if (told && !all_agree && facts.now.uptime > memory.request.entered + 1s) return std::nullopt;
   if (!told || !all_agree || note_clients_to_switch(facts, memory)) return Look{};
   if (!seal_holds(facts, memory)) return std::nullopt;
   if (auto step = power_clients_off(facts, memory)) return step;
