@@ -108,7 +108,7 @@ Decision decide_hold(const Facts& facts, Memory& memory) {
   // The gate's note of the ports has served once they are all up, or have been forgotten.
   const bool has_ports = memory.link.up || (own && own->forget && !own->port.empty());
   if (!self.ports.empty() && has_ports && memory.registered && phase == Phase::none &&
-      !self.has_reboot() && !self.powering_up) {
+      !self.has_reboot() && !self.powering_up && !has_reboot_seal(self.claims)) {
     return Write{{put_ports(self.name, "")}};
   }
   if (auto step = writing(withdraw_served_reboot(facts, memory, own))) return step;
