@@ -98,9 +98,12 @@ class Judge {
   std::optional<Trouble> of_claim(const Claim& claim) const {
     // The node that needs the repair may be any.
     const std::string subject = subject_of(claim);
+    const bool has_jobs =
+        std::ranges::any_of(nodes_, [](auto* node) { return node->allocated || node->completing; });
+    const char* tray = has_jobs ? "the tray still has jobs, and is then" : "the tray is";
     const std::string what =
         fmt::format("{}: {} {}", claim.is_start() ? "power" : name_of(claim.kind),
-                    claim.kind == ClaimKind::service ? "the tray is" : subject,
+                    claim.kind == ClaimKind::service ? tray : subject,
                     claim.text.empty() ? "is sealed" : claim.text);
     const bool is_outages = is_outage(cause_of(claim.kind));
     if (claim.left && is_being_switched_on(claim)) return std::nullopt;

@@ -193,6 +193,16 @@ TEST(Trouble, AClientThatIsOffIsNamedThoughItsHostWorks) {
   EXPECT_EQ(trouble.next, "sharedio power on n1");
 }
 
+TEST(Trouble, ATrayWithJobsIsNotYetOutForRepair) {
+  const SlurmView view{.nodes = {{.name = "n1", .allocated = true},
+                                 claimed({.kind = ClaimKind::service,
+                                          .stage = ClaimStage::waiting,
+                                          .text = "out for repair"})}};
+  const auto trouble =
+      trouble_of({.host = "n2", .clients = {"n1"}}, {index_nodes(view), {}, 600s, 300s, today});
+  EXPECT_EQ(trouble.value().what, "service: the tray still has jobs, and is then out for repair");
+}
+
 TEST(Trouble, AGuardInARepairIsWaitedForAndHidesNoRepairOnceItHasFailed) {
   const auto with_guard = [](ClaimStage stage) {
     Node host =
