@@ -260,13 +260,14 @@ class Suspension {
       return nodes.contains(name) && nodes.at(name)->powered_down && !nodes.at(name)->allocated &&
              !still_on_.contains(name);
     };
+    const auto record_on = [&](const std::string& name) {
+      return nodes.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
+    };
     const auto awaits_host = [&](const std::string& name) {
-      const auto record = nodes.contains(name) ? record_of(*nodes.at(name)) : std::nullopt;
+      const auto record = record_on(name);
       return record && (record->cause == Cause::request || record->cause == Cause::host_reset);
     };
-    const auto has_record = [&](const std::string& name) {
-      return nodes.contains(name) && record_of(*nodes.at(name));
-    };
+    const auto has_record = [&](const std::string& name) { return record_on(name).has_value(); };
     Names hosts;
     for (const auto& tray : trays) {
       const bool has_work = std::ranges::any_of(tray.nodes(), awaits_host);

@@ -62,10 +62,11 @@ class Referee {
   void on_reading(int node, const Node& shown, Version seen);
   void on_write(int node, const Change& change, const Node& before, const Writer& writer);
   // Before either of those, or the write of a reservation.
-  void on_any_read(const Versions& reader);
   void on_any_write(const Change& change, const Writer& writer);
   void on_comment(int node, const Change& change, const Writer& writer);
   void on_reservation(const Change& change, const Writer& writer);
+  // As a reading begins. Its `Versions` tell one program from another.
+  void on_any_read(const Versions& reader);
   void on_reset(int node);
   void on_halt(int node);
   void on_power_off(int node, bool by_us);
@@ -131,10 +132,9 @@ class Referee {
   bool has_resuming_roll() const;
   void check_jobs_on(int node) const;
   [[noreturn]] void fail(int guarantee, int node, std::string_view what) const;
-
-  World& world_;
   bool floods(std::deque<Duration>& times, std::size_t most) const;
 
+  World& world_;
   std::array<Account, max_nodes> accounts_;
   std::map<std::string, std::pair<Change, int>> last_writes_;  // Of each writer, and its repeats.
   std::map<std::string, std::deque<Duration>> recent_writes_;  // Of each writer to each node.
